@@ -1,0 +1,1 @@
+//! Workloads: tensors, vertices, programs and their validation.

@@ -1,0 +1,1 @@
+//! Lowers a workload to an executable.

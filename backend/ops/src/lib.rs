@@ -1,0 +1,1 @@
+//! Library operations, expanded into ordinary vertices.

@@ -1,0 +1,1 @@
+//! An emulator for Graphcore's IPU.

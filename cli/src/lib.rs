@@ -1,0 +1,1 @@
+//! The tremula and popc commands.

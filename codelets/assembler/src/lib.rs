@@ -1,0 +1,1 @@
+//! Colossus assembly text to objects.

@@ -1,0 +1,1 @@
+//! LLVM IR to Colossus assembly.

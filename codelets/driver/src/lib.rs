@@ -1,0 +1,1 @@
+//! popc as a library: the toolchain, vertex discovery and the cache.

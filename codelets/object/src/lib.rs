@@ -1,0 +1,1 @@
+//! Colossus objects, codelet archives and the linker.

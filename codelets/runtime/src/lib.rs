@@ -1,0 +1,1 @@
+//! Sources of the headers and libraries that run on tiles.

@@ -1,0 +1,1 @@
+//! Executables: tile images, exchange plans and the control program.

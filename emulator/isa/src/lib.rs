@@ -1,0 +1,1 @@
+//! The Colossus instruction table, with its decoder, encoder and disassembler.

@@ -1,0 +1,1 @@
+//! Translation of tile code to host code.

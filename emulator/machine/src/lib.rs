@@ -1,0 +1,1 @@
+//! Runs an executable: supersteps, exchange and host streams.

@@ -1,0 +1,1 @@
+//! One IPU tile: registers, memory, semantics, timing and the reference interpreter.
