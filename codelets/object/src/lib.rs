@@ -1,1 +1,13 @@
 //! Colossus objects, codelet archives and the linker.
+
+mod model;
+mod relocation;
+mod vertex;
+
+pub use model::{Binding, Object, Place, Relocation, Section, Symbol, SymbolKind};
+pub use relocation::{RelocationError, RelocationKind};
+pub use tremula_image::{ElementType, LaunchKind};
+pub use tremula_isa::Arch;
+pub use vertex::{
+    Access, Constraint, Field, FieldData, FieldType, ListLayout, VectorLayout, VertexType,
+};

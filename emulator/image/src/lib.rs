@@ -1,1 +1,20 @@
 //! Executables: tile images, exchange plans and the control program.
+//!
+//! An [`Executable`] is plain data, and is all that the machine needs. Tiles are numbered across
+//! the whole device, IPU after IPU, and addresses are those of the real memory map.
+
+mod chip;
+mod element;
+mod executable;
+mod image;
+mod program;
+
+pub use chip::{Chip, Geometry};
+pub use element::ElementType;
+pub use executable::{Executable, Placement, Segment, TileMemory};
+pub use image::{Image, SourceLine, SourceLines, Symbol};
+pub use program::{
+    ComputeSet, Direction, Exchange, HostTensor, Launch, LaunchKind, Location, Message, Print,
+    Region, Step, Stream, TileWork,
+};
+pub use tremula_isa::Arch;

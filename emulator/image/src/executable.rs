@@ -1,0 +1,84 @@
+//! The whole of a compiled program.
+
+use crate::{ComputeSet, Exchange, Geometry, HostTensor, Image, Print, Step, Stream};
+use serde::{Deserialize, Serialize};
+
+/// What the machine loads and runs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Executable {
+    /// The device that it was compiled for.
+    pub geometry: Geometry,
+    /// Each distinct image, once.
+    pub images: Vec<Image>,
+    /// One for each tile of the device.
+    pub tiles: Vec<TileMemory>,
+    /// What [`Placement::name`] indexes.
+    pub variable_names: Vec<String>,
+    /// What [`Launch::vertex_type`](crate::Launch::vertex_type) indexes.
+    pub vertex_types: Vec<String>,
+    /// What [`Step::Compute`] indexes.
+    pub compute_sets: Vec<ComputeSet>,
+    /// What [`Step::Exchange`] indexes.
+    pub exchanges: Vec<Exchange>,
+    /// What [`Step::Transfer`] indexes.
+    pub streams: Vec<Stream>,
+    /// What [`Step::Print`] indexes.
+    pub prints: Vec<Print>,
+    /// Tensors that the host reads or writes between runs.
+    pub host_tensors: Vec<HostTensor>,
+    /// What [`Step::Call`] indexes. A function calls only earlier ones.
+    pub functions: Vec<Step>,
+    /// The programs that the host can run.
+    pub programs: Vec<Step>,
+}
+
+impl Executable {
+    /// An executable whose tiles are all idle.
+    pub fn new(geometry: Geometry) -> Self {
+        Executable {
+            geometry,
+            images: Vec::new(),
+            tiles: vec![TileMemory::default(); geometry.tiles() as usize],
+            variable_names: Vec::new(),
+            vertex_types: Vec::new(),
+            compute_sets: Vec::new(),
+            exchanges: Vec::new(),
+            streams: Vec::new(),
+            prints: Vec::new(),
+            host_tensors: Vec::new(),
+            functions: Vec::new(),
+            programs: Vec::new(),
+        }
+    }
+}
+
+/// What one tile's memory holds at load. All that is not listed is zero.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TileMemory {
+    /// Index into [`Executable::images`], if the tile runs any code.
+    pub image: Option<u32>,
+    /// Vertex state, constants and initial values.
+    pub data: Vec<Segment>,
+    /// What lies where above the image, for reports only.
+    pub placements: Vec<Placement>,
+}
+
+/// Bytes at an address.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Segment {
+    /// Where the first byte goes.
+    pub address: u32,
+    /// The content.
+    pub bytes: Vec<u8>,
+}
+
+/// A piece of a variable, or of the compiler's own data, in a tile's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Placement {
+    /// Index into [`Executable::variable_names`].
+    pub name: u32,
+    /// Its first byte.
+    pub address: u32,
+    /// Its size.
+    pub bytes: u32,
+}

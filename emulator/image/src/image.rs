@@ -1,0 +1,84 @@
+//! Linked code, shared by every tile that runs the same vertex types.
+
+use serde::{Deserialize, Serialize};
+use tremula_isa::{WORKERS, memory_map};
+
+/// The bottom of a tile's memory: code, globals and stacks. Tensors go above [`Image::end`].
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    /// Instructions, from [`memory_map::BASE`].
+    pub code: Vec<u8>,
+    /// Where `data` starts, in a memory element that holds no code.
+    pub data_address: u32,
+    /// Initialised globals. Zeroed globals and the stacks follow.
+    pub data: Vec<u8>,
+    /// The top of the supervisor's stack.
+    pub supervisor_base: u32,
+    /// The top of each worker's stack, ascending.
+    pub worker_bases: [u32; WORKERS],
+    /// The first free address, a multiple of 16.
+    pub end: u32,
+    /// Functions and globals, by address.
+    pub symbols: Vec<Symbol>,
+    /// Source positions, for code compiled with `-g`.
+    pub lines: SourceLines,
+}
+
+/// A named function or global.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Symbol {
+    /// As the linker knows it, so mangled.
+    pub name: String,
+    /// Its first byte.
+    pub address: u32,
+    /// Zero if unknown.
+    pub size: u32,
+}
+
+/// A line table.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLines {
+    /// Paths as the compiler recorded them.
+    pub files: Vec<String>,
+    /// By address. Each row holds until the next.
+    pub rows: Vec<SourceLine>,
+}
+
+/// Where the code from `address` on was written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine {
+    /// The first instruction.
+    pub address: u32,
+    /// Index into [`SourceLines::files`].
+    pub file: u32,
+    /// From 1. Zero marks code without a source.
+    pub line: u32,
+}
+
+impl Image {
+    /// One past the last instruction.
+    pub fn code_end(&self) -> u32 {
+        memory_map::BASE + self.code.len() as u32
+    }
+
+    /// The address of the symbol called `name`.
+    pub fn address_of(&self, name: &str) -> Option<u32> {
+        self.symbols.iter().find(|symbol| symbol.name == name).map(|symbol| symbol.address)
+    }
+
+    /// The function that holds the instruction at `address`.
+    pub fn function_at(&self, address: u32) -> Option<&Symbol> {
+        let below = &self.symbols[..self.symbols.partition_point(|s| s.address <= address)];
+        let sized = below.iter().rev().find(|symbol| symbol.size > 0);
+        let holder = sized.filter(|symbol| address - symbol.address < symbol.size);
+        holder.or(below.last()).filter(|_| address < self.code_end())
+    }
+
+    /// The file and line of the instruction at `address`.
+    pub fn source_at(&self, address: u32) -> Option<(&str, u32)> {
+        let rows = &self.lines.rows;
+        let row = rows[..rows.partition_point(|row| row.address <= address)].last()?;
+        let file = self.lines.files.get(row.file as usize)?;
+        (row.line != 0).then_some((file, row.line))
+    }
+}
