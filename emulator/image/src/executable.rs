@@ -1,6 +1,6 @@
 //! The whole of a compiled program.
 
-use crate::{ComputeSet, Exchange, Geometry, HostTensor, Image, Print, Step, Stream};
+use crate::{ComputeSet, Exchange, Geometry, HostTensor, Image, Print, RemoteBuffer, Step, Stream};
 use serde::{Deserialize, Serialize};
 
 /// What the machine loads and runs.
@@ -22,6 +22,10 @@ pub struct Executable {
     pub exchanges: Vec<Exchange>,
     /// What [`Step::Transfer`] indexes.
     pub streams: Vec<Stream>,
+    /// How many copies of the program share the device's IPUs.
+    pub replicas: u32,
+    /// Host memory that streams reach by name.
+    pub remote_buffers: Vec<RemoteBuffer>,
     /// What [`Step::Print`] indexes.
     pub prints: Vec<Print>,
     /// Tensors that the host reads or writes between runs.
@@ -44,6 +48,8 @@ impl Executable {
             compute_sets: Vec::new(),
             exchanges: Vec::new(),
             streams: Vec::new(),
+            replicas: 1,
+            remote_buffers: Vec::new(),
             prints: Vec::new(),
             host_tensors: Vec::new(),
             functions: Vec::new(),

@@ -15,6 +15,6 @@ pub use executable::{Executable, Placement, Segment, TileMemory};
 pub use image::{Image, SourceLine, SourceLines, Symbol};
 pub use program::{
     ComputeSet, Direction, Exchange, HostTensor, Launch, LaunchKind, Location, Message, Print,
-    Region, Step, Stream, TileWork,
+    Region, RemoteBuffer, Step, Stream, StreamRole, TileWork,
 };
 pub use tremula_isa::Arch;

@@ -138,6 +138,41 @@ pub struct Stream {
     pub element: ElementType,
     /// Elements in one transfer.
     pub elements: u64,
+    /// The replica that it serves. Each has its own stream under the same name.
+    pub replica: u32,
+    /// What the host does with it.
+    pub role: StreamRole,
+}
+
+/// What lies at the host's end of a stream.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum StreamRole {
+    /// A buffer or a callback of the user's.
+    #[default]
+    Fifo,
+    /// The same, with one transfer feeding every replica.
+    Broadcast,
+    /// Chooses the rows of the remote buffer of this name that its next transfer moves.
+    RemoteIndices,
+    /// The chosen rows of the remote buffer of this name, or its first if none were chosen.
+    RemoteRows,
+    /// The input or output, at this position, of the host function of this name.
+    Argument(u32),
+    /// Carries nothing, and calls the host function of this name.
+    Call,
+}
+
+/// Rows of memory on the host, one set for each replica.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RemoteBuffer {
+    /// Its handle.
+    pub name: String,
+    /// What it holds.
+    pub element: ElementType,
+    /// Elements in a row.
+    pub elements: u64,
+    /// How many rows.
+    pub rows: u64,
 }
 
 impl Stream {
@@ -156,7 +191,7 @@ pub struct HostTensor {
     pub direction: Direction,
     /// What it holds.
     pub element: ElementType,
-    /// Its bytes, in row-major order.
+    /// Its bytes, in row-major order, replica after replica.
     pub regions: Vec<Region>,
 }
 
