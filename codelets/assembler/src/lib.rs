@@ -1,1 +1,34 @@
-//! Colossus assembly text to objects.
+//! Colossus assembly text to objects, and back.
+//!
+//! The syntax is that of Graphcore's LLVM-based assembler. Text arrives preprocessed, with the
+//! preprocessor's line markers. One pass lays out every section, since no instruction changes
+//! its size; what names a later symbol is filled in at the end.
+
+mod alias;
+mod assembler;
+mod cursor;
+mod data;
+mod debug_line;
+mod directive;
+mod disassemble;
+mod encode;
+mod expand;
+mod expr;
+mod instruction;
+mod operand;
+mod source;
+mod symbols;
+
+pub use disassemble::disassemble;
+pub use source::Error;
+use tremula_object::{Arch, Object};
+
+/// Assembles `source`. `file_name` is for errors, until a line marker names another file.
+pub fn assemble(source: &str, file_name: &str, arch: Arch) -> Result<Object, Error> {
+    let mut assembler = assembler::Assembler::new(arch);
+    let mut expander = expand::Expander::new(source::statements(source, file_name));
+    while let Some(statement) = expander.next_statement(&mut assembler)? {
+        assembler.statement(statement)?;
+    }
+    assembler.finish()
+}

@@ -1,9 +1,18 @@
 //! Colossus objects, codelet archives and the linker.
 
+mod archive;
+mod elf_read;
+mod elf_write;
+mod error;
+mod link;
+mod merge;
 mod model;
 mod relocation;
 mod vertex;
 
+pub use archive::{Archive, Codelets};
+pub use error::{LinkError, ReadError};
+pub use link::{Linker, StackSizes};
 pub use model::{Binding, Object, Place, Relocation, Section, Symbol, SymbolKind};
 pub use relocation::{RelocationError, RelocationKind};
 pub use tremula_image::{ElementType, LaunchKind};

@@ -41,6 +41,15 @@ impl Section {
     /// `SHF_EXECINSTR`.
     pub const CODE: u32 = 4;
 
+    /// The flags that say something here: those above, and the mark of worker code.
+    pub const KEPT_FLAGS: u32 = 0x4000_0007;
+
+    /// A section of its own for the zeroed variable `symbol`.
+    pub fn zeroed(symbol: &str, zeros: u32, alignment: u32) -> Section {
+        let (name, flags) = (format!(".bss.{symbol}"), Section::LOADED | Section::WRITABLE);
+        Section { name, flags, alignment, zeros, ..Section::default() }
+    }
+
     /// Its size in memory.
     pub fn size(&self) -> u32 {
         self.data.len() as u32 + self.zeros

@@ -5,6 +5,7 @@
 
 mod chip;
 mod element;
+pub mod elf;
 mod executable;
 mod image;
 mod program;

@@ -1,6 +1,15 @@
 //! The Colossus instruction table, with its decoder, encoder and disassembler.
 
 mod arch;
+pub mod csr;
+mod form;
+mod instruction;
 pub mod memory_map;
+mod print;
+mod table;
 
 pub use arch::{Arch, Context, UnknownArch, WORKERS};
+pub use form::{BUNDLE_BIT, Form, Kind, MAX_OPERANDS, Operand, Role, Traits};
+pub use instruction::Instruction;
+pub use print::Issue;
+pub use table::Op;

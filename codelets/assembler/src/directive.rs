@@ -1,0 +1,224 @@
+//! Directives for sections, symbols and modes.
+
+use crate::assembler::{Assembler, Pending};
+use crate::cursor::Cursor;
+use crate::source::Error;
+use crate::symbols::Definition;
+use tremula_isa::Context;
+use tremula_object::{Binding, RelocationKind, Section, SymbolKind};
+
+/// Directives that say nothing that an object for a tile keeps.
+const IGNORED: &[&str] =
+    &[".ident", ".addrsig", ".addrsig_sym", ".extern", ".hidden", ".protected", ".warning"];
+
+impl Assembler {
+    pub fn directive(&mut self, word: &str, at: &Cursor, cursor: &mut Cursor) -> Result<(), Error> {
+        match word {
+            ".text" | ".data" | ".bss" | ".rodata" => self.enter_plain_section(word),
+            ".section" => self.enter_section(cursor)?,
+            ".pushsection" => {
+                self.section_stack.push(self.current);
+                self.enter_section(cursor)?;
+            }
+            ".popsection" => {
+                let outer = self
+                    .section_stack
+                    .pop()
+                    .ok_or_else(|| at.error("this has no `.pushsection`"))?;
+                self.switch_to(outer);
+            }
+            ".previous" => self.switch_to(self.previous),
+            ".globl" | ".global" => self.bind(cursor, Binding::Global)?,
+            ".weak" => self.bind(cursor, Binding::Weak)?,
+            ".local" => self.bind(cursor, Binding::Local)?,
+            ".type" => self.symbol_type(cursor)?,
+            ".size" => {
+                let symbol = self.symbols.id(&name_and_comma(cursor)?);
+                let expr = self.expression(cursor)?;
+                self.defer_at(Pending::Size { expr, symbol }, self.current, 0, at);
+            }
+            ".set" | ".equ" | ".equiv" => {
+                let name = name_and_comma(cursor)?;
+                if word == ".equiv" && self.symbols.is_defined(&name) {
+                    return Err(at.error(format!("`{name}` is already defined")));
+                }
+                self.equate(&name, cursor)?;
+            }
+            ".comm" | ".lcomm" => self.common(word == ".comm", at, cursor)?,
+            ".reloc" => self.relocation(at, cursor)?,
+            ".file" => self.source_file(cursor)?,
+            ".loc" => self.source_line(cursor)?,
+            ".worker" => self.context = Context::Worker,
+            ".supervisor" => self.context = Context::Supervisor,
+            ".allow_optimizations" => self.checks.optimise = true,
+            ".allow_invalid_repeat" => self.checks.repeats = false,
+            ".warn_on_invalid_bundles" => self.checks.bundles = false,
+            ".error_on_invalid_bundles" => self.checks.bundles = true,
+            ".allow_invalid_operands" => self.checks.operands = false,
+            ".error_on_invalid_operands" => self.checks.operands = true,
+            ".allow_invalid_execution_mode" => self.checks.context = false,
+            ".error_on_invalid_execution_mode" => self.checks.context = true,
+            ".error" | ".err" | ".abort" => {
+                return Err(at.error(cursor.text().unwrap_or(word.into())));
+            }
+            _ if IGNORED.contains(&word) || word.starts_with(".cfi_") => {
+                _ = cursor.take_while(|_| true)
+            }
+            _ => self.data_directive(word, at, cursor)?,
+        }
+        Ok(())
+    }
+
+    /// Gives `name` the value, or the register, that `cursor` is at.
+    pub fn equate(&mut self, name: &str, cursor: &mut Cursor) -> Result<(), Error> {
+        if let Some(register) = self.register(cursor)? {
+            self.register_aliases.insert(name.into(), register);
+        } else {
+            let at = cursor.clone();
+            let expr = self.expression(cursor)?;
+            self.symbols.equate(name, expr).map_err(|message| at.error(message))?;
+        }
+        cursor.expect_end()
+    }
+
+    fn bind(&mut self, cursor: &mut Cursor, binding: Binding) -> Result<(), Error> {
+        cursor.list(|cursor| {
+            cursor.name().map(|name| self.symbols.entry(&name).binding = Some(binding))
+        })
+    }
+
+    fn symbol_type(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
+        let name = cursor.name()?;
+        cursor.eat(",");
+        _ = cursor.eat("@") || cursor.eat("%");
+        let at = cursor.clone();
+        self.symbols.entry(&name).kind = match cursor.name()?.as_str() {
+            "function" | "STT_FUNC" => SymbolKind::Function,
+            "object" | "STT_OBJECT" => SymbolKind::Data,
+            "notype" | "STT_NOTYPE" => SymbolKind::Label,
+            other => return Err(at.error(format!("unknown symbol type `{other}`"))),
+        };
+        Ok(())
+    }
+
+    fn common(&mut self, shared: bool, at: &Cursor, cursor: &mut Cursor) -> Result<(), Error> {
+        let name = name_and_comma(cursor)?;
+        let size = self.count(cursor)?;
+        let alignment = if cursor.eat(",") { self.count(cursor)? } else { 4 };
+        let outer = self.current;
+        self.enter_plain_section(&format!(".bss.{name}"));
+        self.align(alignment, None, at)?;
+        self.label(&name, at)?;
+        self.emit(&[0], size, at)?;
+        self.switch_to(outer);
+        let entry = self.symbols.entry(&name);
+        (entry.kind, entry.size) = (SymbolKind::Data, size as u32);
+        entry.binding = entry.binding.or(shared.then_some(Binding::Weak));
+        Ok(())
+    }
+
+    /// `.reloc place, type number, value`
+    fn relocation(&mut self, at: &Cursor, cursor: &mut Cursor) -> Result<(), Error> {
+        let place = self.expression(cursor)?;
+        let place = self.symbols.evaluate(&place).map_err(|message| at.error(message))?;
+        let Some(Definition::Label { section, offset }) =
+            place.symbol.map(|id| self.symbols.entries[id.0].definition.clone())
+        else {
+            return Err(at.error("expected the place of the relocation, counted from a label"));
+        };
+        cursor.expect(",")?;
+        let kind = u32::try_from(self.constant(cursor)?).ok().and_then(RelocationKind::from_elf);
+        let kind = kind.ok_or_else(|| at.error("unknown relocation type"))?;
+        cursor.expect(",")?;
+        let pending = Pending::Relocation { expr: self.expression(cursor)?, kind };
+        self.defer_at(pending, section, offset.wrapping_add(place.addend as u32), at);
+        Ok(())
+    }
+
+    fn switch_to(&mut self, section: u32) {
+        self.previous = std::mem::replace(&mut self.current, section);
+    }
+
+    pub fn enter_plain_section(&mut self, name: &str) {
+        self.enter(Section { name: name.into(), ..Section::default() }, false, None);
+    }
+
+    /// `name [, flags [, @type [, entry size] [, group [, comdat]] [, unique, number]]]`
+    fn enter_section(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
+        let name = match cursor.rest().starts_with('"') {
+            true => cursor.text()?,
+            false => cursor.take_while(|c| c != ',' && !c.is_whitespace()),
+        };
+        if name.is_empty() {
+            return Err(cursor.error("expected the name of a section"));
+        }
+        let mut section = Section { name, ..Section::default() };
+        let (mut letters, mut zeroed, mut unique) = (String::new(), false, None);
+        if cursor.eat(",") {
+            let at = cursor.clone();
+            letters = match cursor.rest().starts_with('"') {
+                true => cursor.text()?,
+                false => self.constant(cursor)?.to_string(),
+            };
+            section.flags =
+                section_flags(&letters).ok_or_else(|| at.error("unknown section flags"))?;
+        }
+        if cursor.eat(",") {
+            _ = cursor.eat("@") || cursor.eat("%");
+            zeroed = cursor.name()? == "nobits";
+        }
+        let is_number = letters.starts_with(|c: char| c.is_ascii_digit());
+        for letter in
+            ['M', 'o', 'G'].into_iter().filter(|letter| !is_number && letters.contains(*letter))
+        {
+            cursor.expect(",")?;
+            section.group = Some(cursor.name()?).filter(|_| letter == 'G');
+        }
+        while cursor.eat(",") {
+            if !cursor.eat("comdat") {
+                cursor.expect("unique")?;
+                cursor.expect(",")?;
+                unique = Some(self.constant(cursor)?);
+            }
+        }
+        self.enter(section, zeroed, unique);
+        Ok(())
+    }
+
+    fn enter(&mut self, mut section: Section, zeroed: bool, unique: Option<i64>) {
+        let next = self.sections.len() as u32;
+        let key = (section.name.clone(), section.group.clone(), unique);
+        let index = *self.section_indices.entry(key).or_insert(next);
+        if index == next {
+            let family = section.name.split('.').nth(1).unwrap_or_default();
+            self.zeroed.push(zeroed || family == "bss");
+            section.flags |= match family {
+                "text" => Section::LOADED | Section::CODE,
+                "data" | "bss" | "init_array" => Section::LOADED | Section::WRITABLE,
+                "rodata" => Section::LOADED,
+                _ => 0,
+            };
+            section.alignment = if section.is_code() { 4 } else { 1 };
+            self.sections.push(section);
+        }
+        self.switch_to(index);
+    }
+}
+
+fn name_and_comma(cursor: &mut Cursor) -> Result<String, Error> {
+    let name = cursor.name()?;
+    cursor.expect(",").map(|()| name)
+}
+
+/// Flags as letters or as a number.
+fn section_flags(text: &str) -> Option<u32> {
+    let number = text.strip_prefix("0x").map_or(text.parse(), |hex| u32::from_str_radix(hex, 16));
+    let letters = text.chars().try_fold(0, |flags, letter| match letter {
+        'a' => Some(flags | Section::LOADED),
+        'w' => Some(flags | Section::WRITABLE),
+        'x' => Some(flags | Section::CODE),
+        'M' | 'S' | 'G' | 'o' | 'e' | 'R' => Some(flags),
+        _ => None,
+    });
+    number.ok().or(letters).map(|flags| flags & Section::KEPT_FLAGS)
+}
