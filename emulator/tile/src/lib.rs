@@ -1,1 +1,22 @@
 //! One IPU tile: registers, memory, semantics, timing and the reference interpreter.
+//!
+//! A [`Tile`] schedules vertices onto its supervisor and six workers. An [`Engine`] runs one of
+//! those contexts for a while; [`Interpreter`] is the one that defines what is right.
+
+mod code;
+mod cpu;
+mod exception;
+mod interpreter;
+mod memory;
+mod scheduler;
+mod semantics;
+mod state;
+pub mod timing;
+
+pub use code::{Code, Group};
+pub use cpu::{Cpu, Stop};
+pub use exception::{Exception, Unmodelled};
+pub use interpreter::{Engine, Interleaved, Interpreter, Transfer};
+pub use memory::{Bytes, Memory, Overwritten};
+pub use scheduler::{Cause, Fault, Outcome, Phase, Tile};
+pub use state::{FloatUnit, Repeat, Shared, Thread};

@@ -1,0 +1,160 @@
+//! Loaded code, decoded once for all the tiles that share it.
+
+use crate::cpu::Operands;
+use crate::semantics::{self, Semantics};
+use crate::{Exception, Thread, timing};
+use std::sync::OnceLock;
+use tremula_image::Image;
+use tremula_isa::memory_map::{self, BASE};
+use tremula_isa::{Arch, Context, Instruction, Issue, Op};
+
+/// The runtime's routine through which tiles print and abort.
+const HOST_CALL: &str = "__host_call";
+
+#[derive(Clone, Copy)]
+pub(crate) struct Action {
+    pub run: Semantics,
+    pub operands: Operands,
+}
+
+impl From<&Instruction> for Action {
+    fn from(instruction: &Instruction) -> Action {
+        Action { run: semantics::of(instruction.op()), operands: instruction.into() }
+    }
+}
+
+/// An instruction or a bundle that a context may issue.
+#[derive(Clone, Copy)]
+pub struct Group {
+    pub(crate) first: Action,
+    pub(crate) aux: Option<Action>,
+    /// The `$a` registers that the main half of a bundle writes.
+    pub(crate) loaded: u8,
+    pub(crate) repeatable: bool,
+    /// Whether it is a call or a jump to a register.
+    pub(crate) always_yields: bool,
+    /// Its length in bytes.
+    pub size: u8,
+    /// What it costs, unless it was jumped to.
+    pub cycles: u8,
+    /// What it costs beyond that if it was.
+    pub landing: i8,
+}
+
+impl Group {
+    /// The group at `pc` in the memory that `fetch` reads.
+    pub(crate) fn decode(
+        fetch: impl Fn(u32) -> Option<u32>,
+        pc: u32,
+        arch: Arch,
+        context: Context,
+    ) -> Result<Group, Exception> {
+        let issue = legal_issue(&fetch, pc, arch, context)?;
+        let (first, aux) = match &issue {
+            Issue::Solo(only) | Issue::WithPayload(only, _) => (only, None),
+            Issue::Bundle(main, aux) => (main, Some(aux)),
+        };
+        let (cycles, landing) = match context {
+            Context::Worker => timing::of_worker(first, aux, pc),
+            Context::Supervisor => timing::of_supervisor(|at| Instruction::decode(fetch(at)?), pc),
+        };
+        Ok(Group {
+            first: first.into(),
+            aux: aux.map(Action::from),
+            loaded: (first.writes() >> Thread::AUX) as u8,
+            repeatable: aux
+                .is_some_and(|aux| aux.form.is_repeatable() && first.form.is_repeatable()),
+            always_yields: matches!(first.op(), Op::Br | Op::Call),
+            size: issue.size() as u8,
+            cycles,
+            landing,
+        })
+    }
+}
+
+fn legal_issue(
+    fetch: impl Fn(u32) -> Option<u32>,
+    pc: u32,
+    arch: Arch,
+    context: Context,
+) -> Result<Issue, Exception> {
+    let word =
+        fetch(pc).filter(|_| memory_map::is_executable(pc)).ok_or(Exception::InvalidTarget(pc))?;
+    let issue = Issue::decode(word, fetch(pc + 4)).ok_or(Exception::Undecodable(word))?;
+    let check = |instruction: &Instruction| {
+        let overlaps =
+            |seen: u32, set: u32| (seen & set & Thread::WRITABLE == 0).then_some(seen | set);
+        if !instruction.form.exists_on(arch) {
+            Err(Exception::Undecodable(instruction.encode().unwrap_or(word)))
+        } else if !instruction.form.runs_in(context) {
+            Err(Exception::WrongContext)
+        } else {
+            instruction.written_sets().try_fold(0, overlaps).ok_or(Exception::SameDestination)
+        }
+    };
+    match &issue {
+        Issue::Solo(only) | Issue::WithPayload(only, _) => _ = check(only)?,
+        Issue::Bundle(main, aux) => {
+            let both_write = check(main)? & check(aux)? & Thread::WRITABLE;
+            if main.form.is_aux() || !aux.form.is_aux() || both_write != 0 {
+                return Err(Exception::InvalidBundle);
+            }
+        }
+    }
+    Ok(issue)
+}
+
+type Decoded = Box<[OnceLock<Result<Group, Exception>>]>;
+
+/// The code of an image.
+pub struct Code {
+    arch: Arch,
+    words: Vec<u32>,
+    /// For workers and for the supervisor, each filled as it is first needed.
+    groups: [OnceLock<Decoded>; 2],
+    pub(crate) host_call: Option<u32>,
+}
+
+impl Code {
+    /// The code of `image`, for tiles of `arch`.
+    pub fn new(image: &Image, arch: Arch) -> Code {
+        let words = image.code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+        Code { arch, words, groups: Default::default(), host_call: image.address_of(HOST_CALL) }
+    }
+
+    /// The address after the last instruction.
+    #[inline(always)]
+    pub fn end(&self) -> u32 {
+        BASE + 4 * self.words.len() as u32
+    }
+
+    /// From here on, an access cannot conflict with a fetch of this code.
+    pub fn data_floor(&self) -> u32 {
+        memory_map::first_data_address(self.end())
+    }
+
+    /// The position of the word at `pc` among those of this code, if it is one of them.
+    #[inline(always)]
+    pub fn index(&self, pc: u32) -> Option<usize> {
+        Some(pc.wrapping_sub(BASE).rotate_right(2) as usize)
+            .filter(|index| *index < self.words.len())
+    }
+
+    fn word(&self, pc: u32) -> Option<u32> {
+        self.index(pc).map(|index| self.words[index])
+    }
+
+    /// The group at `pc`, or what issuing it raises. `None` if `pc` is outside this code.
+    #[inline(always)]
+    pub fn group(&self, pc: u32, context: Context) -> Option<&Result<Group, Exception>> {
+        let groups = self.groups[context as usize]
+            .get_or_init(|| self.words.iter().map(|_| OnceLock::new()).collect());
+        let decode = || Group::decode(|at| self.word(at), pc, self.arch, context);
+        Some(groups[self.index(pc)?].get_or_init(decode))
+    }
+
+    /// The instructions at `pc`, if `context` may issue them.
+    pub fn issue(&self, pc: u32, context: Context) -> Option<Issue> {
+        legal_issue(|at| self.word(at), pc, self.arch, context).ok()
+    }
+}

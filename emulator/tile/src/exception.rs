@@ -1,0 +1,127 @@
+//! Why an instruction cannot complete.
+
+use std::fmt;
+
+/// What silicon raises, with its cause.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Exception {
+    /// An access to an address outside tile memory.
+    Unmapped(u32),
+    /// An access, of so many bytes, to an address that is not a multiple of that.
+    Misaligned(u32, u8),
+    /// An access that needs interleaved memory, to this address outside it.
+    NotInterleaved(u32),
+    /// An access to this address in the same memory element as another of the instruction.
+    Conflict(u32),
+    /// An access to this address in the memory element from which instructions are fetched.
+    FetchConflict(u32),
+    /// A jump to this address, which cannot hold code.
+    InvalidTarget(u32),
+    /// A word that is no instruction of this architecture, or half a bundle.
+    Undecodable(u32),
+    /// An instruction or bundle of the other kind of context.
+    WrongContext,
+    /// A bundle that is not a main then an aux instruction with different destinations.
+    InvalidBundle,
+    /// Something in the body of a `rpt` that cannot be repeated.
+    InRepeat,
+    /// `runall`, or a change of a worker's base, while a worker runs.
+    WorkerActive,
+    /// An instruction that writes one register twice.
+    SameDestination,
+    /// An access to the CSR of this index, which does not exist.
+    UnknownCsr(u32),
+    /// A `rpt` whose body, at this address, is misaligned or not executable.
+    InvalidRepeat(u32),
+    /// A launch with this entry or state address, which is misaligned or not executable.
+    InvalidLaunch(u32),
+    /// A load of the weight register of this index.
+    InvalidWeight(u32),
+    /// These bits of `$FP_STS`, for which `$FP_CTL` asks for a trap.
+    Float(u32),
+    /// `trap`, with its operand.
+    Trap(u32),
+    /// No exception on silicon, but something that the emulator cannot do.
+    NotModelled(Unmodelled),
+}
+
+/// Behaviour of silicon that the emulator lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Unmodelled {
+    /// Exchange instructions, and syncs beyond the tile.
+    Exchange,
+    /// The debug or exchange CSR of this index.
+    Csr(u16),
+}
+
+impl Exception {
+    /// The name of the exception in the manual, or `None` for what is not modelled.
+    pub fn name(self) -> Option<&'static str> {
+        use Exception::*;
+        Some(match self {
+            Unmapped(_) | Misaligned(..) | NotInterleaved(_) => "INVALID_ADDR",
+            Conflict(_) | FetchConflict(_) => "CONFLICT",
+            InvalidTarget(_) => "INVALID_PC",
+            Undecodable(_) | WrongContext | InvalidBundle | InRepeat | WorkerActive => {
+                "INVALID_INSTR"
+            }
+            SameDestination | UnknownCsr(_) | InvalidRepeat(_) | InvalidLaunch(_)
+            | InvalidWeight(_) => "INVALID_OP",
+            Float(_) => "FP",
+            Trap(code) => ["PBRK0", "PBRK1"][code as usize % 2],
+            NotModelled(_) => return None,
+        })
+    }
+}
+
+impl fmt::Display for Exception {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        use Exception::*;
+        match *self {
+            Unmapped(address) => write!(f, "access to {address:#x}, outside tile memory"),
+            Misaligned(address, size) => write!(f, "misaligned {size}-byte access to {address:#x}"),
+            NotInterleaved(address) => {
+                write!(f, "access to {address:#x}, which must be in interleaved memory")
+            }
+            Conflict(address) => {
+                write!(f, "two accesses to the memory element of {address:#x} at once")
+            }
+            FetchConflict(address) => {
+                write!(f, "access to {address:#x}, in the memory element of the running code")
+            }
+            InvalidTarget(address) => write!(f, "jump to {address:#x}, which cannot hold code"),
+            Undecodable(word) => {
+                write!(f, "{word:#010x} is not an instruction of this architecture")
+            }
+            WrongContext => write!(f, "instruction that this kind of context cannot issue"),
+            InvalidBundle => write!(
+                f,
+                "bundle that is not a main and an aux instruction with different destinations"
+            ),
+            InRepeat => write!(f, "instruction that cannot be in the body of a rpt"),
+            WorkerActive => write!(f, "instruction that needs idle workers while one is running"),
+            SameDestination => write!(f, "instruction that writes one register twice"),
+            UnknownCsr(index) => write!(f, "access to CSR {index:#x}, which does not exist"),
+            InvalidRepeat(address) => {
+                write!(f, "rpt body at {address:#x}, which is misaligned or cannot hold code")
+            }
+            InvalidLaunch(address) => {
+                write!(f, "worker started with the unusable address {address:#x}")
+            }
+            InvalidWeight(index) => write!(f, "load of weight register {index}"),
+            Float(flags) => {
+                let names = ["invalid operation", "division by zero", "overflow"];
+                let raised: Vec<_> =
+                    (0..3).filter(|bit| flags >> bit & 1 != 0).map(|bit| names[bit]).collect();
+                write!(f, "floating-point {}", raised.join(" and "))
+            }
+            Trap(code) => write!(f, "trap {code}"),
+            NotModelled(Unmodelled::Exchange) => {
+                write!(f, "exchange and chip-wide sync instructions are not modelled")
+            }
+            NotModelled(Unmodelled::Csr(index)) => write!(f, "CSR {index:#x} is not modelled"),
+        }
+    }
+}

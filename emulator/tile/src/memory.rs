@@ -1,0 +1,143 @@
+//! A tile's memory, and the rules for reaching it.
+
+use crate::{Cpu, Exception};
+use tremula_isa::Context;
+use tremula_isa::memory_map::{self, BASE, END, INTERLEAVED_BASE, SIZE};
+
+/// The content of a tile's memory, from [`BASE`].
+pub type Bytes = [u8; SIZE as usize];
+
+/// A tile's memory while code runs on it.
+pub struct Memory<'a> {
+    /// The content.
+    pub bytes: &'a mut Bytes,
+    /// Whether a store has changed the code that was loaded.
+    pub code_changed: bool,
+    /// If present, receives what each store replaces.
+    pub journal: Option<Vec<Overwritten>>,
+}
+
+/// A word of memory as it was before a store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Overwritten {
+    /// Where it is.
+    pub address: u32,
+    /// What it held.
+    pub word: u32,
+}
+
+impl<'a> Memory<'a> {
+    /// Memory whose code is as loaded.
+    pub fn new(bytes: &'a mut Bytes) -> Self {
+        Memory { bytes, code_changed: false, journal: None }
+    }
+
+    /// The `length` bytes from `address`, if they are all in memory.
+    pub fn slice(&self, address: u32, length: u32) -> Option<&[u8]> {
+        self.bytes.get(address.checked_sub(BASE)? as usize..)?.get(..length as usize)
+    }
+
+    /// The word at `address`, if that is in memory.
+    pub fn word(&self, address: u32) -> Option<u32> {
+        self.slice(address, 4)?.first_chunk().map(|word| u32::from_le_bytes(*word))
+    }
+
+    /// Replaces the word at `address`, which must be in memory.
+    pub fn set_word(&mut self, address: u32, word: u32) {
+        self.bytes[(address - BASE) as usize..][..4].copy_from_slice(&word.to_le_bytes());
+    }
+}
+
+/// An address that an instruction may use for `N` bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Checked<const N: usize>(u32);
+
+impl Cpu<'_> {
+    /// Checks the only access of an instruction.
+    #[inline(always)]
+    pub(crate) fn check<const N: usize>(&self, address: u32) -> Result<Checked<N>, Exception> {
+        let floor = if N == 16 { INTERLEAVED_BASE } else { self.data_floor };
+        if !(floor..END).contains(&address) || !address.is_multiple_of(N as u32) {
+            self.check_all(&[(address, N as u8, N == 16)])?;
+        }
+        Ok(Checked(address))
+    }
+
+    /// Checks an instruction's two accesses.
+    pub(crate) fn check_two<const M: usize, const N: usize>(
+        &self,
+        first: u32,
+        second: u32,
+    ) -> Result<(Checked<M>, Checked<N>), Exception> {
+        self.check_all(&[(first, M as u8, false), (second, N as u8, false)])?;
+        Ok((Checked(first), Checked(second)))
+    }
+
+    /// Checks two loads, of which the second must be interleaved, and a store.
+    pub(crate) fn check_three(&self, addresses: [u32; 3]) -> Result<[Checked<8>; 3], Exception> {
+        self.check_all(&[
+            (addresses[0], 8, false),
+            (addresses[1], 8, true),
+            (addresses[2], 8, false),
+        ])?;
+        Ok(addresses.map(Checked))
+    }
+
+    /// Each access is an address, a size and whether it must be in interleaved memory.
+    #[inline(never)]
+    fn check_all(&self, accesses: &[(u32, u8, bool)]) -> Result<(), Exception> {
+        for &(address, size, interleaved) in accesses {
+            if !(BASE..END).contains(&address) {
+                return Err(Exception::Unmapped(address));
+            } else if !address.is_multiple_of(size.into()) {
+                return Err(Exception::Misaligned(address, size));
+            } else if interleaved && address < INTERLEAVED_BASE {
+                return Err(Exception::NotInterleaved(address));
+            }
+        }
+        let (pc, repeat) = (self.thread.pc, self.thread.repeat);
+        let (first, last) = match self.thread.context() {
+            _ if repeat.count != 0 => (repeat.first, repeat.end),
+            Context::Worker => (pc + 4, pc + memory_map::WORKER_FETCH_AHEAD),
+            Context::Supervisor => (pc + 4, pc + memory_map::SUPERVISOR_FETCH_AHEAD),
+        };
+        let fetched = memory_map::element(first)..=memory_map::element(last);
+        for (index, &(address, ..)) in accesses.iter().enumerate() {
+            let element = memory_map::element(address);
+            if accesses[..index].iter().any(|earlier| memory_map::element(earlier.0) == element) {
+                return Err(Exception::Conflict(address));
+            } else if address < INTERLEAVED_BASE && fetched.contains(&element) {
+                return Err(Exception::FetchConflict(address));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub(crate) fn load<const N: usize>(&self, Checked(address): Checked<N>) -> u128 {
+        let mut bytes = [0; 16];
+        bytes[..N].copy_from_slice(&self.memory.bytes[(address - BASE) as usize..][..N]);
+        u128::from_le_bytes(bytes)
+    }
+
+    #[inline(always)]
+    pub(crate) fn store<const N: usize>(&mut self, Checked(address): Checked<N>, value: u128) {
+        if address < self.code.end() || self.memory.journal.is_some() {
+            self.note_store(address, N as u32);
+        }
+        self.memory.bytes[(address - BASE) as usize..][..N]
+            .copy_from_slice(&value.to_le_bytes()[..N]);
+    }
+
+    #[cold]
+    fn note_store(&mut self, address: u32, size: u32) {
+        self.memory.code_changed |= address < self.code.end();
+        for address in (address..address + size).step_by(4) {
+            if let (Some(word), Some(journal)) =
+                (self.memory.word(address), &mut self.memory.journal)
+            {
+                journal.push(Overwritten { address, word });
+            }
+        }
+    }
+}

@@ -1,0 +1,304 @@
+//! Runs a tile's vertices on its supervisor and workers.
+//!
+//! Each context keeps its own clock, and the one that is furthest behind runs next, for a
+//! quantum. The control program takes the supervisor's place between vertices.
+
+use crate::cpu::Request;
+use crate::interpreter::RETURN_ADDRESS;
+use crate::{Bytes, Code, Cpu, Engine, Exception, Memory, Shared, Stop, Thread, timing};
+use tremula_image::{Image, Launch, LaunchKind};
+use tremula_isa::{Arch, WORKERS};
+
+const SUPERVISOR: usize = WORKERS;
+/// What one tile may print in one phase.
+const MAX_PRINTED: usize = 64 << 20;
+
+/// A tile between compute phases.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tile {
+    /// The workers, then the supervisor. An idle worker's clock is the cycle at which it exited.
+    pub threads: [Thread; WORKERS + 1],
+    /// What they share.
+    pub shared: Shared,
+    supervisor_base: u32,
+    code_changed: bool,
+}
+
+/// One tile's part in a compute phase.
+pub struct Phase<'a> {
+    /// The vertices to run.
+    pub launches: &'a [Launch],
+    /// The code of the tile's image.
+    pub code: &'a Code,
+    /// What runs that code.
+    pub engine: &'a dyn Engine,
+    /// The cycle at which the tile starts.
+    pub start: u64,
+    /// A context that passes this cycle is stopped.
+    pub limit: u64,
+}
+
+/// What came of a [`Phase`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// The cycle at which the tile is done.
+    pub end: u64,
+    /// What its vertices printed.
+    pub printed: Vec<u8>,
+    /// The index of the first launch whose `compute` returned false.
+    pub failed: Option<usize>,
+    /// What ended it early.
+    pub fault: Option<Box<Fault>>,
+}
+
+/// A context that cannot go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// Why not.
+    pub cause: Cause,
+    /// The index of the launch that it belongs to.
+    pub launch: usize,
+    /// The worker, or `None` for the supervisor.
+    pub worker: Option<u32>,
+    /// The address of the instruction.
+    pub pc: u32,
+    /// When it happened.
+    pub cycle: u64,
+}
+
+/// The kinds of [`Fault`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// An instruction raised an exception.
+    Exception(Exception),
+    /// The code gave up with this message, as `assert` does.
+    Abort(String),
+    /// A function's frame did not fit on its stack.
+    StackOverflow,
+    /// The limit on cycles was passed.
+    CycleLimit,
+    /// The engine found this fault in itself.
+    Engine(String),
+}
+
+impl Tile {
+    /// A tile after reset, with the stacks of `image`.
+    pub fn new(arch: Arch, tile_id: u32, image: &Image) -> Tile {
+        Tile {
+            threads: std::array::from_fn(|id| Thread { id: id as u32, ..Thread::default() }),
+            shared: Shared { worker_bases: image.worker_bases, ..Shared::new(arch, tile_id) },
+            supervisor_base: image.supervisor_base,
+            code_changed: false,
+        }
+    }
+
+    /// Runs the vertices of `phase` to their end, or to the first fault.
+    pub fn compute(&mut self, memory: &mut Bytes, phase: &Phase) -> Outcome {
+        self.shared.active = 0;
+        self.shared.consensus = true;
+        self.threads[SUPERVISOR].clock = phase.start + timing::PHASE_START;
+        let mut run =
+            Run { tile: self, memory, phase, owners: [0; _], outcome: Outcome::default() };
+        run.outcome.fault = (0..phase.launches.len())
+            .try_for_each(|index| run.launch(index))
+            .and_then(|()| run.sync())
+            .err();
+        Outcome { end: run.tile.threads[SUPERVISOR].clock, ..run.outcome }
+    }
+}
+
+struct Run<'a> {
+    tile: &'a mut Tile,
+    memory: &'a mut Bytes,
+    phase: &'a Phase<'a>,
+    /// The launch that each context is working for.
+    owners: [usize; WORKERS + 1],
+    outcome: Outcome,
+}
+
+type Progress<T = ()> = Result<T, Box<Fault>>;
+
+impl Run<'_> {
+    fn clock(&mut self) -> &mut u64 {
+        &mut self.tile.threads[SUPERVISOR].clock
+    }
+
+    fn launch(&mut self, index: usize) -> Progress {
+        let Launch { kind, entry, state, .. } = self.phase.launches[index];
+        let request = Request { entry, state, stride: 0 };
+        if kind != LaunchKind::Worker && index > 0 {
+            self.sync()?;
+        }
+        self.owners[SUPERVISOR] = index;
+        *self.clock() += if kind == LaunchKind::Worker { timing::RUN } else { timing::RUN_ALL };
+        match kind {
+            LaunchKind::Worker => self.start_one(request),
+            LaunchKind::AllWorkers => self.start_all(request),
+            LaunchKind::Supervisor => self.supervise(request),
+        }
+    }
+
+    fn supervise(&mut self, vertex: Request) -> Progress {
+        let thread = &mut self.tile.threads[SUPERVISOR];
+        thread.pc = vertex.entry;
+        thread.registers[0] = vertex.state;
+        thread.registers[10] = RETURN_ADDRESS;
+        thread.registers[11] = self.tile.supervisor_base;
+        loop {
+            self.catch_up()?;
+            match self.advance(SUPERVISOR)? {
+                (Stop::Run, request) => self.start_one(request)?,
+                (Stop::RunAll, request) => self.start_all(request)?,
+                (Stop::SyncLocal, _) => self.sync()?,
+                (Stop::Return, _) if self.tile.shared.active == 0 => return Ok(()),
+                (Stop::Return, _) => return self.sync(),
+                _ => {}
+            }
+        }
+    }
+
+    /// Runs the workers that are behind the supervisor. The supervisor has no slot while all six
+    /// run, so it first waits for one to exit. Returns the lowest worker that is idle by then.
+    fn catch_up(&mut self) -> Progress<usize> {
+        loop {
+            let Tile { threads, shared, .. } = &*self.tile;
+            let is_idle = |worker: &usize| shared.active >> worker & 1 == 0;
+            let first_exit = (0..WORKERS).filter(is_idle).map(|worker| threads[worker].clock).min();
+            let now = first_exit.unwrap_or(u64::MAX).max(threads[SUPERVISOR].clock);
+            match self.slowest().filter(|&worker| threads[worker].clock < now) {
+                Some(worker) => _ = self.advance(worker)?,
+                None => {
+                    let idle =
+                        (0..WORKERS).filter(is_idle).find(|&worker| threads[worker].clock <= now);
+                    *self.clock() = now;
+                    return Ok(idle.expect("with none idle, one would have been behind"));
+                }
+            }
+        }
+    }
+
+    fn slowest(&self) -> Option<usize> {
+        match self.tile.shared.active {
+            0 => None,
+            1 => Some(0),
+            active => (0..WORKERS)
+                .filter(|w| active >> w & 1 != 0)
+                .min_by_key(|&w| self.tile.threads[w].clock),
+        }
+    }
+
+    fn start_one(&mut self, request: Request) -> Progress {
+        let Tile { threads, shared, .. } = &*self.tile;
+        let first_is_idle = shared.active == 0 && threads[0].clock <= threads[SUPERVISOR].clock;
+        let worker = if first_is_idle { 0 } else { self.catch_up()? };
+        self.start(worker, request.entry, request.state, 0);
+        Ok(())
+    }
+
+    fn start_all(&mut self, request: Request) -> Progress {
+        let now = *self.clock();
+        if self.tile.shared.active != 0
+            || self.tile.threads[..WORKERS].iter().any(|w| w.clock > now)
+        {
+            self.tile.threads[SUPERVISOR].pc -= 4;
+            return Err(self.fault(SUPERVISOR, Cause::Exception(Exception::WorkerActive)));
+        }
+        for worker in 0..WORKERS {
+            let state = request.state.wrapping_add(request.stride * worker as u32);
+            self.start(worker, request.entry, state, worker as u64);
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, worker: usize, entry: u32, state: u32, delay: u64) {
+        let now = *self.clock();
+        let (thread, shared) = (&mut self.tile.threads[worker], &mut self.tile.shared);
+        (thread.pc, thread.clock, thread.repeat.count) = (entry, now + delay, 0);
+        thread.registers[Thread::WORKER_BASE] = shared.worker_bases[worker];
+        thread.registers[Thread::VERTEX_BASE] = state & 0xf_fffc;
+        let unit = &mut thread.unit;
+        (unit.status, unit.control) = (0, shared.initial_control);
+        (unit.formats, unit.scale) = (shared.initial_formats, shared.initial_scale);
+        shared.active |= 1 << worker;
+        self.owners[worker] = self.owners[SUPERVISOR];
+    }
+
+    /// Waits for every worker.
+    fn sync(&mut self) -> Progress {
+        while let Some(worker) = self.slowest() {
+            self.advance(worker)?;
+        }
+        *self.clock() = self.outcome.end.max(*self.clock()) + timing::LOCAL_SYNC;
+        Ok(())
+    }
+
+    /// Runs one context for a quantum.
+    fn advance(&mut self, context: usize) -> Progress<(Stop, Request)> {
+        let Tile { threads, shared, code_changed, .. } = &mut *self.tile;
+        let deadline = threads[context].clock + timing::QUANTUM;
+        let memory = Memory { code_changed: *code_changed, ..Memory::new(self.memory) };
+        let mut cpu = Cpu::new(&mut threads[context], shared, memory, self.phase.code);
+        let stop = self.phase.engine.run(&mut cpu, deadline);
+        *code_changed = cpu.memory.code_changed;
+        let (request, pc, clock) = (cpu.request, cpu.thread.pc, cpu.thread.clock);
+        let cause = match stop {
+            Err(message) => Some(Cause::Engine(message)),
+            Ok(Stop::Raise(Exception::Trap(1))) if Some(pc) == self.phase.code.host_call => {
+                serve_host_call(&mut cpu, &mut self.outcome.printed)
+                    .err()
+                    .or((clock > self.phase.limit).then_some(Cause::CycleLimit))
+            }
+            Ok(Stop::Raise(exception)) => Some(Cause::Exception(exception)),
+            Ok(_) if clock > self.phase.limit => Some(Cause::CycleLimit),
+            Ok(stop) => {
+                if let Stop::Exit(success) = stop {
+                    self.exited(context, success);
+                }
+                return Ok((stop, request));
+            }
+        };
+        cause.map_or(Ok((Stop::Yield, request)), |cause| Err(self.fault(context, cause)))
+    }
+
+    fn exited(&mut self, worker: usize, success: bool) {
+        self.tile.shared.active &= !(1 << worker);
+        self.tile.shared.consensus &= success;
+        self.outcome.end = self.outcome.end.max(self.tile.threads[worker].clock);
+        // What the workers of a supervisor vertex return is that vertex's own business.
+        let owner = self.owners[worker];
+        if !success && self.phase.launches[owner].kind != LaunchKind::Supervisor {
+            self.outcome.failed = self.outcome.failed.or(Some(owner));
+        }
+    }
+
+    #[cold]
+    fn fault(&self, context: usize, cause: Cause) -> Box<Fault> {
+        let Thread { pc, clock, id, .. } = self.tile.threads[context];
+        let worker = (context != SUPERVISOR).then_some(id);
+        Box::new(Fault { cause, launch: self.owners[context], worker, pc, cycle: clock })
+    }
+}
+
+/// `$m0` chooses the service, and `$m1` and `$m2` give the address and length of its text.
+#[cold]
+fn serve_host_call(cpu: &mut Cpu, printed: &mut Vec<u8>) -> Result<(), Cause> {
+    let [service, address, length, ..] = cpu.thread.registers;
+    let text =
+        cpu.memory.slice(address, length).ok_or(Cause::Exception(Exception::Unmapped(address)));
+    match service {
+        1 if printed.len() > MAX_PRINTED => {
+            return Err(Cause::Abort(format!(
+                "printed over {} MiB in one compute set",
+                MAX_PRINTED >> 20
+            )));
+        }
+        1 => printed.extend(text?),
+        2 => return Err(Cause::Abort(String::from_utf8_lossy(text?).trim_end().into())),
+        3 => return Err(Cause::StackOverflow),
+        _ => return Err(Cause::Exception(Exception::Trap(1))),
+    }
+    cpu.thread.pc += 4;
+    cpu.thread.clock += u64::from(timing::SLOT);
+    Ok(())
+}

@@ -1,0 +1,114 @@
+//! What a tile remembers, but for its memory.
+
+use tremula_isa::{Arch, Context, WORKERS};
+
+/// The state of one context.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Thread {
+    /// `$m0` to `$m15`, then `$a0` to `$a15`.
+    pub registers: [u32; 32],
+    /// The address of the next instruction.
+    pub pc: u32,
+    /// The worker's number, or [`Thread::SUPERVISOR`].
+    pub id: u32,
+    /// The cycle at which the next instruction issues.
+    pub clock: u64,
+    /// The `rpt` in progress.
+    pub repeat: Repeat,
+    /// All zero in the supervisor, which has none.
+    pub unit: FloatUnit,
+}
+
+impl Thread {
+    /// The supervisor's [`Thread::id`].
+    pub const SUPERVISOR: u32 = WORKERS as u32;
+    /// The registers that keep what is written to them: `$m0` to `$m11` and `$a0` to `$a7`.
+    pub const WRITABLE: u32 = 0x00ff_0fff;
+    /// The index of `$mworker_base`.
+    pub const WORKER_BASE: usize = 12;
+    /// The index of `$mvertex_base`.
+    pub const VERTEX_BASE: usize = 13;
+    /// The index of `$a0`.
+    pub const AUX: usize = 16;
+
+    /// The kind of context that it is.
+    pub fn context(&self) -> Context {
+        if self.id == Thread::SUPERVISOR { Context::Supervisor } else { Context::Worker }
+    }
+}
+
+/// `$REPEAT_COUNT`, `$REPEAT_FIRST` and `$REPEAT_END`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Repeat {
+    /// Passes left, this one included. Zero outside a `rpt`.
+    pub count: u32,
+    /// The first bundle of the body.
+    pub first: u32,
+    /// The address after the last.
+    pub end: u32,
+}
+
+/// A worker's floating-point state.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FloatUnit {
+    /// `$FP_STS`
+    pub status: u32,
+    /// `$FP_CTL`
+    pub control: u32,
+    /// `$FP_NFMT`
+    pub formats: u32,
+    /// `$FP_SCL`
+    pub scale: u32,
+    /// `$TAS`
+    pub tas: u32,
+    /// The random generator.
+    pub random: [u64; 2],
+    /// `$AACC`, as bits, since transposes pass other things than floats through them.
+    pub accumulators: [u32; 32],
+}
+
+/// The state that a tile's contexts share.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Shared {
+    /// The instruction set.
+    pub arch: Arch,
+    /// `$TILE_ID`
+    pub tile_id: u32,
+    /// A bit for each worker that is running.
+    pub active: u32,
+    /// `$SSR.LC`: whether every worker has exited with success.
+    pub consensus: bool,
+    /// `$WORKERn_BASE`
+    pub worker_bases: [u32; WORKERS],
+    /// `$FP_ICTL`
+    pub initial_control: u32,
+    /// `$FP_INFMT`
+    pub initial_formats: u32,
+    /// `$FP_ISCL`
+    pub initial_scale: u32,
+    /// `$DBG_DATA`
+    pub debug_data: u32,
+    /// `$CCCSLOAD`
+    pub weight_address: u32,
+    /// `$CWEI`, four to a unit.
+    pub weights: [u64; 64],
+}
+
+impl Shared {
+    /// The state after reset.
+    pub fn new(arch: Arch, tile_id: u32) -> Shared {
+        Shared {
+            arch,
+            tile_id,
+            active: 0,
+            consensus: true,
+            worker_bases: [0; WORKERS],
+            initial_control: 0,
+            initial_formats: 0,
+            initial_scale: 0,
+            debug_data: 0,
+            weight_address: 0,
+            weights: [0; 64],
+        }
+    }
+}
