@@ -1,1 +1,58 @@
-//! LLVM IR to Colossus assembly.
+//! The codelet compiler's back end: LLVM IR text in, Colossus assembly text out.
+//!
+//! Each function passes through `lower` (tile instructions on virtual registers), `optimise`,
+//! `allocate` (real registers, checked independently), `finish` (frame and block order) and
+//! `emit` (bundles and text).
+
+mod allocate;
+mod emit;
+mod error;
+mod finish;
+pub mod ir;
+mod lower;
+mod mir;
+mod optimise;
+mod schedule;
+mod unit;
+
+pub use error::{Error, SourceLine};
+use unit::{Instance, Unit};
+
+/// The function attribute that may stand in for `target-features`, which stops LLVM from inlining.
+pub const CONTEXT_ATTRIBUTE: &str = "colossus-context";
+
+/// How the symbols of the IPU's builtins start.
+const BUILTIN_PREFIX: &str = "colossus.";
+
+/// A compiled module.
+#[derive(Debug)]
+pub struct Output {
+    /// The text for the assembler.
+    pub assembly: String,
+    /// What the program asks for and will not get.
+    pub warnings: Vec<String>,
+}
+
+/// Compiles one module. Each function's attributes say what to optimise it for.
+pub fn compile(text: &str) -> Result<Output, Error> {
+    let module = ir::parse(text)?;
+    let unit = Unit::new(&module);
+    let mut writer = emit::Writer::new(&unit);
+    for instance in unit.instances() {
+        let function = compile_function(&unit, &instance).map_err(|(message, at)| {
+            let node = at.or(instance.function.debug).and_then(|id| module.metadata.node(id));
+            let at = node.and_then(|node| module.metadata.source_line(node));
+            Error::Unsupported { symbol: instance.function.name.to_string(), at, message }
+        })?;
+        writer.function(&instance, &function);
+    }
+    writer.variables()?;
+    Ok(Output { assembly: writer.finish(), warnings: unit.warnings() })
+}
+
+fn compile_function(unit: &Unit, instance: &Instance) -> Result<finish::Finished, lower::Failure> {
+    let mut function = lower::lower(unit, instance)?;
+    optimise::optimise(&mut function);
+    allocate::allocate(&mut function)?;
+    finish::finish(function).map_err(|message| (message, None))
+}

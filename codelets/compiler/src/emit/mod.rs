@@ -1,0 +1,82 @@
+//! Writes assembly text.
+
+mod code;
+mod data;
+mod instruction;
+
+use crate::ir::Linkage;
+use crate::unit::Unit;
+use std::borrow::Cow;
+
+pub struct Writer<'a> {
+    unit: &'a Unit<'a>,
+    text: String,
+    /// The source files named so far; the first has number 1.
+    files: Vec<String>,
+    /// Counts the statements of inline assembly, for `%=`.
+    statements: usize,
+}
+
+/// Text as a string of the assembler.
+fn quoted(bytes: &[u8]) -> String {
+    let escape = |&byte: &u8| match byte {
+        b'"' | b'\\' | ..b' ' | 0x7f.. => format!("\\{byte:03o}"),
+        _ => char::from(byte).to_string(),
+    };
+    format!("\"{}\"", bytes.iter().map(escape).collect::<String>())
+}
+
+/// A symbol or a section's name, in quotes if it needs them.
+fn name(text: &str) -> Cow<'_, str> {
+    let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'));
+    if plain && !text.starts_with(|c: char| c.is_ascii_digit()) { text.into() } else { format!("\"{text}\"").into() }
+}
+
+fn address(symbol: &str, offset: i32) -> String {
+    if offset == 0 { name(symbol).into_owned() } else { format!("{}{offset:+}", name(symbol)) }
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(unit: &'a Unit<'a>) -> Self {
+        let mut writer = Writer { unit, text: String::new(), files: Vec::new(), statements: 0 };
+        writer.line(".text");
+        unit.module.assembly.iter().for_each(|line| writer.line(line));
+        writer
+    }
+
+    pub fn finish(self) -> String {
+        self.text
+    }
+
+    fn line(&mut self, line: impl AsRef<str>) {
+        self.text.extend(["\t", line.as_ref(), "\n"]);
+    }
+
+    fn label(&mut self, symbol: &str) {
+        self.text.extend([&name(symbol), ":\n"]);
+    }
+
+    fn section(&mut self, section: &str, flags: &str, kind: &str) {
+        self.line(format!(".section {},\"{flags}\",@{kind}", name(section)));
+    }
+
+    fn bind(&mut self, symbol: &str, linkage: Linkage) {
+        match linkage {
+            Linkage::External => self.line(format!(".globl {}", name(symbol))),
+            Linkage::Weak => self.line(format!(".weak {}", name(symbol))),
+            _ => {}
+        }
+    }
+
+    /// Starts a function or an object.
+    fn define(&mut self, symbol: &str, linkage: Linkage, kind: &str, alignment: u32) {
+        self.bind(symbol, linkage);
+        self.line(format!(".type {},@{kind}", name(symbol)));
+        self.line(format!(".align {alignment}"));
+        self.label(symbol);
+    }
+
+    fn end_definition(&mut self, symbol: &str) {
+        self.line(format!(".size {0}, .-{0}", name(symbol)));
+    }
+}

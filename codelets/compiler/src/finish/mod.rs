@@ -1,0 +1,32 @@
+//! What remains once registers are real: tidying, the frame and the order of blocks.
+
+mod frame;
+mod layout;
+mod moves;
+mod tails;
+
+use crate::error::Fallible;
+use crate::mir::{Flow, Function};
+
+/// A function that is ready to print.
+pub struct Finished {
+    pub function: Function,
+    pub order: Vec<usize>,
+    /// The bytes of stack that it takes, not counting `alloca`.
+    pub frame_size: u32,
+}
+
+pub fn finish(mut function: Function) -> Fallible<Finished> {
+    let flow = Flow::new(&function);
+    moves::expand_groups(&mut function);
+    moves::forward(&mut function, &flow);
+    frame::share_spill_slots(&mut function, &flow);
+    moves::remove_dead(&mut function, &flow);
+    moves::fuse_steps(&mut function);
+    let frame_size = frame::build(&mut function)?;
+    moves::expand_constants(&mut function);
+    layout::thread_jumps(&mut function);
+    tails::merge(&mut function);
+    let order = layout::order(&mut function);
+    Ok(Finished { function, order, frame_size })
+}

@@ -1,0 +1,78 @@
+//! Metadata nodes, kept as the text has them: a kind and named fields.
+
+use crate::SourceLine;
+use std::collections::BTreeMap;
+
+/// All numbered nodes of a module.
+#[derive(Debug, Default)]
+pub struct Metadata {
+    pub(super) nodes: BTreeMap<u32, Node>,
+}
+
+/// A node such as `!DIFile(filename: "a.c")`, or a list, whose kind and field names are empty.
+#[derive(Clone, Debug, Default)]
+pub struct Node {
+    /// Such as `DIFile`.
+    pub kind: String,
+    pub(super) fields: Vec<(String, Item)>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Item {
+    Reference(u32),
+    Number(i128),
+    /// A string, a keyword or a set of flags.
+    Text(String),
+    Other,
+}
+
+impl Node {
+    fn field(&self, name: &str) -> Option<&Item> {
+        self.fields.iter().find(|field| field.0 == name).map(|field| &field.1)
+    }
+
+    /// A field that holds a string, a keyword or flags.
+    pub fn text(&self, name: &str) -> Option<&str> {
+        if let Some(Item::Text(text)) = self.field(name) { Some(text) } else { None }
+    }
+
+    /// A field that holds an integer or a truth value.
+    pub fn number(&self, name: &str) -> Option<i128> {
+        if let Some(Item::Number(number)) = self.field(name) { Some(*number) } else { None }
+    }
+
+    /// The numbers of the nodes in a list.
+    pub(crate) fn references(&self) -> impl Iterator<Item = u32> {
+        self.fields.iter().filter_map(|f| if let Item::Reference(id) = f.1 { Some(id) } else { None })
+    }
+}
+
+impl Metadata {
+    /// Every node, in the order of their numbers.
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> {
+        self.nodes.values()
+    }
+
+    pub(crate) fn node(&self, id: u32) -> Option<&Node> {
+        self.nodes.get(&id)
+    }
+
+    /// The node that a field refers to.
+    pub fn child(&self, node: &Node, name: &str) -> Option<&Node> {
+        if let Some(Item::Reference(id)) = node.field(name) { self.node(*id) } else { None }
+    }
+
+    /// The nodes in the list that a field refers to.
+    pub fn list(&self, node: &Node, name: &str) -> Vec<&Node> {
+        let list = self.child(node, name);
+        list.into_iter().flat_map(Node::references).filter_map(|id| self.node(id)).collect()
+    }
+
+    /// Where a declaration or a location points.
+    pub fn source_line(&self, node: &Node) -> Option<SourceLine> {
+        let file = self.child(node, "file");
+        let file = file.or_else(|| self.child(self.child(node, "scope")?, "file"))?;
+        let line = u32::try_from(node.number("line")?).ok().filter(|&line| line > 0)?;
+        Some(SourceLine { file: file.text("filename")?.to_owned(), line })
+    }
+}

@@ -1,0 +1,2 @@
+//! Loops.
+pub fn optimise(_: &mut crate::mir::Function) {}
