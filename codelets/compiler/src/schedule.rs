@@ -18,7 +18,9 @@ pub struct Bundle {
 /// Whether nothing may move past it or share its bundle. `rpt` allows none of these.
 pub fn is_barrier(inst: &Inst) -> bool {
     match &inst.op {
-        Op::Native(native) if !native.pure => !inst.is_aux() || matches!(&*native.mnemonic, "uget" | "uput"),
+        Op::Native(native) if !native.pure => {
+            !inst.is_aux() || matches!(&*native.mnemonic, "uget" | "uput")
+        }
         Op::Select => inst.results[0].class.is_aux(),
         Op::Call { .. } | Op::Assembly(_) | Op::CheckStack | Op::Allocate => true,
         op => op.ends_block(),
@@ -34,14 +36,18 @@ pub fn ordered(first: &Inst, second: &Inst) -> bool {
     match (&first.op, &second.op) {
         (Op::Native(x), Op::Native(y)) => !x.pure && !y.pure,
         (Op::Load(x), Op::Load(y)) => x.volatile && y.volatile,
-        (Op::Load(x) | Op::Store(x), Op::Load(y) | Op::Store(y)) => !x.is_apart(*y) || (x.volatile && y.volatile),
+        (Op::Load(x) | Op::Store(x), Op::Load(y) | Op::Store(y)) => {
+            !x.is_apart(*y) || (x.volatile && y.volatile)
+        }
         _ => false,
     }
 }
 
 /// How many bundles after the first the second may issue, if it depends on it.
 fn distance(first: &Inst, second: &Inst) -> Option<u32> {
-    let touches = |&result: &Reg| second.uses().chain(second.results.iter().copied()).any(|reg| overlap(reg, result));
+    let touches = |&result: &Reg| {
+        second.uses().chain(second.results.iter().copied()).any(|reg| overlap(reg, result))
+    };
     if first.results.iter().any(touches) || ordered(first, second) {
         return Some(1);
     }
@@ -51,9 +57,14 @@ fn distance(first: &Inst, second: &Inst) -> Option<u32> {
 /// Schedules instructions, none a barrier. `extra` lists pairs whose second must not come first.
 pub fn schedule(insts: &[Inst], extra: &[(usize, usize)]) -> Vec<Bundle> {
     let mut before: Vec<Vec<(usize, u32)>> = (0..insts.len())
-        .map(|later| (0..later).filter_map(|n| Some((n, distance(&insts[n], &insts[later])?))).collect())
+        .map(|later| {
+            (0..later).filter_map(|n| Some((n, distance(&insts[n], &insts[later])?))).collect()
+        })
         .collect();
-    extra.iter().filter(|(first, second)| first < second).for_each(|&(first, second)| before[second].push((first, 0)));
+    extra
+        .iter()
+        .filter(|(first, second)| first < second)
+        .for_each(|&(first, second)| before[second].push((first, 0)));
     // Urgency is the length of the longest chain that waits for an instruction.
     let mut urgency = vec![0; insts.len()];
     for later in (0..insts.len()).rev() {
@@ -69,9 +80,14 @@ pub fn schedule(insts: &[Inst], extra: &[(usize, usize)]) -> Vec<Bundle> {
         for _ in 0..2 {
             let ready = |&n: &usize| {
                 (if insts[n].is_aux() { bundle.aux } else { bundle.main }).is_none()
-                    && before[n].iter().all(|&(earlier, distance)| times[earlier].is_some_and(|time| time + distance <= now))
+                    && before[n].iter().all(|&(earlier, distance)| {
+                        times[earlier].is_some_and(|time| time + distance <= now)
+                    })
             };
-            let Some(n) = waiting.iter().position(ready).map(|position| waiting.remove(position)) else { break };
+            let Some(n) = waiting.iter().position(ready).map(|position| waiting.remove(position))
+            else {
+                break;
+            };
             *(if insts[n].is_aux() { &mut bundle.aux } else { &mut bundle.main }) = Some(n);
             times[n] = Some(now);
         }
@@ -84,10 +100,16 @@ pub fn schedule(insts: &[Inst], extra: &[(usize, usize)]) -> Vec<Bundle> {
 pub fn bundles(insts: &[Inst]) -> Vec<Bundle> {
     let (mut all, mut start) = (Vec::new(), 0);
     let body = &insts[..insts.len().saturating_sub(1)];
-    for run in body.chunk_by(|x, y| !is_barrier(x) && !is_barrier(y)).flat_map(|run| run.chunks(WINDOW)) {
+    for run in
+        body.chunk_by(|x, y| !is_barrier(x) && !is_barrier(y)).flat_map(|run| run.chunks(WINDOW))
+    {
         if run.iter().any(Inst::is_aux) {
             let shift = |n: Option<usize>| n.map(|n| start + n);
-            all.extend(schedule(run, &[]).into_iter().map(|b| Bundle { main: shift(b.main), aux: shift(b.aux) }));
+            all.extend(
+                schedule(run, &[])
+                    .into_iter()
+                    .map(|b| Bundle { main: shift(b.main), aux: shift(b.aux) }),
+            );
         } else {
             all.extend((start..start + run.len()).map(|n| Bundle { main: Some(n), aux: None }));
         }

@@ -50,7 +50,8 @@ impl<'a> Unit<'a> {
         };
         for annotation in unit.table("llvm.global.annotations") {
             if let [function, text, ..] = members(annotation)
-                && let Some(text) = global(text).and_then(|text| unit.variable(text)?.initial.as_ref())
+                && let Some(text) =
+                    global(text).and_then(|text| unit.variable(text)?.initial.as_ref())
                 && matches!(&text.kind, ValueKind::Bytes(bytes) if bytes == b"colossus_vertex\0")
             {
                 unit.vertex_entries.extend(global(function));
@@ -91,11 +92,18 @@ impl<'a> Unit<'a> {
         let mut instances = Vec::new();
         for function in self.module.functions.iter().filter(|f| !f.blocks.is_empty()) {
             let own = (Context::Worker, function.linkage);
-            let shared = self.shared.contains(&*function.name).then_some((Context::Both, Linkage::Internal));
+            let shared =
+                self.shared.contains(&*function.name).then_some((Context::Both, Linkage::Internal));
             for (caller, linkage) in std::iter::once(own).chain(shared) {
                 let (symbol, context) = self.callee(&function.name, caller);
                 if linkage != Linkage::Elsewhere {
-                    instances.push(Instance { function, symbol, linkage, context, number: instances.len() });
+                    instances.push(Instance {
+                        function,
+                        symbol,
+                        linkage,
+                        context,
+                        number: instances.len(),
+                    });
                 }
             }
         }
@@ -133,7 +141,9 @@ impl<'a> Unit<'a> {
     pub fn warnings(&self) -> Vec<String> {
         let constructors = self.table("llvm.global_ctors").iter();
         let names = constructors.filter_map(|row| global(members(row).get(1)?));
-        let explain = |name| format!("nothing runs constructors of globals on a tile, so `{name}` will not run");
+        let explain = |name| {
+            format!("nothing runs constructors of globals on a tile, so `{name}` will not run")
+        };
         names.map(explain).collect()
     }
 }

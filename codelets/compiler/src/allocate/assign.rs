@@ -3,7 +3,8 @@
 use super::ranges::{Ranges, Segment};
 use super::split::Pieces;
 use crate::mir::{
-    Arg, CALLEE_SAVED, CALLER_SAVED, Class, FIRST_AUX, Flow, Function, Op, Reg, UNITS, Units, each_unit,
+    Arg, CALLEE_SAVED, CALLER_SAVED, Class, FIRST_AUX, Flow, Function, Op, Reg, UNITS, Units,
+    each_unit,
 };
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -38,7 +39,11 @@ struct Assigner<'a> {
 }
 
 /// The real register for each virtual one, or those for which there is none.
-pub fn assign(function: &Function, flow: &Flow, pieces: &Pieces) -> Result<Vec<Option<u32>>, Vec<Reg>> {
+pub fn assign(
+    function: &Function,
+    flow: &Flow,
+    pieces: &Pieces,
+) -> Result<Vec<Option<u32>>, Vec<Reg>> {
     let ranges = Ranges::new(function, flow);
     let frame = if function.needs_frame_pointer() { Reg::FRAME.units() } else { 0 };
     let unsaved = if function.returns_to_caller() { CALLER_SAVED } else { !0 };
@@ -54,7 +59,8 @@ pub fn assign(function: &Function, flow: &Flow, pieces: &Pieces) -> Result<Vec<O
     for (unit, taken) in this.taken.iter_mut().enumerate() {
         taken.extend(this.ranges.segments[unit].iter().map(|s| (s.start, (s.end, unit))));
     }
-    let mut queue: BinaryHeap<_> = (UNITS as usize..this.demands.len()).filter_map(|v| this.priority(v)).collect();
+    let mut queue: BinaryHeap<_> =
+        (UNITS as usize..this.demands.len()).filter_map(|v| this.priority(v)).collect();
     let mut failed = Vec::new();
     while let Some((.., Reverse(reg))) = queue.pop() {
         match this.place(reg) {
@@ -119,19 +125,25 @@ impl Assigner<'_> {
 
     /// What lying in a real register saves in copies, less what it costs to open it.
     fn merit(&self, reg: Reg, real: Reg) -> f32 {
-        let place = |other: Reg| if other.is_virtual() { self.assignment[other.index()] } else { Some(other.id) };
+        let place = |other: Reg| {
+            if other.is_virtual() { self.assignment[other.index()] } else { Some(other.id) }
+        };
         let worth = |&(other, above, saving): &(Reg, i32, f32)| {
             let wanted = real.id.wrapping_add_signed(-above);
             match place(other) {
                 Some(id) if id == wanted => saving,
                 None if wanted.is_multiple_of(other.class.width()) && wanted < UNITS => {
-                    let free = self.obstacles(other, Reg { id: wanted, class: other.class }).next().is_none();
+                    let free = self
+                        .obstacles(other, Reg { id: wanted, class: other.class })
+                        .next()
+                        .is_none();
                     if free { saving / 2.0 } else { 0.0 }
                 }
                 _ => 0.0,
             }
         };
-        self.demands[reg.index()].hints.iter().take(16).map(worth).sum::<f32>() - self.opening_cost(real)
+        self.demands[reg.index()].hints.iter().take(16).map(worth).sum::<f32>()
+            - self.opening_cost(real)
     }
 
     fn opening_cost(&self, real: Reg) -> f32 {
@@ -141,10 +153,15 @@ impl Assigner<'_> {
     /// Finds a register for a range, and gives the ranges that it evicts.
     fn place(&mut self, reg: Reg) -> Option<Vec<usize>> {
         let first = if reg.class.is_aux() { FIRST_AUX } else { 0 };
-        let all = (first..first + 12).step_by(reg.class.width() as usize).map(|id| Reg { id, class: reg.class });
+        let all = (first..first + 12)
+            .step_by(reg.class.width() as usize)
+            .map(|id| Reg { id, class: reg.class });
         let demand = &self.demands[reg.index()];
-        let affordable = |real: Reg| !self.pieces.can_split(reg.index()) || self.opening_cost(real) < demand.traffic;
-        let candidates: Vec<Reg> = all.filter(|&real| real.units() & !self.usable == 0 && affordable(real)).collect();
+        let affordable = |real: Reg| {
+            !self.pieces.can_split(reg.index()) || self.opening_cost(real) < demand.traffic
+        };
+        let candidates: Vec<Reg> =
+            all.filter(|&real| real.units() & !self.usable == 0 && affordable(real)).collect();
         let free = candidates.iter().filter(|&&real| self.obstacles(reg, real).next().is_none());
         let heaviest = |real: Reg| {
             self.obstacles(reg, real).try_fold(0f32, |most, other| {
@@ -154,7 +171,9 @@ impl Assigner<'_> {
         };
         let cheapest = |a: &(f32, Reg), b: &(f32, Reg)| a.0.total_cmp(&b.0);
         let (_, real) = (free.map(|&real| (-self.merit(reg, real), real)).min_by(cheapest))
-            .or_else(|| candidates.iter().filter_map(|&real| Some((heaviest(real)?, real))).min_by(cheapest))?;
+            .or_else(|| {
+                candidates.iter().filter_map(|&real| Some((heaviest(real)?, real))).min_by(cheapest)
+            })?;
         let mut evicted: Vec<usize> = self.obstacles(reg, real).collect();
         evicted.sort_unstable();
         evicted.dedup();

@@ -40,8 +40,13 @@ pub fn check(original: &Function, allocated: &Function) -> Result<(), Fault> {
     let mut checker = Checker { constants: FxHashMap::default(), facts: Vec::new() };
     for inst in original.insts() {
         for result in inst.results.iter().filter(|result| result.is_virtual()) {
-            let constant = inst.args.first().copied().filter(|arg| inst.op == Op::Copy && arg.reg().is_none());
-            checker.constants.entry(result.id).and_modify(|known| *known = None).or_insert(constant);
+            let constant =
+                inst.args.first().copied().filter(|arg| inst.op == Op::Copy && arg.reg().is_none());
+            checker
+                .constants
+                .entry(result.id)
+                .and_modify(|known| *known = None)
+                .or_insert(constant);
         }
     }
     let mut starts: Vec<Option<Facts>> = vec![None; original.blocks.len()];
@@ -97,32 +102,44 @@ impl Checker {
 
     fn transfer(&mut self, to: &[Place], from: &[Place]) {
         let target = |place| from.iter().position(|&source| source == place).map(|n| to[n]);
-        let moved: Facts = self.facts.iter().filter_map(|&(place, name)| Some((target(place)?, name))).collect();
+        let moved: Facts =
+            self.facts.iter().filter_map(|&(place, name)| Some((target(place)?, name))).collect();
         self.facts.retain(|fact| !to.contains(&fact.0));
         self.facts.extend(moved);
     }
 
     /// From now on one original register has the value of another.
     fn alias(&mut self, to: Reg, from: Reg) {
-        for (new, old) in self.names(to).into_iter().zip(self.names(from)).filter(|(new, old)| new != old) {
+        for (new, old) in
+            self.names(to).into_iter().zip(self.names(from)).filter(|(new, old)| new != old)
+        {
             self.facts.retain(|fact| fact.1 != new);
-            let copies: Facts = self.facts.iter().filter(|f| f.1 == old).map(|f| (f.0, new)).collect();
+            let copies: Facts =
+                self.facts.iter().filter(|f| f.1 == old).map(|f| (f.0, new)).collect();
             self.facts.extend(copies);
         }
     }
 
     fn write(&mut self, real: Reg, names: Vec<Name>) {
         for (place, name) in places(real).into_iter().zip(names) {
-            self.facts.retain(|fact| fact.0 != place && (fact.1 != name || matches!(name, Name::Constant(_))));
+            self.facts.retain(|fact| {
+                fact.0 != place && (fact.1 != name || matches!(name, Name::Constant(_)))
+            });
             self.facts.push((place, name));
         }
     }
 
     fn added(&mut self, inst: &Inst) -> Option<()> {
-        let words = |reg: Reg| inst.slot().map(|slot| (0..reg.class.width()).map(|n| Place::Slot(slot, n)).collect::<Vec<_>>());
+        let words = |reg: Reg| {
+            inst.slot().map(|slot| {
+                (0..reg.class.width()).map(|n| Place::Slot(slot, n)).collect::<Vec<_>>()
+            })
+        };
         match inst.op {
             Op::Load(_) => self.transfer(&places(inst.results[0]), &words(inst.results[0])?),
-            Op::Store(_) => self.transfer(&words(inst.args[3].reg()?)?, &places(inst.args[3].reg()?)),
+            Op::Store(_) => {
+                self.transfer(&words(inst.args[3].reg()?)?, &places(inst.args[3].reg()?))
+            }
             Op::Copy => self.write(inst.results[0], vec![Name::Constant(inst.args[0])]),
             _ => return None,
         }
@@ -133,14 +150,26 @@ impl Checker {
         let operands = inst.uses().chain(inst.results.iter().copied());
         for (real, name) in operands.zip(original.uses().chain(original.results.iter().copied())) {
             let moved = !name.is_virtual() && real != name;
-            if real.is_virtual() || real.class != name.class || real.id % real.class.width() != 0 || moved {
+            if real.is_virtual()
+                || real.class != name.class
+                || real.id % real.class.width() != 0
+                || moved
+            {
                 return Err("an unsuitable register");
             }
         }
         let early = (0..inst.results.len()).filter(|&n| inst.writes_early(n));
         let early = early.fold(inst.early_clobbers(), |units, n| units | inst.results[n].units());
-        for (real, name) in inst.uses().zip(original.uses()).filter(|(_, name)| !name.is_constant() && *name != Reg::STACK) {
-            if !places(real).into_iter().zip(self.names(name)).all(|fact| self.facts.contains(&fact)) {
+        for (real, name) in inst
+            .uses()
+            .zip(original.uses())
+            .filter(|(_, name)| !name.is_constant() && *name != Reg::STACK)
+        {
+            if !places(real)
+                .into_iter()
+                .zip(self.names(name))
+                .all(|fact| self.facts.contains(&fact))
+            {
                 return Err("a lost value");
             }
             if name.is_virtual() && real.units() & early != 0 && !original.results.contains(&name) {
@@ -150,7 +179,9 @@ impl Checker {
         if inst.ties().iter().any(|&(result, arg)| inst.args[arg] != inst.results[result].into()) {
             return Err("a broken tie");
         }
-        if let (Op::Copy, Some(Arg::Reg(from)), Some(name)) = (&inst.op, inst.args.first(), original.uses().next()) {
+        if let (Op::Copy, Some(Arg::Reg(from)), Some(name)) =
+            (&inst.op, inst.args.first(), original.uses().next())
+        {
             self.transfer(&places(inst.results[0]), &places(*from));
             // The stack pointer and the constant registers have values that nothing tracks.
             if !name.is_constant() && name != Reg::STACK {

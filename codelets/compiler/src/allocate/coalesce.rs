@@ -64,7 +64,10 @@ fn interfere(left: &[Valued], right: &[Valued]) -> bool {
     let (short, long) = if left.len() < right.len() { (left, right) } else { (right, left) };
     short.iter().any(|(segment, value)| {
         let first = long.partition_point(|other| other.0.end <= segment.start);
-        long[first..].iter().take_while(|other| other.0.start < segment.end).any(|other| other.1 != *value)
+        long[first..]
+            .iter()
+            .take_while(|other| other.0.start < segment.end)
+            .any(|other| other.1 != *value)
     })
 }
 
@@ -81,10 +84,15 @@ fn union(mut segments: Vec<Valued>, more: Vec<Valued>) -> Vec<Valued> {
 
 pub fn coalesce(function: &mut Function, flow: &Flow, carriers: &Carriers) {
     let ranges = Ranges::new(function, flow);
-    let mut valued: Vec<Vec<Valued>> =
-        (0..).zip(&ranges.segments).map(|(id, all)| all.iter().map(|&s| (s, id)).collect()).collect();
+    let mut valued: Vec<Vec<Valued>> = (0..)
+        .zip(&ranges.segments)
+        .map(|(id, all)| all.iter().map(|&s| (s, id)).collect())
+        .collect();
     for (carrier, result) in carriers {
-        valued[carrier.index()].iter_mut().for_each(|segment| segment.1 = result.id);
+        // Only the segment that no instruction starts holds what the phi is about to give.
+        let arriving =
+            valued[carrier.index()].iter_mut().filter(|segment| segment.0.start % 2 == 0);
+        arriving.for_each(|segment| segment.1 = result.id);
     }
     // Assembly may write a tied register before it reads its other inputs.
     let assembly = function.insts().filter(|inst| matches!(inst.op, Op::Assembly(_)));
@@ -104,7 +112,9 @@ pub fn coalesce(function: &mut Function, flow: &Flow, carriers: &Carriers) {
     }
     // What `longjmp` will come back for must not share its slot with a later value.
     let kept_for_setjmp = |reg: usize| {
-        ranges.segments[reg].iter().any(|s| setjmp_calls.iter().any(|&call| s.start <= call && call + 1 < s.end))
+        ranges.segments[reg]
+            .iter()
+            .any(|s| setjmp_calls.iter().any(|&call| s.start <= call && call + 1 < s.end))
     };
     copies.retain(|copy| !kept_for_setjmp(copy.1) && !kept_for_setjmp(copy.2));
     copies.sort_by_key(|copy| copy.0);

@@ -36,19 +36,29 @@ impl Set {
     pub fn iter(&self) -> impl Iterator<Item = usize> {
         self.0.iter().enumerate().flat_map(|(index, &word)| {
             let rests = std::iter::successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-            rests.take_while(|&rest| rest != 0).map(move |rest| index * 64 + rest.trailing_zeros() as usize)
+            rests
+                .take_while(|&rest| rest != 0)
+                .map(move |rest| index * 64 + rest.trailing_zeros() as usize)
         })
     }
 
     /// Solves a liveness problem, given how one instruction changes the set going backwards.
     /// Gives the sets at the start and at the end of each block.
-    pub fn liveness(function: &Function, order: &[usize], limit: usize, step: impl Fn(&Inst, &mut Set)) -> (Vec<Set>, Vec<Set>) {
+    pub fn liveness(
+        function: &Function,
+        order: &[usize],
+        limit: usize,
+        step: impl Fn(&Inst, &mut Set),
+    ) -> (Vec<Set>, Vec<Set>) {
         let mut starts = vec![Set::new(limit); function.blocks.len()];
         let mut ends = starts.clone();
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &block in order.iter().rev() {
-                function.blocks[block].successors.iter().for_each(|&s| ends[block].add_all(&starts[s]));
+                function.blocks[block]
+                    .successors
+                    .iter()
+                    .for_each(|&s| ends[block].add_all(&starts[s]));
                 let mut live = ends[block].clone();
                 function.blocks[block].insts.iter().rev().for_each(|inst| step(inst, &mut live));
                 changed |= live != starts[block];
@@ -83,10 +93,11 @@ fn entries(reg: Reg) -> std::ops::Range<usize> {
 impl Ranges {
     pub fn new(function: &Function, flow: &Flow) -> Ranges {
         // Real registers carry values only within a block.
-        let (live_in, live_out) = Set::liveness(function, &flow.order, function.register_count as usize, |inst, live| {
-            inst.results.iter().for_each(|result| live.remove(result.index()));
-            inst.uses().filter(|reg| reg.is_virtual()).for_each(|reg| live.insert(reg.index()));
-        });
+        let (live_in, live_out) =
+            Set::liveness(function, &flow.order, function.register_count as usize, |inst, live| {
+                inst.results.iter().for_each(|result| live.remove(result.index()));
+                inst.uses().filter(|reg| reg.is_virtual()).for_each(|reg| live.insert(reg.index()));
+            });
         let mut segments = function.per_register(Vec::new());
         let mut blocks = vec![Segment { start: 0, end: 0 }; function.blocks.len()];
         let mut end = 2 * function.insts().count() as u32;
@@ -136,10 +147,16 @@ impl Ranges {
     }
 
     /// Every instruction with its block and the position at which it reads.
-    pub fn positions<'a>(&'a self, function: &'a Function, flow: &'a Flow) -> impl Iterator<Item = (usize, u32, &'a Inst)> {
+    pub fn positions<'a>(
+        &'a self,
+        function: &'a Function,
+        flow: &'a Flow,
+    ) -> impl Iterator<Item = (usize, u32, &'a Inst)> {
         flow.order.iter().flat_map(move |&block| {
             let positions = (self.blocks[block].start..).step_by(2);
-            positions.zip(&function.blocks[block].insts).map(move |(read, inst)| (block, read, inst))
+            positions
+                .zip(&function.blocks[block].insts)
+                .map(move |(read, inst)| (block, read, inst))
         })
     }
 }

@@ -56,12 +56,16 @@ impl Pieces {
     pub fn new(function: &Function) -> Pieces {
         let mut pieces = function.per_register(Piece::default());
         let mut writes = function.per_register(0);
-        function.insts().flat_map(|inst| &inst.results).for_each(|result| writes[result.index()] += 1);
+        function
+            .insts()
+            .flat_map(|inst| &inst.results)
+            .for_each(|result| writes[result.index()] += 1);
         // A copy may be coalesced, and then the register holds other values too.
         let copies = function.insts().filter(|inst| inst.op == Op::Copy).flat_map(Inst::uses);
         copies.for_each(|source| writes[source.index()] += 1);
         for (reg, constant) in function.insts().filter_map(loaded_constant) {
-            pieces[reg.index()].home = (writes[reg.index()] == 1).then_some(Home::Constant(constant));
+            pieces[reg.index()].home =
+                (writes[reg.index()] == 1).then_some(Home::Constant(constant));
         }
         Pieces(pieces)
     }
@@ -74,9 +78,15 @@ impl Pieces {
         matches!(self.0[reg].home, Some(Home::Constant(_)))
     }
 
-    pub fn split(&mut self, function: &mut Function, flow: &Flow, failed: &[Reg]) -> Result<(), Failure> {
+    pub fn split(
+        &mut self,
+        function: &mut Function,
+        flow: &Flow,
+        failed: &[Reg],
+    ) -> Result<(), Failure> {
         let none = Set::new(self.0.len());
-        let (mut all, mut across_blocks, mut across_loops, mut new_homes) = (none.clone(), none.clone(), none.clone(), none);
+        let (mut all, mut across_blocks, mut across_loops, mut new_homes) =
+            (none.clone(), none.clone(), none.clone(), none);
         for reg in failed {
             let piece = &mut self.0[reg.index()];
             piece.scope = match piece.scope {
@@ -85,7 +95,10 @@ impl Pieces {
                 Scope::Loop => Scope::Block,
                 Scope::Block if reg.class.width() <= 2 => Scope::Instruction,
                 _ => {
-                    let user = function.insts().find(|inst| inst.origin.is_some() && inst.uses().chain(inst.results.clone()).any(|r| r == *reg));
+                    let user = function.insts().find(|inst| {
+                        inst.origin.is_some()
+                            && inst.uses().chain(inst.results.clone()).any(|r| r == *reg)
+                    });
                     let message = "inline assembly needs more registers than there are".to_owned();
                     return Err((message, user.and_then(|user| user.at)));
                 }
@@ -100,7 +113,11 @@ impl Pieces {
                 piece.home = Some(Home::Slot(function.add_slot(SlotKind::Spill, size, size)));
                 new_homes.insert(reg.index());
             }
-            for (set, widest) in [(&mut all, Scope::Instruction), (&mut across_blocks, Scope::Loop), (&mut across_loops, Scope::BetweenCalls)] {
+            for (set, widest) in [
+                (&mut all, Scope::Instruction),
+                (&mut across_blocks, Scope::Loop),
+                (&mut across_loops, Scope::BetweenCalls),
+            ] {
                 if piece.scope <= widest {
                     set.insert(reg.index());
                 }
@@ -108,7 +125,8 @@ impl Pieces {
         }
         let preloads = preloads(function, flow, &across_blocks);
         self.store_definitions(function, &all, &new_homes);
-        Round { pieces: self, flow, failed: all.clone(), across_blocks, across_loops, preloads }.reload_uses(function);
+        Round { pieces: self, flow, failed: all.clone(), across_blocks, across_loops, preloads }
+            .reload_uses(function);
         self.rename(function, flow, &all);
         Ok(())
     }
@@ -118,12 +136,16 @@ impl Pieces {
         for block in &mut function.blocks {
             for inst in std::mem::take(&mut block.insts) {
                 let first = inst.results.first().filter(|result| failed.contains(result.index()));
-                if first.is_some_and(|first| inst.origin.is_none() || self.is_constant(first.index())) {
+                if first
+                    .is_some_and(|first| inst.origin.is_none() || self.is_constant(first.index()))
+                {
                     continue;
                 }
                 let (results, at) = (inst.results.clone(), inst.at);
                 block.insts.push(inst);
-                for result in results.into_iter().filter(|result| new_homes.contains(result.index())) {
+                for result in
+                    results.into_iter().filter(|result| new_homes.contains(result.index()))
+                {
                     if let Some(Home::Slot(slot)) = self.0[result.index()].home {
                         block.insts.push(Inst::spill(result, slot).located(at));
                     }
@@ -162,11 +184,14 @@ impl Pieces {
         }
         function.register_count = self.0.len() as u32;
         for &block in &flow.order {
-            for (read, inst) in (ranges.blocks[block].start..).step_by(2).zip(&mut function.blocks[block].insts) {
+            for (read, inst) in
+                (ranges.blocks[block].start..).step_by(2).zip(&mut function.blocks[block].insts)
+            {
                 let reads = inst.uses().count();
                 for (number, reg) in inst.registers_mut().enumerate() {
                     if let Some(names) = names.get(&reg.index()) {
-                        reg.id = names[ranges.segment_at(reg.index(), read + u32::from(number >= reads))];
+                        reg.id = names
+                            [ranges.segment_at(reg.index(), read + u32::from(number >= reads))];
                     }
                 }
             }
@@ -178,10 +203,14 @@ fn preloads(function: &Function, flow: &Flow, wanted: &Set) -> Vec<Vec<Reg>> {
     let live_in = Ranges::new(function, flow).live_in;
     let mut preloads = vec![Vec::new(); function.blocks.len()];
     for &block in &flow.order {
-        let Some(each) = flow.loops_around(block).next().filter(|each| !each.has_call) else { continue };
+        let Some(each) = flow.loops_around(block).next().filter(|each| !each.has_call) else {
+            continue;
+        };
         let Some(entry) = each.entry else { continue };
         let uses = function.blocks[block].insts.iter().flat_map(Inst::uses);
-        preloads[entry].extend(uses.filter(|r| wanted.contains(r.index()) && live_in[each.header].contains(r.index())));
+        preloads[entry].extend(
+            uses.filter(|r| wanted.contains(r.index()) && live_in[each.header].contains(r.index())),
+        );
     }
     preloads
 }
@@ -212,7 +241,13 @@ impl Round<'_> {
         }
     }
 
-    fn walk(&self, block: usize, insts: &[Inst], ends: &[Set], mut reload: impl FnMut(usize, Reg)) -> Set {
+    fn walk(
+        &self,
+        block: usize,
+        insts: &[Inst],
+        ends: &[Set],
+        mut reload: impl FnMut(usize, Reg),
+    ) -> Set {
         let none = Set::new(self.pieces.0.len());
         let mut held = if block == 0 { none.clone() } else { self.across_blocks.clone() };
         for &from in &self.flow.predecessors[block] {

@@ -11,7 +11,11 @@ use crate::unit::Instance;
 enum Line {
     Label(String),
     /// An issue group. With both halves it is a bundle.
-    Issue { main: Option<String>, aux: Option<String>, at: Option<u32> },
+    Issue {
+        main: Option<String>,
+        aux: Option<String>,
+        at: Option<u32>,
+    },
     /// Text whose size is not known.
     Assembly(String, Option<u32>),
     Align,
@@ -53,11 +57,16 @@ impl Writer<'_> {
         };
         let flow = Flow::new(function);
         for (position, &block) in finished.order.iter().enumerate() {
-            let heads_loop = flow.loops_around(block).next().is_some_and(|each| each.header == block);
+            let heads_loop =
+                flow.loops_around(block).next().is_some_and(|each| each.header == block);
             listing.block(block, finished.order.get(position + 1).copied(), heads_loop);
         }
         self.statements = listing.statements;
-        self.section(instance.function.section.as_ref().unwrap_or(&format!(".text.{symbol}")), "ax", "progbits");
+        self.section(
+            instance.function.section.as_ref().unwrap_or(&format!(".text.{symbol}")),
+            "ax",
+            "progbits",
+        );
         self.line(if function.context == Context::Supervisor { ".supervisor" } else { ".worker" });
         // Assembly in code for both contexts may name the registers of either.
         let lenient = function.context == Context::Both && function.has_assembly();
@@ -78,7 +87,9 @@ impl Writer<'_> {
                 self.section(&format!(".rodata.{symbol}"), "a", "progbits");
                 self.line(".align 4");
                 self.label(&function.symbols[*table as usize]);
-                entries.iter().for_each(|&n| self.line(format!(".long {}", listing.label(block.successors[n]))));
+                entries.iter().for_each(|&n| {
+                    self.line(format!(".long {}", listing.label(block.successors[n])))
+                });
             }
         }
         self.stack_record(".stack_sizes", &start, finished.frame_size);
@@ -159,7 +170,8 @@ impl Listing<'_> {
         match (self.odd.replace(false), last) {
             (Some(false), _) => {}
             (Some(true), Some(Line::Issue { main, aux, .. }))
-                if (main.is_none() || aux.is_none()) && !main.as_ref().is_some_and(|main| main.starts_with("exit")) =>
+                if (main.is_none() || aux.is_none())
+                    && !main.as_ref().is_some_and(|main| main.starts_with("exit")) =>
             {
                 main.get_or_insert_with(|| "nop".to_owned());
                 aux.get_or_insert_with(|| "fnop".to_owned());
@@ -173,7 +185,9 @@ impl Listing<'_> {
         let (insts, bundles) = (&block.insts, schedule::bundles(&block.insts));
         let repeated = insts.last().is_some_and(|last| last.op == Op::RepeatEnd);
         // A branch takes longer to land on a bundle at an odd word.
-        let starts_with_bundle = bundles.first().is_some_and(|b| b.aux.is_some() && (b.main.is_some() || bundles.len() == 1));
+        let starts_with_bundle = bundles
+            .first()
+            .is_some_and(|b| b.aux.is_some() && (b.main.is_some() || bundles.len() == 1));
         if heads_loop && starts_with_bundle && self.function.goal == Goal::Speed {
             self.align();
         }
@@ -204,7 +218,9 @@ impl Listing<'_> {
         let (at, arg) = (inst.at, |n: usize| operand(self.function, inst.args[n]));
         let here = format!(".Lskip{}_{}", self.number, self.lines.len());
         match &inst.op {
-            Op::Call { .. } if inst.args[0].reg().is_none() => self.branch(format!("call $m10, {}", arg(0)), at),
+            Op::Call { .. } if inst.args[0].reg().is_none() => {
+                self.branch(format!("call $m10, {}", arg(0)), at)
+            }
             Op::Call { .. } => {
                 self.branch(format!("setzi $m10, {here}"), at);
                 self.solo(format!("br {}", arg(0)), at);
@@ -225,7 +241,10 @@ impl Listing<'_> {
                     }
                 };
                 self.solo(format!("sub {used}, {base}, $m11"), at);
-                self.solo(format!("cmpult {used}, {used}, __{context}_stack_max_growth_plus_one"), at);
+                self.solo(
+                    format!("cmpult {used}, {used}, __{context}_stack_max_growth_plus_one"),
+                    at,
+                );
                 self.solo(format!("brz {used}, _stackoverflow"), at);
             }
             Op::Assembly(assembly) => {
@@ -237,7 +256,9 @@ impl Listing<'_> {
                         Arg::Imm(value) => value.to_string(),
                         other => operand(self.function, other),
                     },
-                    Fragment::Successor(n) => successors.get(*n).map_or(String::new(), |&b| self.label(b)),
+                    Fragment::Successor(n) => {
+                        successors.get(*n).map_or(String::new(), |&b| self.label(b))
+                    }
                     Fragment::UniqueNumber => self.statements.to_string(),
                 };
                 let line = Line::Assembly(assembly.text.iter().map(piece).collect(), at);
@@ -256,11 +277,17 @@ impl Listing<'_> {
         match &inst.op {
             Op::Branch(test) => {
                 let flipped = next == Some(successors[0]);
-                let (test, target) = if flipped { (test.inverse(), successors[1]) } else { (*test, successors[0]) };
-                self.branch(format!("{} {}, {}", branch_mnemonic(test), arg(), self.label(target)), at);
+                let (test, target) =
+                    if flipped { (test.inverse(), successors[1]) } else { (*test, successors[0]) };
+                self.branch(
+                    format!("{} {}, {}", branch_mnemonic(test), arg(), self.label(target)),
+                    at,
+                );
                 onward = onward.filter(|_| !flipped);
             }
-            Op::LoopEnd => self.branch(format!("brnzdec {}, {}", arg(), self.label(successors[0])), at),
+            Op::LoopEnd => {
+                self.branch(format!("brnzdec {}, {}", arg(), self.label(successors[0])), at)
+            }
             Op::Repeat => {
                 let length = schedule::bundles(&function.blocks[successors[0]].insts).len().max(1);
                 if self.odd.is_none() {
@@ -276,10 +303,15 @@ impl Listing<'_> {
                 onward = successors.first().copied();
             }
             Op::Table(..) | Op::IndirectJump => return self.branch(format!("br {}", arg()), at),
-            Op::TailCall => self.branch(format!("{} {}", if inst.args[0].reg().is_some() { "br" } else { "bri" }, arg()), at),
+            Op::TailCall => self.branch(
+                format!("{} {}", if inst.args[0].reg().is_some() { "br" } else { "bri" }, arg()),
+                at,
+            ),
             Op::Return => self.branch("br $m10".to_owned(), at),
             Op::Exit => match inst.args[0] {
-                Arg::Imm(success) => self.solo(format!("exit{} $mzero", if success == 0 { "nz" } else { "z" }), at),
+                Arg::Imm(success) => {
+                    self.solo(format!("exit{} $mzero", if success == 0 { "nz" } else { "z" }), at)
+                }
                 _ => self.solo(format!("exitnz {}", arg()), at),
             },
             _ => {}

@@ -22,7 +22,8 @@ struct Sum {
 impl Sum {
     fn text(&self) -> String {
         let minus = self.minus.as_ref().map_or(String::new(), |minus| format!("-{}", name(minus)));
-        self.plus.as_ref().map_or(self.offset.to_string(), |plus| address(plus, self.offset)) + &minus
+        self.plus.as_ref().map_or(self.offset.to_string(), |plus| address(plus, self.offset))
+            + &minus
     }
 }
 
@@ -57,15 +58,25 @@ impl Writer<'_> {
             }
             return Ok(());
         };
-        if variable.linkage == Linkage::Elsewhere || symbol.starts_with("llvm.") || section == Some("llvm.metadata") {
+        if variable.linkage == Linkage::Elsewhere
+            || symbol.starts_with("llvm.")
+            || section == Some("llvm.metadata")
+        {
             return Ok(());
         }
-        if let Some(function) = section.and_then(|section| section.strip_prefix(STACK_USAGE_SECTION)) {
+        if let Some(function) =
+            section.and_then(|section| section.strip_prefix(STACK_USAGE_SECTION))
+        {
             let (function, size) = (function.trim_matches('"'), self.sum(initial)?.offset as u32);
-            self.stack_record(&format!(".stack_sizes.override.{function}"), function, size | WITH_CALLEES);
+            self.stack_record(
+                &format!(".stack_sizes.override.{function}"),
+                function,
+                size | WITH_CALLEES,
+            );
             return Ok(());
         }
-        let zero = matches!(&initial.kind, ValueKind::Zero) || matches!(&initial.kind, ValueKind::Bits(words) if words.iter().all(|&w| w == 0));
+        let zero = matches!(&initial.kind, ValueKind::Zero)
+            || matches!(&initial.kind, ValueKind::Bits(words) if words.iter().all(|&w| w == 0));
         let (prefix, flags, kind) = match section {
             _ if variable.read_only => (".rodata", "a", "progbits"),
             None if zero => (".bss", "aw", "nobits"),
@@ -73,7 +84,12 @@ impl Writer<'_> {
         };
         self.section(section.unwrap_or(&format!("{prefix}.{}", variable.name)), flags, kind);
         // A narrow store rewrites its whole word, so variables of different workers share none.
-        self.define(&symbol, variable.linkage, "object", variable.alignment.max(if variable.read_only { 1 } else { 4 }));
+        self.define(
+            &symbol,
+            variable.linkage,
+            "object",
+            variable.alignment.max(if variable.read_only { 1 } else { 4 }),
+        );
         self.constant(initial)?;
         self.end_definition(&symbol);
         Ok(())
@@ -110,7 +126,9 @@ impl Writer<'_> {
                 written = each * words.len() as u32;
             }
             ValueKind::Aggregate(_) if value.ty.lane().bits() % 8 != 0 => {
-                return Err("a vector of lanes that are not whole bytes cannot be stored".to_owned());
+                return Err(
+                    "a vector of lanes that are not whole bytes cannot be stored".to_owned()
+                );
             }
             ValueKind::Aggregate(members) => {
                 for (member, (offset, ty)) in members.iter().zip(value.ty.members()) {
@@ -134,21 +152,34 @@ impl Writer<'_> {
         let symbol = |plus| Ok(Sum { plus: Some(plus), ..Sum::default() });
         let operation = match &value.kind {
             ValueKind::Global(global) => return symbol(self.unit.symbol(global)),
-            ValueKind::BlockAddress { function, block } => return symbol(block_label(function, block)),
+            ValueKind::BlockAddress { function, block } => {
+                return symbol(block_label(function, block));
+            }
             ValueKind::Expression(operation) => operation,
-            _ => return Ok(Sum { offset: value.constant().ok_or_else(unknown)? as i32, ..Sum::default() }),
+            _ => {
+                return Ok(Sum {
+                    offset: value.constant().ok_or_else(unknown)? as i32,
+                    ..Sum::default()
+                });
+            }
         };
         match &**operation {
             Operation::Cast { cast: Cast::Resize | Cast::Bits, value, .. } => self.sum(value),
-            Operation::Integer { op, left, right, .. } => match (op, self.sum(left)?, self.sum(right)?) {
-                (Arithmetic::Add, x, Sum { plus: None, minus: None, offset }) => {
-                    Ok(Sum { offset: x.offset.wrapping_add(offset), ..x })
+            Operation::Integer { op, left, right, .. } => {
+                match (op, self.sum(left)?, self.sum(right)?) {
+                    (Arithmetic::Add, x, Sum { plus: None, minus: None, offset }) => {
+                        Ok(Sum { offset: x.offset.wrapping_add(offset), ..x })
+                    }
+                    (Arithmetic::Sub, x @ Sum { minus: None, .. }, y @ Sum { minus: None, .. }) => {
+                        Ok(Sum {
+                            plus: x.plus,
+                            minus: y.plus,
+                            offset: x.offset.wrapping_sub(y.offset),
+                        })
+                    }
+                    _ => Err(unknown()),
                 }
-                (Arithmetic::Sub, x @ Sum { minus: None, .. }, y @ Sum { minus: None, .. }) => {
-                    Ok(Sum { plus: x.plus, minus: y.plus, offset: x.offset.wrapping_sub(y.offset) })
-                }
-                _ => Err(unknown()),
-            },
+            }
             Operation::ElementPointer { ty, base, indices } => {
                 let (mut sum, mut ty): (Sum, &Type) = (self.sum(base)?, ty);
                 for (level, index) in indices.iter().enumerate() {

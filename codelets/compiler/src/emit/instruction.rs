@@ -39,7 +39,9 @@ fn memory(inst: &Inst, access: Access, args: &[String]) -> String {
     let (step, mark) = if access.step { ("step", "+=") } else { ("", "") };
     let bits = 8 * access.size;
     let (mnemonic, value) = match (&inst.op, inst.results.first().map(|result| result.class)) {
-        (Op::Store(_), _) if inst.args[3].class() == Class::Main && inst.args[2].reg().is_some() => {
+        (Op::Store(_), _)
+            if inst.args[3].class() == Class::Main && inst.args[2].reg().is_some() =>
+        {
             let base = if inst.args[0] == Reg::ZERO.into() { &args[1] } else { &args[0] };
             return format!("stm32{step} {}, {base}{mark}, {}", args[3], args[2]);
         }

@@ -28,8 +28,13 @@ fn quoted(bytes: &[u8]) -> String {
 
 /// A symbol or a section's name, in quotes if it needs them.
 fn name(text: &str) -> Cow<'_, str> {
-    let plain = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'));
-    if plain && !text.starts_with(|c: char| c.is_ascii_digit()) { text.into() } else { format!("\"{text}\"").into() }
+    let plain =
+        text.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.'));
+    if plain && !text.starts_with(|c: char| c.is_ascii_digit()) {
+        text.into()
+    } else {
+        format!("\"{text}\"").into()
+    }
 }
 
 fn address(symbol: &str, offset: i32) -> String {

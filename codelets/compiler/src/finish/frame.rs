@@ -5,7 +5,9 @@ use super::moves::{retain_backwards, rewrite};
 use crate::allocate::Set;
 use crate::error::Fallible;
 use crate::ir::Context;
-use crate::mir::{Arg, CALLEE_SAVED, Class, Flow, Function, Inst, IntOp, Op, Reg, SlotKind, each_unit};
+use crate::mir::{
+    Arg, CALLEE_SAVED, Class, Flow, Function, Inst, IntOp, Op, Reg, SlotKind, each_unit,
+};
 
 /// The check for overflow compares with a 16-bit immediate.
 const MAX_FRAME: u32 = 0xfff8;
@@ -16,7 +18,8 @@ const SCRATCH: Reg = Reg::main(6);
 /// Removes spills that nothing reloads, and lets slots that are never live together be one.
 pub fn share_spill_slots(function: &mut Function, flow: &Flow) {
     let slots = function.slots.clone();
-    let spill_slot = |inst: &Inst| inst.slot().map(|s| s as usize).filter(|&s| slots[s].kind == SlotKind::Spill);
+    let spill_slot =
+        |inst: &Inst| inst.slot().map(|s| s as usize).filter(|&s| slots[s].kind == SlotKind::Spill);
     let step = |inst: &Inst, live: &mut Set| match spill_slot(inst) {
         Some(slot) if inst.results.is_empty() => live.remove(slot),
         Some(slot) => live.insert(slot),
@@ -41,7 +44,9 @@ pub fn share_spill_slots(function: &mut Function, flow: &Flow) {
     let mut shared: Vec<u32> = (0..slots.len() as u32).collect();
     for slot in (0..slots.len()).filter(|&slot| slots[slot].kind == SlotKind::Spill) {
         let agrees = |&other: &usize| {
-            slots[other].size == slots[slot].size && !conflicts[slot].contains(other) && !conflicts[other].contains(slot)
+            slots[other].size == slots[slot].size
+                && !conflicts[slot].contains(other)
+                && !conflicts[other].contains(slot)
         };
         match groups.iter_mut().find(|group| group.iter().all(agrees)) {
             Some(group) => {
@@ -63,7 +68,9 @@ fn add(to: Reg, from: Reg, bytes: i32) -> Vec<Inst> {
     match bytes {
         0 if to == from => Vec::new(),
         -0x8000..0x10000 => vec![sum(from, bytes.into())],
-        _ if to == from => vec![sum(from, (bytes / 2).into()), sum(from, (bytes - bytes / 2).into())],
+        _ if to == from => {
+            vec![sum(from, (bytes / 2).into()), sum(from, (bytes - bytes / 2).into())]
+        }
         _ => vec![Inst::copy(to, bytes), sum(to, from.into())],
     }
 }
@@ -74,19 +81,26 @@ fn saved_registers(function: &mut Function) -> Vec<(Reg, u32)> {
     let written = function.insts().fold(frame, |units, inst| units | inst.written_units());
     let written = if function.returns_to_caller() { written & CALLEE_SAVED } else { 0 };
     let pair = Reg { class: Class::AuxPair, ..Reg::aux(6) };
-    let mut registers = if written & pair.units() == pair.units() { vec![pair] } else { Vec::new() };
+    let mut registers =
+        if written & pair.units() == pair.units() { vec![pair] } else { Vec::new() };
     let singles = written & !registers.first().map_or(0, |pair| pair.units());
     registers.extend(each_unit(singles).map(Reg::unit));
-    let slot = |reg: Reg| (reg, function.add_slot(SlotKind::Spill, 4 * reg.class.width(), 4 * reg.class.width()));
+    let slot = |reg: Reg| {
+        (reg, function.add_slot(SlotKind::Spill, 4 * reg.class.width(), 4 * reg.class.width()))
+    };
     registers.into_iter().map(slot).collect()
 }
 
 /// The offset of each slot, and the size of the frame.
 fn lay_out(function: &Function, saved: &[(Reg, u32)]) -> (Vec<u32>, u32) {
     let named = function.insts().flat_map(|inst| &inst.args);
-    let named = named.filter_map(|arg| if let Arg::Slot(slot, _) = arg { Some(*slot) } else { None });
-    let mut used: Vec<usize> = named.chain(saved.iter().map(|save| save.1)).map(|slot| slot as usize).collect();
-    used.sort_by_key(|&slot| (function.slots[slot].kind as u8, std::cmp::Reverse(function.slots[slot].alignment), slot));
+    let named =
+        named.filter_map(|arg| if let Arg::Slot(slot, _) = arg { Some(*slot) } else { None });
+    let mut used: Vec<usize> =
+        named.chain(saved.iter().map(|save| save.1)).map(|slot| slot as usize).collect();
+    used.sort_by_key(|&slot| {
+        (function.slots[slot].kind as u8, std::cmp::Reverse(function.slots[slot].alignment), slot)
+    });
     used.dedup();
     let (mut offsets, mut size) = (vec![0; function.slots.len()], function.outgoing);
     for slot in used {
@@ -106,7 +120,8 @@ pub fn build(function: &mut Function) -> Fallible<u32> {
     let dynamic = function.needs_frame_pointer();
     let calls = function.insts().any(Inst::is_call);
     // Stacks are sized from the call graph, so only recursion and `alloca` can overflow them.
-    let checked = function.context != Context::Both && (dynamic || (calls && size > 0 && !function.vertex_entry));
+    let checked = function.context != Context::Both
+        && (dynamic || (calls && size > 0 && !function.vertex_entry));
     let check = checked.then(|| Inst::new(Op::CheckStack, &[SCRATCH], &[Reg::STACK.into()]));
     let mut prologue = match function.vertex_entry {
         true if size == 0 && !dynamic && !calls && !function.has_assembly() => Vec::new(),
@@ -115,7 +130,8 @@ pub fn build(function: &mut Function) -> Fallible<u32> {
     };
     prologue.extend(check);
     prologue.extend(saved.iter().map(|&(reg, slot)| Inst::spill(reg, slot)));
-    let mut epilogue: Vec<Inst> = saved.iter().map(|&(reg, slot)| Inst::reload(reg, slot)).collect();
+    let mut epilogue: Vec<Inst> =
+        saved.iter().map(|&(reg, slot)| Inst::reload(reg, slot)).collect();
     epilogue.extend(add(Reg::STACK, Reg::STACK, size as i32));
     for inst in prologue.iter_mut().chain(&mut epilogue) {
         resolve_access(inst, Reg::STACK, &offsets)?;
@@ -128,13 +144,21 @@ pub fn build(function: &mut Function) -> Fallible<u32> {
     function.insts_mut().try_for_each(|inst| resolve_access(inst, base, &offsets))?;
     let outgoing = function.outgoing.next_multiple_of(8) as i32;
     rewrite(function, |inst| match (&inst.op, &inst.results[..], &inst.args[..]) {
-        (Op::Copy, &[to], &[Arg::Slot(slot, bytes)]) => add(to, base, bytes.wrapping_add(offsets[slot as usize] as i32)),
+        (Op::Copy, &[to], &[Arg::Slot(slot, bytes)]) => {
+            add(to, base, bytes.wrapping_add(offsets[slot as usize] as i32))
+        }
         (Op::Return | Op::TailCall, ..) => [&epilogue[..], &[inst]].concat(),
         // The space for outgoing arguments moves down with the stack pointer.
         (Op::Allocate, &[to], &[bytes]) => {
             let lower = Inst::new(Op::Int(IntOp::Sub), &[Reg::STACK], &[Reg::STACK.into(), bytes]);
             let check = checked.then(|| Inst::new(Op::CheckStack, &[to], &[Reg::STACK.into()]));
-            [vec![lower], add(Reg::STACK, Reg::STACK, -outgoing), check.into_iter().collect(), add(to, Reg::STACK, outgoing)].concat()
+            [
+                vec![lower],
+                add(Reg::STACK, Reg::STACK, -outgoing),
+                check.into_iter().collect(),
+                add(to, Reg::STACK, outgoing),
+            ]
+            .concat()
         }
         _ => vec![inst],
     });
@@ -143,7 +167,9 @@ pub fn build(function: &mut Function) -> Fallible<u32> {
 }
 
 fn resolve_access(inst: &mut Inst, base: Reg, offsets: &[u32]) -> Fallible<()> {
-    if let (Some(access), [Arg::Slot(slot, bytes), _, Arg::Imm(elements), ..]) = (inst.op.access(), &mut inst.args[..]) {
+    if let (Some(access), [Arg::Slot(slot, bytes), _, Arg::Imm(elements), ..]) =
+        (inst.op.access(), &mut inst.args[..])
+    {
         *elements += (offsets[*slot as usize] as i32 + *bytes) / access.size as i32;
         if *elements > MAX_OFFSET {
             return Err("its stack frame is too large to address".to_owned());

@@ -19,7 +19,8 @@ pub fn thread_jumps(function: &mut Function) {
             });
             blocks[block].successors[position] = hops.take(16).last().unwrap_or(block);
         }
-        if let ([first, second], Some(last)) = (&blocks[block].successors.clone()[..], blocks[block].insts.last_mut())
+        if let ([first, second], Some(last)) =
+            (&blocks[block].successors.clone()[..], blocks[block].insts.last_mut())
             && first == second
             && matches!(last.op, Op::Branch(_))
         {
@@ -36,7 +37,9 @@ pub fn order(function: &mut Function) -> Vec<usize> {
     rotate_loops(function, &flow, &mut order);
     // Copy short endings in place of the jumps that are left.
     for (position, &block) in order.iter().enumerate() {
-        let (Op::Jump, &[target]) = (&function.blocks[block].terminator().op, &function.blocks[block].successors[..]) else {
+        let (Op::Jump, &[target]) =
+            (&function.blocks[block].terminator().op, &function.blocks[block].successors[..])
+        else {
             continue;
         };
         let ending = function.blocks[target].clone();
@@ -57,17 +60,25 @@ pub fn order(function: &mut Function) -> Vec<usize> {
     order.retain(|&block| !function.blocks[block].insts.is_empty());
     // A label must exist even if its block can never run.
     let blocks = function.blocks.iter().enumerate();
-    order.extend(blocks.filter(|(_, block)| block.insts.is_empty() && block.label.is_some()).map(|b| b.0));
+    order.extend(
+        blocks.filter(|(_, block)| block.insts.is_empty() && block.label.is_some()).map(|b| b.0),
+    );
     order
 }
 
 /// Places each block after all that lead to it, finishing a loop before leaving it.
 fn chain(function: &Function, flow: &Flow) -> Vec<usize> {
-    let forward = |block: usize| flow.predecessors[block].iter().filter(|&&from| flow.is_before(from, block)).count();
+    let forward = |block: usize| {
+        flow.predecessors[block].iter().filter(|&&from| flow.is_before(from, block)).count()
+    };
     let mut waiting: Vec<usize> = (0..function.blocks.len()).map(forward).collect();
     let (mut order, mut ready) = (Vec::new(), vec![0]);
     while !ready.is_empty() {
-        let follows = |block: &usize| order.last().is_some_and(|&last: &usize| function.blocks[last].successors.contains(block));
+        let follows = |block: &usize| {
+            order
+                .last()
+                .is_some_and(|&last: &usize| function.blocks[last].successors.contains(block))
+        };
         let rank = |&n: &usize| {
             let block = ready[n];
             let doomed = function.blocks[block].terminator().op == Op::Unreachable;
@@ -79,7 +90,9 @@ fn chain(function: &Function, flow: &Flow) -> Vec<usize> {
         let mut successors = function.blocks[block].successors.clone();
         successors.sort_by_key(|&successor| Reverse(successor));
         successors.dedup();
-        for successor in successors.into_iter().filter(|&successor| flow.is_before(block, successor)) {
+        for successor in
+            successors.into_iter().filter(|&successor| flow.is_before(block, successor))
+        {
             waiting[successor] -= 1;
             ready.extend((waiting[successor] == 0).then_some(successor));
         }
@@ -92,9 +105,14 @@ fn rotate_loops(function: &Function, flow: &Flow, order: &mut [usize]) {
     for each in &flow.loops {
         let Some(start) = order.iter().position(|&block| block == each.header) else { continue };
         let length = order[start..].iter().take_while(|&&block| flow.contains(each, block)).count();
-        let (header, last) = (&function.blocks[each.header], &function.blocks[order[start + length - 1]]);
-        let leaves = order.get(start + length).is_some_and(|after| header.successors.contains(after));
-        if leaves && matches!(header.terminator().op, Op::Branch(_)) && last.successors == [each.header] {
+        let (header, last) =
+            (&function.blocks[each.header], &function.blocks[order[start + length - 1]]);
+        let leaves =
+            order.get(start + length).is_some_and(|after| header.successors.contains(after));
+        if leaves
+            && matches!(header.terminator().op, Op::Branch(_))
+            && last.successors == [each.header]
+        {
             order[start..start + length].rotate_left(1);
         }
     }

@@ -1,7 +1,9 @@
 //! Peepholes on real registers.
 
 use crate::allocate::Set;
-use crate::mir::{Access, Arg, Class, Flow, Function, Inst, IntOp, Op, Reg, SlotKind, UNITS, each_unit};
+use crate::mir::{
+    Access, Arg, Class, Flow, Function, Inst, IntOp, Op, Reg, SlotKind, UNITS, each_unit,
+};
 
 /// Replaces each instruction by those that a rule gives for it.
 pub fn rewrite(function: &mut Function, mut rule: impl FnMut(Inst) -> Vec<Inst>) {
@@ -17,7 +19,9 @@ pub fn rewrite(function: &mut Function, mut rule: impl FnMut(Inst) -> Vec<Inst>)
 /// Turns joins, parts and copies of groups into the moves that the tile has.
 pub fn expand_groups(function: &mut Function) {
     rewrite(function, |inst| {
-        let (Some(&to), Some(from)) = (inst.results.first(), inst.uses().next()) else { return vec![inst] };
+        let (Some(&to), Some(from)) = (inst.results.first(), inst.uses().next()) else {
+            return vec![inst];
+        };
         let piece = if to.class == Class::AuxQuad { Class::AuxPair } else { to.class.single() };
         let halves = |group: Reg| [group.part(0, piece), group.part(piece.width(), piece)];
         let [first, second] = match inst.op {
@@ -48,7 +52,8 @@ enum Source {
 pub fn forward(function: &mut Function, flow: &Flow) {
     let mut ends: Vec<Option<Vec<(Reg, Source)>>> = vec![None; function.blocks.len()];
     for &block in &flow.order {
-        let mut incoming = flow.predecessors[block].iter().map(|&from| ends[from].as_deref().unwrap_or(&[]));
+        let mut incoming =
+            flow.predecessors[block].iter().map(|&from| ends[from].as_deref().unwrap_or(&[]));
         let mut known = incoming.next().unwrap_or(&[]).to_vec();
         incoming.for_each(|other| known.retain(|fact| other.contains(fact)));
         let slots = &function.slots;
@@ -58,16 +63,21 @@ pub fn forward(function: &mut Function, flow: &Flow) {
             let fact = match (&inst.op, spill) {
                 (Op::Copy, _) => Some((inst.results[0], Source::Value(inst.args[0]))),
                 (Op::Load(_), Some(slot)) => Some((inst.results[0], Source::Spill(slot))),
-                (Op::Store(_), Some(slot)) => inst.args[3].reg().map(|reg| (reg, Source::Spill(slot))),
+                (Op::Store(_), Some(slot)) => {
+                    inst.args[3].reg().map(|reg| (reg, Source::Spill(slot)))
+                }
                 _ => None,
             };
-            if fact.is_some_and(|fact| fact.1 == Source::Value(fact.0.into()) || known.contains(&fact)) {
+            if fact
+                .is_some_and(|fact| fact.1 == Source::Value(fact.0.into()) || known.contains(&fact))
+            {
                 return false;
             }
             let stored = spill.filter(|_| inst.results.is_empty()).map(Source::Spill);
             let written = inst.written_units() | Reg::STACK.units();
             known.retain(|&(reg, source)| {
-                let origin = if let Source::Value(Arg::Reg(origin)) = source { origin.units() } else { 0 };
+                let origin =
+                    if let Source::Value(Arg::Reg(origin)) = source { origin.units() } else { 0 };
                 (reg.units() | origin) & written == 0 && Some(source) != stored
             });
             known.extend(fact);
@@ -82,7 +92,10 @@ pub fn forward(function: &mut Function, flow: &Flow) {
 }
 
 fn read_from_sources(inst: &mut Inst, known: &[(Reg, Source)]) {
-    if matches!(inst.op, Op::Call { .. } | Op::TailCall | Op::Return | Op::Assembly(_) | Op::LoopEnd) {
+    if matches!(
+        inst.op,
+        Op::Call { .. } | Op::TailCall | Op::Return | Op::Assembly(_) | Op::LoopEnd
+    ) {
         return;
     }
     let ties = inst.ties();
@@ -98,7 +111,8 @@ fn read_from_sources(inst: &mut Inst, known: &[(Reg, Source)]) {
 pub fn remove_dead(function: &mut Function, flow: &Flow) {
     let step = |inst: &Inst, live: &mut Set| {
         let written = inst.written_units();
-        let wanted = written & Reg::STACK.units() != 0 || each_unit(written).any(|unit| live.contains(unit as usize));
+        let wanted = written & Reg::STACK.units() != 0
+            || each_unit(written).any(|unit| live.contains(unit as usize));
         let needed = wanted || !inst.op.is_removable();
         if needed {
             each_unit(written).for_each(|unit| live.remove(unit as usize));
@@ -106,12 +120,17 @@ pub fn remove_dead(function: &mut Function, flow: &Flow) {
         }
         needed
     };
-    let (_, ends) = Set::liveness(function, &flow.order, UNITS as usize, |inst, live| drop(step(inst, live)));
+    let (_, ends) =
+        Set::liveness(function, &flow.order, UNITS as usize, |inst, live| _ = step(inst, live));
     retain_backwards(function, ends, step);
 }
 
 /// Walks each block from its end, with a set that starts as given, and keeps what a step needs.
-pub fn retain_backwards(function: &mut Function, ends: Vec<Set>, mut step: impl FnMut(&Inst, &mut Set) -> bool) {
+pub fn retain_backwards(
+    function: &mut Function,
+    ends: Vec<Set>,
+    mut step: impl FnMut(&Inst, &mut Set) -> bool,
+) {
     for (block, mut live) in function.blocks.iter_mut().zip(ends) {
         block.insts.reverse();
         block.insts.retain(|inst| step(inst, &mut live));
@@ -122,7 +141,9 @@ pub fn retain_backwards(function: &mut Function, ends: Vec<Set>, mut step: impl 
 /// The bytes by which an instruction advances a register in place.
 fn increment(inst: &Inst) -> Option<(Reg, i32)> {
     match (&inst.op, &inst.args[..]) {
-        (Op::Int(IntOp::Add), &[Arg::Reg(reg), Arg::Imm(bytes)]) if inst.results[0] == reg => Some((reg, bytes)),
+        (Op::Int(IntOp::Add), &[Arg::Reg(reg), Arg::Imm(bytes)]) if inst.results[0] == reg => {
+            Some((reg, bytes))
+        }
         _ => None,
     }
 }
@@ -132,16 +153,24 @@ pub fn fuse_steps(function: &mut Function) {
     for insts in function.blocks.iter_mut().map(|block| &mut block.insts) {
         for index in (0..insts.len()).rev() {
             let Some((pointer, bytes)) = increment(&insts[index]) else { continue };
-            let touches = |inst: &&mut Inst| (inst.read_units() | inst.written_units()) & pointer.units() != 0;
+            let touches = |inst: &&mut Inst| {
+                (inst.read_units() | inst.written_units()) & pointer.units() != 0
+            };
             let Some(user) = insts[..index].iter_mut().rfind(touches) else { continue };
-            let direct = user.args.starts_with(&[pointer.into(), Reg::ZERO.into(), Arg::ZERO]) && !user.results.contains(&pointer);
-            if let Op::Load(access @ Access { step: false, .. }) | Op::Store(access @ Access { step: false, .. }) = &mut user.op
+            let direct = user.args.starts_with(&[pointer.into(), Reg::ZERO.into(), Arg::ZERO])
+                && !user.results.contains(&pointer);
+            if let Op::Load(access @ Access { step: false, .. })
+            | Op::Store(access @ Access { step: false, .. }) = &mut user.op
                 && direct
                 && bytes % access.size as i32 == 0
                 && i8::try_from(bytes / access.size as i32).is_ok()
             {
                 access.step = true;
-                user.args[..3].copy_from_slice(&[Reg::ZERO.into(), pointer.into(), Arg::Imm(bytes / access.size as i32)]);
+                user.args[..3].copy_from_slice(&[
+                    Reg::ZERO.into(),
+                    pointer.into(),
+                    Arg::Imm(bytes / access.size as i32),
+                ]);
                 user.results.push(pointer);
                 insts.remove(index);
             }
@@ -152,10 +181,18 @@ pub fn fuse_steps(function: &mut Function) {
         {
             let last = insts.len() - 1;
             insts[last].results.push(counter);
-            let touches = |inst: &Inst| (inst.read_units() | inst.written_units()) & counter.units() != 0;
-            match insts[..last].iter().rposition(touches).filter(|&n| increment(&insts[n]) == Some((counter, -1))) {
+            let touches =
+                |inst: &Inst| (inst.read_units() | inst.written_units()) & counter.units() != 0;
+            match insts[..last]
+                .iter()
+                .rposition(touches)
+                .filter(|&n| increment(&insts[n]) == Some((counter, -1)))
+            {
                 Some(index) => drop(insts.remove(index)),
-                None => insts.insert(last, Inst::new(Op::Int(IntOp::Add), &[counter], &[args[0], 1.into()]).located(at)),
+                None => insts.insert(
+                    last,
+                    Inst::new(Op::Int(IntOp::Add), &[counter], &[args[0], 1.into()]).located(at),
+                ),
             }
         }
     }
@@ -164,14 +201,21 @@ pub fn fuse_steps(function: &mut Function) {
 /// Leaves only the constants that `setzi` can load.
 pub fn expand_constants(function: &mut Function) {
     rewrite(function, |inst| {
-        let (Op::Copy, &[to], &[Arg::Imm(value)]) = (&inst.op, &inst.results[..], &inst.args[..]) else {
+        let (Op::Copy, &[to], &[Arg::Imm(value)]) = (&inst.op, &inst.results[..], &inst.args[..])
+        else {
             return vec![inst];
         };
         let (low, high) = (value & 0xfffff, value & !0xfffff);
-        let (zero, or) = if to.class.is_aux() { (Reg::AUX_ZERO, Op::native("or")) } else { (Reg::ZERO, Op::Int(IntOp::Or)) };
+        let (zero, or) = if to.class.is_aux() {
+            (Reg::AUX_ZERO, Op::native("or"))
+        } else {
+            (Reg::ZERO, Op::Int(IntOp::Or))
+        };
         match value {
             _ if high == 0 => vec![inst],
-            -0x8000..0 if zero == Reg::ZERO => vec![Inst::new(Op::Int(IntOp::Add), &[to], &[zero.into(), value.into()])],
+            -0x8000..0 if zero == Reg::ZERO => {
+                vec![Inst::new(Op::Int(IntOp::Add), &[to], &[zero.into(), value.into()])]
+            }
             _ if low == 0 => vec![Inst::new(or, &[to], &[zero.into(), high.into()])],
             _ => vec![Inst::copy(to, low), Inst::new(or, &[to], &[to.into(), high.into()])],
         }

@@ -43,7 +43,9 @@ impl Node {
 
     /// The numbers of the nodes in a list.
     pub(crate) fn references(&self) -> impl Iterator<Item = u32> {
-        self.fields.iter().filter_map(|f| if let Item::Reference(id) = f.1 { Some(id) } else { None })
+        self.fields
+            .iter()
+            .filter_map(|f| if let Item::Reference(id) = f.1 { Some(id) } else { None })
     }
 }
 

@@ -43,7 +43,6 @@ pub(crate) struct Variable {
     pub name: Name,
     pub linkage: Linkage,
     pub read_only: bool,
-    pub ty: Type,
     pub initial: Option<Value>,
     pub section: Option<String>,
     pub alignment: u32,
@@ -92,7 +91,6 @@ pub(crate) struct Passing {
 pub(crate) struct Function {
     pub name: Name,
     pub linkage: Linkage,
-    pub result: Type,
     pub result_passing: Passing,
     /// Parameter n is local value n.
     pub parameters: Vec<(Type, Passing)>,
@@ -145,7 +143,10 @@ pub(crate) enum ValueKind {
     Global(Name),
     Aggregate(Vec<Value>),
     Bytes(Vec<u8>),
-    BlockAddress { function: Name, block: Name },
+    BlockAddress {
+        function: Name,
+        block: Name,
+    },
     Expression(Box<Operation>),
     Metadata(Option<u32>),
 }
@@ -194,40 +195,125 @@ pub(crate) enum Cast {
     Resize,
     SignExtend,
     Float,
-    FloatToInt { signed: bool },
-    IntToFloat { signed: bool },
+    FloatToInt {
+        signed: bool,
+    },
+    IntToFloat {
+        signed: bool,
+    },
     Bits,
 }
 
 /// Blocks are named by their index in the function.
 #[derive(Clone, Debug)]
 pub(crate) enum Operation {
-    Integer { op: Arithmetic, left: Value, right: Value, exact: bool, disjoint: bool },
-    Float { op: FloatArithmetic, left: Value, right: Value },
+    Integer {
+        op: Arithmetic,
+        left: Value,
+        right: Value,
+        exact: bool,
+        disjoint: bool,
+    },
+    Float {
+        op: FloatArithmetic,
+        left: Value,
+        right: Value,
+    },
     Negate(Value),
-    Compare { relation: Relation, signed: bool, left: Value, right: Value },
+    Compare {
+        relation: Relation,
+        signed: bool,
+        left: Value,
+        right: Value,
+    },
     /// The relation is false for a NaN; `negated` then inverts the answer.
-    FloatCompare { relation: Relation, negated: bool, left: Value, right: Value },
-    Cast { cast: Cast, value: Value, to: Type },
-    Select { condition: Value, then: Value, otherwise: Value },
+    FloatCompare {
+        relation: Relation,
+        negated: bool,
+        left: Value,
+        right: Value,
+    },
+    Cast {
+        cast: Cast,
+        value: Value,
+        to: Type,
+    },
+    Select {
+        condition: Value,
+        then: Value,
+        otherwise: Value,
+    },
     Freeze(Value),
-    Phi { ty: Type, incoming: Vec<(Value, usize)> },
-    Alloca { ty: Type, count: Option<Value>, alignment: u32 },
-    Load { ty: Type, address: Value, alignment: u32, volatile: bool },
-    Store { value: Value, address: Value, alignment: u32, volatile: bool },
-    ElementPointer { ty: Type, base: Value, indices: Vec<Value> },
-    ExtractValue { aggregate: Value, path: Vec<u32> },
-    InsertValue { aggregate: Value, value: Value, path: Vec<u32> },
-    ExtractElement { vector: Value, index: Value },
-    InsertElement { vector: Value, value: Value, index: Value },
-    Shuffle { left: Value, right: Value, mask: Value },
-    NextArgument { list: Value, ty: Type },
+    Phi {
+        ty: Type,
+        incoming: Vec<(Value, usize)>,
+    },
+    Alloca {
+        ty: Type,
+        count: Option<Value>,
+        alignment: u32,
+    },
+    Load {
+        ty: Type,
+        address: Value,
+        alignment: u32,
+        volatile: bool,
+    },
+    Store {
+        value: Value,
+        address: Value,
+        alignment: u32,
+        volatile: bool,
+    },
+    ElementPointer {
+        ty: Type,
+        base: Value,
+        indices: Vec<Value>,
+    },
+    ExtractValue {
+        aggregate: Value,
+        path: Vec<u32>,
+    },
+    InsertValue {
+        aggregate: Value,
+        value: Value,
+        path: Vec<u32>,
+    },
+    ExtractElement {
+        vector: Value,
+        index: Value,
+    },
+    InsertElement {
+        vector: Value,
+        value: Value,
+        index: Value,
+    },
+    Shuffle {
+        left: Value,
+        right: Value,
+        mask: Value,
+    },
+    NextArgument {
+        list: Value,
+        ty: Type,
+    },
     Call(Box<Call>),
     Return(Option<Value>),
     Jump(usize),
-    Branch { condition: Value, then: usize, otherwise: usize },
-    Switch { value: Value, default: usize, cases: Vec<(Value, usize)> },
-    IndirectJump { address: Value, targets: Vec<usize> },
+    Branch {
+        condition: Value,
+        then: usize,
+        otherwise: usize,
+    },
+    Switch {
+        value: Value,
+        default: usize,
+        cases: Vec<(Value, usize)>,
+    },
+    IndirectJump {
+        address: Value,
+        targets: Vec<usize>,
+    },
     Unreachable,
 }
 

@@ -28,7 +28,9 @@ fn fragments(mut text: &str, operands: &[Option<Fragment>]) -> Fallible<Vec<Frag
         fragments.push(Fragment::Text(before.to_owned()));
         let (escape, rest) = match after.strip_prefix('{') {
             Some(inside) => inside.split_once('}'),
-            None => after.split_at_checked(after.bytes().take_while(u8::is_ascii_digit).count().max(1)),
+            None => {
+                after.split_at_checked(after.bytes().take_while(u8::is_ascii_digit).count().max(1))
+            }
         }
         .ok_or("inline assembly ends in the middle of an operand")?;
         fragments.push(match escape {
@@ -78,7 +80,8 @@ impl Lowering<'_> {
     /// A value as one register or group.
     pub fn operand(&mut self, value: &Val) -> Fallible<Arg> {
         let class = self.operand_class(&value.ty)?;
-        let mut parts = if class.is_aux() { value.parts.clone() } else { self.bits_of(value).parts };
+        let mut parts =
+            if class.is_aux() { value.parts.clone() } else { self.bits_of(value).parts };
         if let [only] = parts[..] {
             return Ok(only);
         }
@@ -90,9 +93,14 @@ impl Lowering<'_> {
     pub fn operand_value(&mut self, operand: Arg, ty: &Type) -> Val {
         let words = match operand.class() {
             Class::AuxQuad => {
-                return Val::new(ty, &[0, 2].map(|n| self.b.make(Op::Part(n), Class::AuxPair, &[operand])));
+                return Val::new(
+                    ty,
+                    &[0, 2].map(|n| self.b.make(Op::Part(n), Class::AuxPair, &[operand])),
+                );
             }
-            _ if self.native(ty) == Some(Piece::Half) => return Val::new(ty, &[self.half_of(operand, false)]),
+            _ if self.native(ty) == Some(Piece::Half) => {
+                return Val::new(ty, &[self.half_of(operand, false)]);
+            }
             Class::Aux | Class::AuxPair => return Val::new(ty, &[operand]),
             Class::MainPair => vec![self.b.part(operand, 0), self.b.part(operand, 1)],
             Class::Main => vec![operand],
@@ -104,19 +112,30 @@ impl Lowering<'_> {
     /// The register that a constraint names, as wide as the operand, or else a new one.
     fn constrained_register(&mut self, constraint: &str, class: Class) -> Fallible<Reg> {
         match named_register(constraint) {
-            Some(reg) if reg.class.is_aux() == class.is_aux() && reg.id.is_multiple_of(class.width()) => {
+            Some(reg)
+                if reg.class.is_aux() == class.is_aux() && reg.id.is_multiple_of(class.width()) =>
+            {
                 Ok(Reg { id: reg.id, class })
             }
             None if constraint.contains(['r', 'g', 'X']) && !constraint.starts_with('{') => {
                 Ok(self.b.function.register(class))
             }
-            _ => Err(format!("the constraint `{constraint}` of inline assembly does not suit its operand")),
+            _ => Err(format!(
+                "the constraint `{constraint}` of inline assembly does not suit its operand"
+            )),
         }
     }
 
     pub fn assembly(&mut self, call: &Call, text: &str, constraints: &str) -> Fallible<Val> {
         let jumps = !call.targets.is_empty();
-        let mut assembly = Assembly { text: Vec::new(), clobbers: 0, early: Vec::new(), ties: Vec::new(), literals: Vec::new(), jumps };
+        let mut assembly = Assembly {
+            text: Vec::new(),
+            clobbers: 0,
+            early: Vec::new(),
+            ties: Vec::new(),
+            literals: Vec::new(),
+            jumps,
+        };
         let mut statement = Statement::default();
         let mut arguments = call.arguments.iter().map(|argument| &argument.0);
         let mut returned: Vec<&Type> = match &call.result {
@@ -138,9 +157,13 @@ impl Lowering<'_> {
                 _ if constraint.contains('*') && bare.contains('m') => arguments.next().and(None),
                 b'=' => {
                     let destination = if constraint.contains('*') {
-                        let (address, passing) = &call.arguments[call.arguments.len() - arguments.len()];
+                        let (address, passing) =
+                            &call.arguments[call.arguments.len() - arguments.len()];
                         arguments.next();
-                        (passing.element.clone().ok_or(mismatch)?, Some(self.value(address)?.word()))
+                        (
+                            passing.element.clone().ok_or(mismatch)?,
+                            Some(self.value(address)?.word()),
+                        )
                     } else {
                         (returned.pop().ok_or(mismatch)?.clone(), None)
                     };
@@ -170,7 +193,13 @@ impl Lowering<'_> {
         self.assembly_outputs(statement, &call.result)
     }
 
-    fn assembly_input(&mut self, value: &Val, constraint: &str, statement: &mut Statement, assembly: &mut Assembly) -> Fallible<()> {
+    fn assembly_input(
+        &mut self,
+        value: &Val,
+        constraint: &str,
+        statement: &mut Statement,
+        assembly: &mut Assembly,
+    ) -> Fallible<()> {
         let position = statement.args.len();
         let named = constraint.starts_with('{');
         let constant = matches!(value.parts[..], [Arg::Imm(_) | Arg::Symbol(..)]);
@@ -188,7 +217,9 @@ impl Lowering<'_> {
             self.constrained_register(constraint, operand.class())?
         };
         if reg.class != operand.class() {
-            return Err("operands of inline assembly that share a register differ in type".to_owned());
+            return Err(
+                "operands of inline assembly that share a register differ in type".to_owned()
+            );
         }
         if !reg.is_virtual() {
             statement.pinned.push((reg, operand));

@@ -4,7 +4,7 @@
 use super::{Lowering, Val};
 use crate::error::Fallible;
 use crate::ir::Call;
-use crate::mir::{Arg, Op, Reg};
+use crate::mir::{Arg, Class, IntOp, Op, Reg};
 
 /// The instructions whose last argument is an immediate, with its largest value.
 fn immediate_limit(mnemonic: &str) -> Option<i32> {
@@ -22,25 +22,35 @@ impl Lowering<'_> {
         match mnemonic {
             "vertex_base" => return Ok(Val::pointer(Reg::VERTEX_BASE.into())),
             "is_worker_mode" => {
-                let is_worker = self.b.int(crate::mir::IntOp::NotEqual, Reg::WORKER_BASE, 0);
-                return Ok(Val::truth(if self.soft { is_worker } else { 1.into() }));
+                let is_worker = self.b.int(IntOp::NotEqual, Reg::WORKER_BASE, 0);
+                return Ok(Val::int(if self.soft { is_worker } else { 1.into() }));
             }
             _ => {}
         }
+        // These move integers too, but only through `$a` registers.
+        let in_aux = matches!(mnemonic, "uget" | "uput");
         let mut args = Vec::new();
         let mut values = &call.arguments[..];
         let mut immediate = None;
-        if let (Some(limit), Some(((last, _), rest))) = (immediate_limit(mnemonic), values.split_last()) {
+        if let (Some(limit), Some(((last, _), rest))) =
+            (immediate_limit(mnemonic), values.split_last())
+        {
             match self.value(last)?.word() {
-                Arg::Imm(constant) if (0..=limit).contains(&constant) => immediate = Some(constant.into()),
-                _ => return Err(format!("the last argument of `{mnemonic}` must be a constant from 0 to {limit}")),
+                Arg::Imm(constant) if (0..=limit).contains(&constant) => {
+                    immediate = Some(constant.into())
+                }
+                _ => {
+                    return Err(format!(
+                        "the last argument of `{mnemonic}` must be a constant from 0 to {limit}"
+                    ));
+                }
             }
             values = rest;
         }
         for (value, _) in values {
             let value = self.value(value)?;
             let operand = self.operand(&value)?;
-            args.push(self.b.in_register(operand));
+            args.push(if in_aux { self.b.in_aux(operand) } else { self.b.in_register(operand) });
         }
         if let Some(immediate) = immediate {
             args.insert(if mnemonic.ends_with("put") { 0 } else { args.len() }, immediate);
@@ -52,7 +62,10 @@ impl Lowering<'_> {
             return Ok(Val::VOID);
         }
         let class = self.operand_class(&call.result)?;
-        let result = self.b.make(op, class, &args);
+        let mut result = self.b.make(op, if in_aux { Class::Aux } else { class }, &args);
+        if class == Class::Main {
+            result = self.b.in_main(result);
+        }
         Ok(self.operand_value(result, &call.result))
     }
 }

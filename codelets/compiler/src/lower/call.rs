@@ -30,7 +30,8 @@ impl Convention {
 
     fn take(&mut self, class: Class) -> Location {
         let first = if class.is_aux() { FIRST_AUX } else { 0 };
-        let mut candidates = (first..first + 8).step_by(class.width() as usize).map(|id| Reg { id, class });
+        let mut candidates =
+            (first..first + 8).step_by(class.width() as usize).map(|id| Reg { id, class });
         if let Some(reg) = candidates.find(|reg| reg.units() & !self.free == 0) {
             self.free &= !reg.units();
             return Location::Register(reg);
@@ -47,7 +48,9 @@ impl Convention {
             return pieces.iter().map(|piece| self.take(piece.class())).collect();
         }
         let words = |_| match self.take(Class::MainPair) {
-            Location::Register(pair) => [0, 1].map(|n| Location::Register(pair.part(n, Class::Main))),
+            Location::Register(pair) => {
+                [0, 1].map(|n| Location::Register(pair.part(n, Class::Main)))
+            }
             Location::Stack(offset) => [offset, offset + 4].map(Location::Stack),
         };
         (0..pieces.len() / 2).flat_map(words).collect()
@@ -72,11 +75,19 @@ struct Prepared {
 }
 
 impl Lowering<'_> {
-    fn locations(&self, convention: &mut Convention, ty: &Type, soft: bool) -> Fallible<Vec<(Piece, Location)>> {
+    fn locations(
+        &self,
+        convention: &mut Convention,
+        ty: &Type,
+        soft: bool,
+    ) -> Fallible<Vec<(Piece, Location)>> {
         self.check_size(ty)?;
         let pieces = pieces(&travelling(ty, soft), soft);
         if self.soft && pieces.iter().any(|piece| piece.class().is_aux()) {
-            return Err("code for the supervisor cannot pass floats to or from a function for workers".to_owned());
+            return Err(
+                "code for the supervisor cannot pass floats to or from a function for workers"
+                    .to_owned(),
+            );
         }
         let locations = convention.locate(&pieces, ty.lanes() > 1);
         Ok(pieces.into_iter().zip(locations).collect())
@@ -98,10 +109,18 @@ impl Lowering<'_> {
     }
 
     /// A value from the pieces in which it travelled.
-    fn incoming(&mut self, ty: &Type, passing: &Passing, soft: bool, mut parts: Vec<(Piece, Arg)>) -> Val {
+    fn incoming(
+        &mut self,
+        ty: &Type,
+        passing: &Passing,
+        soft: bool,
+        mut parts: Vec<(Piece, Arg)>,
+    ) -> Val {
         for (piece, part) in &mut parts {
             match (*piece, part.reg()) {
-                (Piece::Int(bits), Some(reg)) if passing.zero_extended => self.b.assume_width(reg, bits),
+                (Piece::Int(bits), Some(reg)) if passing.zero_extended => {
+                    self.b.assume_width(reg, bits)
+                }
                 (Piece::Int(bits), _) => *part = self.b.truncate(*part, bits),
                 (Piece::Half, _) => *part = self.half_of(*part, false),
                 _ => {}
@@ -137,7 +156,9 @@ impl Lowering<'_> {
             }
             received.push(parts);
         }
-        for (local, (parts, (ty, passing))) in received.into_iter().zip(&source.parameters).enumerate() {
+        for (local, (parts, (ty, passing))) in
+            received.into_iter().zip(&source.parameters).enumerate()
+        {
             self.locals[local] = Some(self.incoming(ty, passing, self.soft, parts));
         }
         self.variable_arguments = self.beyond(Place::new(stack, 8), convention.stack).address;
@@ -148,7 +169,9 @@ impl Lowering<'_> {
         let size = 4 * part.class().width();
         if !offset.is_multiple_of(size) {
             let words = self.aux_words(&[part]);
-            return (0..).zip(words).for_each(|(n, word)| self.store_argument(offset + 4 * n, word));
+            return (0..)
+                .zip(words)
+                .for_each(|(n, word)| self.store_argument(offset + 4 * n, word));
         }
         let args = [Reg::STACK.into(), Arg::ZERO, Arg::Imm((offset / size) as i32), part];
         self.b.push(Op::Store(Access::of(size)), &[], &args);
@@ -182,17 +205,25 @@ impl Lowering<'_> {
         Ok([vec![call.target], self.send(parts)].concat())
     }
 
-    fn invoke(&mut self, call: &Prepared, ty: &Type, passing: &Passing, returns_twice: bool) -> Fallible<Val> {
+    fn invoke(
+        &mut self,
+        call: &Prepared,
+        ty: &Type,
+        passing: &Passing,
+        returns_twice: bool,
+    ) -> Fallible<Val> {
         let register = |(piece, location)| match location {
             Location::Register(reg) => Some((piece, reg)),
             Location::Stack(_) => None,
         };
-        let results: Vec<_> = self.result_locations(ty, call.soft)?.into_iter().filter_map(register).collect();
+        let results: Vec<_> =
+            self.result_locations(ty, call.soft)?.into_iter().filter_map(register).collect();
         let registers: Vec<Reg> = results.iter().map(|result| result.1).collect();
         let args = self.send_arguments(call)?;
         let clobbers = CALLER_SAVED | Reg::LINK.units();
         self.b.push(Op::Call { clobbers, returns_twice }, &registers, &args);
-        let copy = |(piece, reg): (Piece, Reg)| (piece, self.b.make(Op::Copy, reg.class, &[reg.into()]));
+        let copy =
+            |(piece, reg): (Piece, Reg)| (piece, self.b.make(Op::Copy, reg.class, &[reg.into()]));
         let parts = results.into_iter().map(copy).collect();
         Ok(self.incoming(ty, passing, call.soft, parts))
     }
@@ -200,7 +231,8 @@ impl Lowering<'_> {
     /// Calls a routine of the runtime.
     pub fn call_library(&mut self, name: &str, arguments: &[Val], result: &Type) -> Fallible<Val> {
         let arguments = arguments.iter().map(|value| (value.clone(), Passing::default())).collect();
-        let call = Prepared { target: self.b.symbol(name), arguments, variadic: false, soft: self.soft };
+        let call =
+            Prepared { target: self.b.symbol(name), arguments, variadic: false, soft: self.soft };
         self.invoke(&call, result, &Passing::default(), false)
     }
 
@@ -234,7 +266,8 @@ impl Lowering<'_> {
             if let Some(ty) = &passing.by_value {
                 let alignment = passing.alignment.unwrap_or(ty.alignment());
                 let copy = self.stack_space(ty.size(), alignment);
-                let (to, from) = (Place::new(copy, alignment.max(4)), Place::new(value.word(), alignment));
+                let (to, from) =
+                    (Place::new(copy, alignment.max(4)), Place::new(value.word(), alignment));
                 self.copy_memory(to, from, Arg::Imm(ty.size() as i32), false)?;
                 value = Val::pointer(copy);
             }
@@ -245,7 +278,9 @@ impl Lowering<'_> {
 
     pub fn call(&mut self, call: &Call) -> Fallible<Val> {
         let pointer = match &call.callee {
-            Callee::Assembly { text, constraints } => return self.assembly(call, text, constraints),
+            Callee::Assembly { text, constraints } => {
+                return self.assembly(call, text, constraints);
+            }
             Callee::Value(pointer) => pointer,
         };
         let name = call.name().map_or("", |name| name);
@@ -256,19 +291,28 @@ impl Lowering<'_> {
             return self.builtin(builtin, call);
         }
         let prepared = self.prepare(call, pointer)?;
-        let returns_twice = call.attributes.returns_twice || self.unit.attributes(name).returns_twice;
+        let returns_twice =
+            call.attributes.returns_twice || self.unit.attributes(name).returns_twice;
         self.invoke(&prepared, &call.result, &call.result_passing, returns_twice)
     }
 
     /// The call that ends a block, if the function can leave by jumping to its callee.
-    pub fn tail_call<'i>(&self, rest: &'i [ir::Instruction], last: &ir::Instruction) -> Option<&'i Call> {
-        let (before, Operation::Return(returned)) = (rest.last()?, &last.operation) else { return None };
+    pub fn tail_call<'i>(
+        &self,
+        rest: &'i [ir::Instruction],
+        last: &ir::Instruction,
+    ) -> Option<&'i Call> {
+        let (before, Operation::Return(returned)) = (rest.last()?, &last.operation) else {
+            return None;
+        };
         let Operation::Call(call) = &before.operation else { return None };
         let name = call.name().map_or("", |name| name);
         let soft = self.callee(call).map_or(self.soft, |callee| callee.1);
         let mut convention = Convention::new(call.variadic);
         for (value, passing) in &call.arguments {
-            self.locations(&mut convention, &value.ty, soft).ok().filter(|_| passing.by_value.is_none())?;
+            self.locations(&mut convention, &value.ty, soft)
+                .ok()
+                .filter(|_| passing.by_value.is_none())?;
         }
         let extension = |passing: &Passing| (passing.sign_extended, passing.zero_extended);
         let same_result = returned.as_ref().is_none_or(|value| {

@@ -24,12 +24,15 @@ impl Lowering<'_> {
     pub fn declare_phis(&mut self, order: &[usize]) {
         for (index, block) in self.source.blocks.iter().enumerate() {
             if self.unit.takes_address(&self.source.name, &block.name) {
-                self.b.function.blocks[index].label = Some(block_label(&self.source.name, &block.name));
+                self.b.function.blocks[index].label =
+                    Some(block_label(&self.source.name, &block.name));
             }
         }
         for &block in order {
             for instruction in &self.source.blocks[block].instructions {
-                let (Operation::Phi { ty, .. }, Some(local)) = (&instruction.operation, instruction.result) else {
+                let (Operation::Phi { ty, .. }, Some(local)) =
+                    (&instruction.operation, instruction.result)
+                else {
                     break;
                 };
                 let mut parts = Vec::new();
@@ -47,7 +50,11 @@ impl Lowering<'_> {
     }
 
     /// What a block of the IR gives to the phis of each successor.
-    pub fn phi_inputs(&mut self, from: usize, successors: &[usize]) -> Fallible<Vec<(usize, Vec<Arg>)>> {
+    pub fn phi_inputs(
+        &mut self,
+        from: usize,
+        successors: &[usize],
+    ) -> Fallible<Vec<(usize, Vec<Arg>)>> {
         let mut all: Vec<(usize, Vec<Arg>)> = Vec::new();
         for &successor in successors {
             if all.iter().any(|known| known.0 == successor) {
@@ -65,7 +72,11 @@ impl Lowering<'_> {
     }
 
     /// Records those inputs for the blocks that one block of the IR became.
-    pub fn connect_phis(&mut self, blocks: impl Iterator<Item = usize>, inputs: &[(usize, Vec<Arg>)]) {
+    pub fn connect_phis(
+        &mut self,
+        blocks: impl Iterator<Item = usize>,
+        inputs: &[(usize, Vec<Arg>)],
+    ) {
         for from in blocks {
             for (successor, values) in inputs {
                 if self.b.function.blocks[from].successors.contains(successor) {
@@ -100,9 +111,12 @@ impl Lowering<'_> {
     fn branch_in_steps(&mut self, truth: Arg, then: usize, otherwise: usize) {
         let comparison = |value| self.b.made_here(value) && self.b.possible_bits(value) == 1;
         match self.b.operands(truth) {
-            Some((op @ (IntOp::And | IntOp::Or), x, y)) if comparison(truth) && comparison(x) && comparison(y) => {
+            Some((op @ (IntOp::And | IntOp::Or), x, y))
+                if comparison(truth) && comparison(x) && comparison(y) =>
+            {
                 let second = self.b.function.add_block();
-                let (first_then, first_otherwise) = if op == IntOp::And { (second, otherwise) } else { (then, second) };
+                let (first_then, first_otherwise) =
+                    if op == IntOp::And { (second, otherwise) } else { (then, second) };
                 self.branch_in_steps(x, first_then, first_otherwise);
                 self.b.block = second;
                 self.b.branch(y, then, otherwise);
@@ -163,7 +177,8 @@ impl Lowering<'_> {
             return self.jump_through_table(value, cases, default);
         }
         let (lower, upper) = cases.split_at(cases.len() / 2);
-        let (below, lower_block) = (self.b.int(IntOp::Below, value, upper[0].low as i32), self.b.function.add_block());
+        let (below, lower_block) =
+            (self.b.int(IntOp::Below, value, upper[0].low as i32), self.b.function.add_block());
         self.leave_if(below, lower_block);
         self.choose(value, upper, default);
         self.b.block = lower_block;
@@ -190,7 +205,8 @@ impl Lowering<'_> {
             })
         };
         let entries = (low..=high).map(&mut position).collect();
-        let table = self.b.function.symbol(&format!(".Ltable.{}.{}", self.instance.number, self.b.block));
+        let table =
+            self.b.function.symbol(&format!(".Ltable.{}.{}", self.instance.number, self.b.block));
         let offset = self.b.int(IntOp::Shl, index, 2);
         let entry = self.b.int(IntOp::Add, Arg::Symbol(table, 0), offset);
         let target = self.b.load(Class::Main, Access::of(4), entry);

@@ -78,9 +78,15 @@ impl Lowering<'_> {
     /// Calls a function of the maths library, given the name of its `double` form.
     pub fn call_libm(&mut self, name: &str, values: &[Val]) -> Fallible<Val> {
         let double = *values[0].ty.lane() == Type::Double;
-        let (ty, name) = if double { (Type::Double, name.to_owned()) } else { (Type::Float, format!("{name}f")) };
+        let (ty, name) = if double {
+            (Type::Double, name.to_owned())
+        } else {
+            (Type::Float, format!("{name}f"))
+        };
         if self.soft {
-            return Err(format!("`{name}` runs on workers only, and this is code for the supervisor"));
+            return Err(format!(
+                "`{name}` runs on workers only, and this is code for the supervisor"
+            ));
         }
         self.widened(values, &ty, |this, lanes| this.call_library(&name, lanes, &ty))
     }
@@ -94,9 +100,11 @@ impl Lowering<'_> {
             FloatArithmetic::Rem => return self.call_libm("fmod", &[x, y]),
         };
         match self.native(&x.ty) {
-            Some(_) if op == FloatArithmetic::Div => self.widened(&[x, y], &Type::Float, |this, v| {
-                Ok(this.piecewise(Piece::Float, name, &v[0], &v[1]))
-            }),
+            Some(_) if op == FloatArithmetic::Div => {
+                self.widened(&[x, y], &Type::Float, |this, v| {
+                    Ok(this.piecewise(Piece::Float, name, &v[0], &v[1]))
+                })
+            }
             Some(piece) => Ok(self.piecewise(piece, name, &x, &y)),
             None => self.widened(&[x, y], &Type::Double, |this, v| {
                 this.call_library(&format!("__{name}df3"), v, &Type::Double)
@@ -120,13 +128,18 @@ impl Lowering<'_> {
         for ((part, &sign), &mask) in result.parts.iter_mut().zip(&sign.parts).zip(&mask.parts) {
             *part = if part.class().is_aux() {
                 let rest = self.b.bits("andc", *part, mask);
-                let sign = if opposite { self.b.bits("andc", mask, sign) } else { self.b.bits("and", sign, mask) };
+                let sign = if opposite {
+                    self.b.bits("andc", mask, sign)
+                } else {
+                    self.b.bits("and", sign, mask)
+                };
                 self.b.bits("or", rest, sign)
             } else if opposite {
                 self.b.int(IntOp::Xor, *part, mask)
             } else {
                 let keep = self.b.int(IntOp::Xor, mask, -1);
-                let (rest, sign) = (self.b.int(IntOp::And, *part, keep), self.b.int(IntOp::And, sign, mask));
+                let (rest, sign) =
+                    (self.b.int(IntOp::And, *part, keep), self.b.int(IntOp::And, sign, mask));
                 self.b.int(IntOp::Or, rest, sign)
             };
         }
@@ -144,7 +157,13 @@ impl Lowering<'_> {
         }
     }
 
-    pub fn compare_floats(&mut self, relation: Relation, negated: bool, x: Val, y: Val) -> Fallible<Val> {
+    pub fn compare_floats(
+        &mut self,
+        relation: Relation,
+        negated: bool,
+        x: Val,
+        y: Val,
+    ) -> Fallible<Val> {
         let Some(piece) = self.native(&x.ty) else {
             return self.each_lane(&[x, y], |this, v| {
                 let holds = this.compare_doubles(relation, &v[0], &v[1])?;
@@ -210,10 +229,14 @@ impl Lowering<'_> {
                 words.map(|w| self.b.make(Op::native("f16v2tof32"), Class::AuxPair, &[w])).collect()
             }
             (Some(Piece::Float2), Some(piece)) => {
-                let words = value.parts.iter().map(|&pair| self.aux("f32v2tof16", &[pair])).collect();
+                let words =
+                    value.parts.iter().map(|&pair| self.aux("f32v2tof16", &[pair])).collect();
                 return Ok(self.regrouped(to, piece, words));
             }
-            _ => return self.each_lane(&[value], |this, v| this.convert_in_software(&v[0], to.lane())),
+            _ => {
+                return self
+                    .each_lane(&[value], |this, v| this.convert_in_software(&v[0], to.lane()));
+            }
         };
         Ok(Val { ty: to.clone(), parts })
     }
@@ -254,9 +277,15 @@ impl Lowering<'_> {
         let float = match words[..] {
             [word] if self.native(to).is_some() => {
                 let word = self.b.in_aux(word);
-                Val::new(&Type::Float, &[self.aux(if signed { "f32fromi32" } else { "f32fromui32" }, &[word])])
+                Val::new(
+                    &Type::Float,
+                    &[self.aux(if signed { "f32fromi32" } else { "f32fromui32" }, &[word])],
+                )
             }
-            [_] => Val::new(&Type::Double, &self.call_on_words(&format!("__float{sign}sidf"), &words, 2)),
+            [_] => Val::new(
+                &Type::Double,
+                &self.call_on_words(&format!("__float{sign}sidf"), &words, 2),
+            ),
             [_, _] if *to == Type::Double => {
                 Val::new(to, &self.call_on_words(&format!("__float{sign}didf"), &words, 2))
             }
@@ -264,7 +293,12 @@ impl Lowering<'_> {
                 let bits = self.call_on_words(&format!("__bits_float{sign}disf"), &words, 1);
                 self.reinterpret(&Val::int(bits[0]), &Type::Float)
             }
-            _ => return Err(format!("conversion from a {}-bit integer is not supported", value.bits())),
+            _ => {
+                return Err(format!(
+                    "conversion from a {}-bit integer is not supported",
+                    value.bits()
+                ));
+            }
         };
         self.convert_float(float, to)
     }

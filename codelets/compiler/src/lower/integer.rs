@@ -200,8 +200,10 @@ impl Lowering<'_> {
             let op = if signed && index + 1 == x.len() { Less } else { Below };
             let here = match (left, op) {
                 // Only the right operand can be a constant.
-                (Arg::Imm(bound @ (-0x8000..0 | 1..0x7fff)), Less)
-                | (Arg::Imm(bound @ 1..0xffff), Below) => {
+                (Arg::Imm(bound @ -0x8000..0x7fff), Less)
+                | (Arg::Imm(bound @ 0..0xffff), Below)
+                    if bound != 0 =>
+                {
                     let opposite = self.b.int(op, right, bound + 1);
                     self.b.not(opposite)
                 }
@@ -233,11 +235,18 @@ impl Lowering<'_> {
             _ => return Err(format!("division of {bits}-bit integers is not supported")),
         };
         let (sign, name) = (if signed { "" } else { "u" }, if remainder { "mod" } else { "div" });
-        let words = self.call_on_words(&format!("__{sign}{name}{width}3"), &[&x[..], &y].concat(), x.len());
+        let words =
+            self.call_on_words(&format!("__{sign}{name}{width}3"), &[&x[..], &y].concat(), x.len());
         Ok(self.trimmed(bits, words))
     }
 
-    fn divide_by_constant(&mut self, x: Arg, divisor: i32, signed: bool, exact: bool) -> Option<Arg> {
+    fn divide_by_constant(
+        &mut self,
+        x: Arg,
+        divisor: i32,
+        signed: bool,
+        exact: bool,
+    ) -> Option<Arg> {
         let size = if signed { divisor.unsigned_abs() } else { divisor as u32 };
         if size == 0 {
             return None;
@@ -250,7 +259,8 @@ impl Lowering<'_> {
             let shifted = self.b.int(if signed { ShrSigned } else { Shr }, x, twos);
             return Some(self.b.int(Mul, shifted, (0..4).fold(odd, step)));
         }
-        if !size.is_power_of_two() && self.goal() == Goal::Size && self.b.possible_bits(x) > 0xffff {
+        if !size.is_power_of_two() && self.goal() == Goal::Size && self.b.possible_bits(x) > 0xffff
+        {
             return None;
         }
         if !signed {

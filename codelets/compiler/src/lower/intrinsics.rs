@@ -50,18 +50,29 @@ impl Lowering<'_> {
             (["memcpy" | "memmove", ..], [_, _, size, _]) => {
                 self.copy_memory(place(0), place(1), size.word(), words[0] == "memmove")?;
             }
-            (["memset", ..], [_, byte, size, _]) => self.fill_memory(place(0), byte.word(), size.word())?,
+            (["memset", ..], [_, byte, size, _]) => {
+                self.fill_memory(place(0), byte.word(), size.word())?
+            }
             (["va_start", ..], [list]) => {
                 self.store(&Val::pointer(self.variable_arguments), Place::new(list.word(), 4))?;
             }
             (["va_copy", ..], [to, from]) => {
-                self.copy_memory(Place::new(to.word(), 4), Place::new(from.word(), 4), 4.into(), false)?;
+                self.copy_memory(
+                    Place::new(to.word(), 4),
+                    Place::new(from.word(), 4),
+                    4.into(),
+                    false,
+                )?;
             }
             (["stacksave" | "frameaddress", ..], _) => {
                 return Ok(Val::pointer(self.b.make(Op::Copy, Class::Main, &[Reg::STACK.into()])));
             }
-            (["stackrestore", ..], [saved]) => self.b.push(Op::Copy, &[Reg::STACK], &[saved.word()]),
-            (["trap" | "debugtrap" | "ubsantrap"], _) => self.b.push(Op::effect("trap"), &[], &[Arg::ZERO]),
+            (["stackrestore", ..], [saved]) => {
+                self.b.push(Op::Copy, &[Reg::STACK], &[saved.word()])
+            }
+            (["trap" | "debugtrap" | "ubsantrap"], _) => {
+                self.b.push(Op::effect("trap"), &[], &[Arg::ZERO])
+            }
             (["ptrmask", ..], [pointer, mask]) => return Ok(self.bitwise(And, pointer, mask)),
             ([op, "with", "overflow", ..], [x @ Val { ty: Type::Int(_), .. }, y]) => {
                 let (result, overflow, _) = self.checked(op, x, y)?;
@@ -101,7 +112,8 @@ impl Lowering<'_> {
 
     fn saturating(&mut self, name: &str, x: &Val, y: &Val) -> Fallible<Val> {
         if name == "usub" {
-            let (below, difference) = (self.compare(Relation::Less, false, x, y), self.subtract(x, y));
+            let (below, difference) =
+                (self.compare(Relation::Less, false, x, y), self.subtract(x, y));
             return Ok(self.select(below, &self.zero(&x.ty), &difference));
         }
         let (result, overflow, negative) = self.checked(name, x, y)?;
@@ -115,7 +127,9 @@ impl Lowering<'_> {
     fn integer_intrinsic(&mut self, name: &str, v: &[Val], result_bits: u32) -> Fallible<Val> {
         let (x, bits, signed) = (&v[0], v[0].bits(), name.starts_with('s'));
         Ok(match (name, v) {
-            ("smin" | "smax" | "umin" | "umax", [_, y]) => self.extreme(name.ends_with("min"), signed, x, y),
+            ("smin" | "smax" | "umin" | "umax", [_, y]) => {
+                self.extreme(name.ends_with("min"), signed, x, y)
+            }
             ("abs", _) => {
                 let negated = self.subtract(&self.zero(&x.ty), x);
                 self.extreme(false, true, x, &negated)
@@ -145,7 +159,8 @@ impl Lowering<'_> {
             }
             ("bswap" | "bitreverse", _) => {
                 let reverse = |&word: &Arg| {
-                    let word = if name == "bswap" { word } else { self.b.main_native("bitrev8", &[word]) };
+                    let word =
+                        if name == "bswap" { word } else { self.b.main_native("bitrev8", &[word]) };
                     let word = self.b.main_native("swap8", &[word]);
                     self.b.make(Op::Halves(true, false), Class::Main, &[word, word])
                 };
@@ -192,7 +207,8 @@ impl Lowering<'_> {
         let entering = match distance {
             Arg::Imm(distance @ 1..) => self.shift(back, other, Arg::Imm(bits as i32 - distance)),
             _ => {
-                let (once, rest) = (self.shift(back, other, 1.into()), self.b.int(Sub, bits as i32 - 1, distance));
+                let (once, rest) =
+                    (self.shift(back, other, 1.into()), self.b.int(Sub, bits as i32 - 1, distance));
                 self.shift(back, &once, rest)
             }
         };
@@ -201,17 +217,29 @@ impl Lowering<'_> {
 
     /// `llvm.is.fpclass`, whose classes are ranges of the bits that follow the sign.
     fn is_in_class(&mut self, value: &Val, classes: Arg) -> Val {
-        let (width, Arg::Imm(classes)) = (value.bits(), classes) else { return Val::truth(Arg::ZERO) };
-        let normal: u64 = 1 << if width == 16 { 10 } else if width == 32 { 23 } else { 52 };
+        let (width, Arg::Imm(classes)) = (value.bits(), classes) else {
+            return Val::truth(Arg::ZERO);
+        };
+        let normal: u64 = 1
+            << if width == 16 {
+                10
+            } else if width == 32 {
+                23
+            } else {
+                52
+            };
         let sign: u64 = 1 << (width - 1);
         let infinity = sign - normal;
         let starts = [0, 1, normal, infinity, infinity + 1, infinity + normal / 2, sign];
         let (positive, negative) = ([6, 7, 8, 9, 0, 1], [5, 4, 3, 2, 0, 1]);
         let bits = self.bits_of(value);
-        let constant = |this: &mut Self, c: u64| this.trimmed(width, vec![Arg::Imm(c as i32), Arg::Imm((c >> 32) as i32)]);
+        let constant = |this: &mut Self, c: u64| {
+            this.trimmed(width, vec![Arg::Imm(c as i32), Arg::Imm((c >> 32) as i32)])
+        };
         let mask = constant(self, sign - 1);
         let magnitude = self.bitwise(And, &bits, &mask);
-        let [positive, negative] = [positive, negative].map(|order: [u32; 6]| order.map(|bit| classes >> bit & 1 != 0));
+        let [positive, negative] =
+            [positive, negative].map(|order: [u32; 6]| order.map(|bit| classes >> bit & 1 != 0));
         let mut test = |wanted: [bool; 6]| {
             let mut inside = Arg::Imm(wanted[5].into());
             for edge in (1..6).filter(|&edge| wanted[edge] != wanted[edge - 1]) {
@@ -230,7 +258,10 @@ impl Lowering<'_> {
     fn float_intrinsic(&mut self, name: &str, v: &[Val], result: &Type) -> Fallible<Val> {
         let native = v.first().and_then(|first| self.native(&first.ty));
         // A program's own definition wins over the instruction.
-        let instruction = float_instruction(name).filter(|_| !self.unit.defines(&format!("{name}f")) || self.source.name.strip_suffix('f') == Some(name));
+        let instruction = float_instruction(name).filter(|_| {
+            !self.unit.defines(&format!("{name}f"))
+                || self.source.name.strip_suffix('f') == Some(name)
+        });
         match (name, v, native, instruction) {
             ("fabs", [x], ..) => self.with_sign(x, &self.zero(&x.ty), false),
             ("copysign", [x, y], ..) => self.with_sign(x, y, false),
@@ -239,15 +270,22 @@ impl Lowering<'_> {
                 let product = self.float_arithmetic(FloatArithmetic::Mul, x.clone(), y.clone())?;
                 self.float_arithmetic(FloatArithmetic::Add, product, z.clone())
             }
-            ("minnum" | "maxnum", [x, y], Some(piece), _) => Ok(self.piecewise(piece, &name[..3], x, y)),
+            ("minnum" | "maxnum", [x, y], Some(piece), _) => {
+                Ok(self.piecewise(piece, &name[..3], x, y))
+            }
             ("minnum" | "maxnum", [_, _], ..) => self.call_libm(&format!("f{}", &name[..3]), v),
-            (_, [_], Some(_), Some((mnemonic, mode))) => self.widened(v, &Type::Float, |this, v| {
-                let args: Vec<Arg> = std::iter::once(v[0].word()).chain(mode.map(Arg::Imm)).collect();
-                Ok(Val::new(&Type::Float, &[this.aux(mnemonic, &args)]))
-            }),
+            (_, [_], Some(_), Some((mnemonic, mode))) => {
+                self.widened(v, &Type::Float, |this, v| {
+                    let args: Vec<Arg> =
+                        std::iter::once(v[0].word()).chain(mode.map(Arg::Imm)).collect();
+                    Ok(Val::new(&Type::Float, &[this.aux(mnemonic, &args)]))
+                })
+            }
             ("lround" | "llround" | "lrint" | "llrint", [x], ..) => {
                 let whole = self.float_intrinsic(name.trim_start_matches('l'), v, &x.ty)?;
-                self.each_lane(&[whole], |this, v| this.float_to_int(&v[0], result.lane().bits(), true))
+                self.each_lane(&[whole], |this, v| {
+                    this.float_to_int(&v[0], result.lane().bits(), true)
+                })
             }
             ("powi", [x, exponent], ..) => {
                 let exponent = self.int_to_float(exponent, x.ty.lane(), true)?;
@@ -256,12 +294,18 @@ impl Lowering<'_> {
             ("frexp", [x @ Val { ty: Type::Float | Type::Double, .. }], ..) if !self.soft => {
                 let exponent = self.stack_space(4, 4);
                 let name = if x.ty == Type::Float { "frexpf" } else { "frexp" };
-                let fraction = self.call_library(name, &[x.clone(), Val::pointer(exponent)], &x.ty)?;
+                let fraction =
+                    self.call_library(name, &[x.clone(), Val::pointer(exponent)], &x.ty)?;
                 let exponent = self.load(&Type::Int(32), Place::new(exponent, 4))?;
                 Ok(self.gather(result, &[fraction, exponent]))
             }
             ("roundeven", [_], ..) => self.call_libm("rint", v),
-            ("sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "sinh" | "cosh" | "exp10" | "log10", [_], ..)
+            (
+                "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "sinh" | "cosh" | "exp10"
+                | "log10",
+                [_],
+                ..,
+            )
             | ("pow" | "ldexp" | "fma", [_, _, ..], ..) => self.call_libm(name, v),
             (_, [_], ..) if float_instruction(name).is_some() => self.call_libm(name, v),
             _ => Err(format!("the intrinsic `llvm.{name}` is not supported")),

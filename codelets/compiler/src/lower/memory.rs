@@ -63,7 +63,11 @@ impl Lowering<'_> {
         let slots = &self.b.function.slots;
         let used: u32 = slots.iter().filter(|s| s.kind == SlotKind::Near).map(|s| s.size + 4).sum();
         let kind = if used + size <= NEAR_BYTES { SlotKind::Near } else { SlotKind::Far };
-        let slot = self.b.function.add_slot(kind, size.next_multiple_of(4), alignment.clamp(4, STACK_ALIGNMENT));
+        let slot = self.b.function.add_slot(
+            kind,
+            size.next_multiple_of(4),
+            alignment.clamp(4, STACK_ALIGNMENT),
+        );
         self.aligned(Arg::Slot(slot, 0), alignment)
     }
 
@@ -124,7 +128,8 @@ impl Lowering<'_> {
     /// A scope declared in the entry block holds across all iterations of every loop.
     pub fn declare_scopes(&mut self, list: &Value) {
         if let (ValueKind::Metadata(Some(list)), 0) = (&list.kind, self.b.block) {
-            let scopes = self.unit.module.metadata.node(*list).into_iter().flat_map(|n| n.references());
+            let scopes =
+                self.unit.module.metadata.node(*list).into_iter().flat_map(|n| n.references());
             self.memory.scopes.extend(scopes);
         }
     }
@@ -137,7 +142,13 @@ impl Lowering<'_> {
         list.into_iter().flat_map(|node| node.references()).map(bit).collect()
     }
 
-    pub fn place(&mut self, address: &Value, alignment: u32, volatile: bool, scopes: AliasScopes) -> Fallible<Place> {
+    pub fn place(
+        &mut self,
+        address: &Value,
+        alignment: u32,
+        volatile: bool,
+        scopes: AliasScopes,
+    ) -> Fallible<Place> {
         let mut access = Access { volatile, ..Access::of(4) };
         if let Some(origin) = self.origin(address).filter(|&origin| origin < RESTRICT_BITS) {
             access.inside = u32::from(self.source.parameters[origin].1.restricted) << origin;
@@ -146,7 +157,8 @@ impl Lowering<'_> {
         if let [Some(only)] = self.scope_bits(scopes.inside)[..] {
             access.inside |= only;
         }
-        access.apart_from |= self.scope_bits(scopes.apart_from).iter().flatten().fold(0, |a, b| a | b);
+        access.apart_from |=
+            self.scope_bits(scopes.apart_from).iter().flatten().fold(0, |a, b| a | b);
         Ok(Place { address: self.value(address)?.word(), alignment, access })
     }
 
@@ -191,7 +203,8 @@ impl Lowering<'_> {
             _ => {
                 parts.resize(ty.bits().div_ceil(32) as usize, Arg::ZERO);
                 for (here, offset, size) in self.chunks(place, ty.bits().div_ceil(8)) {
-                    let chunk = self.b.load(Class::Main, Access { size, ..place.access }, here.address);
+                    let chunk =
+                        self.b.load(Class::Main, Access { size, ..place.access }, here.address);
                     let placed = self.b.int(Shl, chunk, offset as i32 % 4 * 8);
                     let word = &mut parts[offset as usize / 4];
                     *word = self.b.int(Or, *word, placed);
@@ -223,7 +236,8 @@ impl Lowering<'_> {
             _ => {
                 let bits = self.bits_of(value);
                 for (here, offset, size) in self.chunks(place, value.bits().div_ceil(8)) {
-                    let chunk = self.b.int(Shr, bits.parts[offset as usize / 4], offset as i32 % 4 * 8);
+                    let chunk =
+                        self.b.int(Shr, bits.parts[offset as usize / 4], offset as i32 % 4 * 8);
                     match size {
                         4 => self.b.store(place.access, here.address, chunk),
                         _ => self.store_narrow(here, size, chunk),
@@ -307,7 +321,13 @@ impl Lowering<'_> {
     }
 
     /// `memcpy`, or `memmove` if the two may overlap.
-    pub fn copy_memory(&mut self, to: Place, from: Place, size: Arg, overlap: bool) -> Fallible<()> {
+    pub fn copy_memory(
+        &mut self,
+        to: Place,
+        from: Place,
+        size: Arg,
+        overlap: bool,
+    ) -> Fallible<()> {
         let types = self.transfers(size, to.alignment.min(from.alignment));
         let Some(types) = types.filter(|types| !overlap || types.len() <= 4) else {
             let name = if overlap { "memmove" } else { "memcpy" };

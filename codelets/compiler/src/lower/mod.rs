@@ -102,7 +102,9 @@ impl Lowering<'_> {
         self.b.at = instruction.debug;
         let result = match &instruction.operation {
             Operation::Phi { .. } => return Ok(()),
-            Operation::Alloca { .. } if instruction.result.is_some_and(|r| self.locals[r].is_some()) => {
+            Operation::Alloca { .. }
+                if instruction.result.is_some_and(|r| self.locals[r].is_some()) =>
+            {
                 return Ok(());
             }
             Operation::Load { ty, address, alignment, volatile } => {
@@ -157,13 +159,19 @@ impl Lowering<'_> {
             Operation::Select { condition, then, otherwise } => {
                 let v = [self.value(condition)?, self.value(then)?, self.value(otherwise)?];
                 match condition.ty {
-                    Type::Vector(..) => self.each_lane(&v, |this, v| Ok(this.select(v[0].word(), &v[1], &v[2]))),
+                    Type::Vector(..) => {
+                        self.each_lane(&v, |this, v| Ok(this.select(v[0].word(), &v[1], &v[2])))
+                    }
                     _ => Ok(self.select(v[0].word(), &v[1], &v[2])),
                 }
             }
             Operation::Freeze(value) => self.value(value),
-            Operation::Alloca { ty, count, alignment } => self.allocate(ty, count.as_ref(), *alignment),
-            Operation::ElementPointer { ty, base, indices } => self.element_pointer(ty, base, indices),
+            Operation::Alloca { ty, count, alignment } => {
+                self.allocate(ty, count.as_ref(), *alignment)
+            }
+            Operation::ElementPointer { ty, base, indices } => {
+                self.element_pointer(ty, base, indices)
+            }
             Operation::ExtractValue { aggregate, path } => {
                 let aggregate = self.value(aggregate)?;
                 let (range, ty) = self.member_parts(&aggregate.ty, path)?;
@@ -196,7 +204,8 @@ impl Lowering<'_> {
                 Ok(self.gather(&vector.ty, &lanes))
             }
             Operation::Shuffle { left, right, mask } => {
-                let (left, right, mask) = (self.value(left)?, self.value(right)?, self.value(mask)?);
+                let (left, right, mask) =
+                    (self.value(left)?, self.value(right)?, self.value(mask)?);
                 let lanes = [self.lanes(&left), self.lanes(&right)].concat();
                 let chosen = mask.parts.iter().map(|index| match index {
                     Arg::Imm(index) => lanes.get(*index as usize).cloned(),

@@ -146,12 +146,14 @@ impl Lowering<'_> {
                 Ok(Val::pointer(self.b.symbol(&block_label(function, block))))
             }
             ValueKind::Aggregate(members) => {
-                let members = members.iter().map(|m| self.value(m)).collect::<Fallible<Vec<_>>>()?;
+                let members =
+                    members.iter().map(|m| self.value(m)).collect::<Fallible<Vec<_>>>()?;
                 Ok(self.gather(ty, &members))
             }
-            ValueKind::Bytes(bytes) => {
-                Ok(Val { ty: ty.clone(), parts: bytes.iter().map(|&b| Arg::Imm(b.into())).collect() })
-            }
+            ValueKind::Bytes(bytes) => Ok(Val {
+                ty: ty.clone(),
+                parts: bytes.iter().map(|&b| Arg::Imm(b.into())).collect(),
+            }),
             ValueKind::Expression(operation) => self.operation(operation),
         }
     }
@@ -187,7 +189,9 @@ impl Lowering<'_> {
 
     pub fn regrouped(&mut self, ty: &Type, piece: Piece, words: Vec<Arg>) -> Val {
         let parts = match piece.class() {
-            Class::AuxPair => words.chunks(2).map(|pair| self.b.join(Class::AuxPair, pair)).collect(),
+            Class::AuxPair => {
+                words.chunks(2).map(|pair| self.b.join(Class::AuxPair, pair)).collect()
+            }
             _ => words,
         };
         Val { ty: ty.clone(), parts }
@@ -204,7 +208,10 @@ impl Lowering<'_> {
             Some(Piece::Float2) => self.aux_words(&vector.parts),
             Some(Piece::Half2 | Piece::Half4) => {
                 let words = self.aux_words(&vector.parts);
-                words.into_iter().flat_map(|w| [false, true].map(|up| self.half_of(w, up))).collect()
+                words
+                    .into_iter()
+                    .flat_map(|w| [false, true].map(|up| self.half_of(w, up)))
+                    .collect()
             }
             _ => vector.parts.clone(),
         };
@@ -217,7 +224,10 @@ impl Lowering<'_> {
         let mut parts: Vec<Arg> = members.iter().flat_map(|m| m.parts.iter().copied()).collect();
         let Some(piece) = self.native(ty) else { return Val { ty: ty.clone(), parts } };
         if matches!(piece, Piece::Half2 | Piece::Half4) {
-            parts = parts.chunks(2).map(|two| self.b.halves((two[0], false), (two[1], false))).collect();
+            parts = parts
+                .chunks(2)
+                .map(|two| self.b.halves((two[0], false), (two[1], false)))
+                .collect();
         }
         self.regrouped(ty, piece, parts)
     }
@@ -235,7 +245,8 @@ impl Lowering<'_> {
         let lanes: Vec<Vec<Val>> = values.iter().map(|value| self.lanes(value)).collect();
         let mut results = Vec::new();
         for index in 0..*count as usize {
-            let operands: Vec<Val> = lanes.iter().map(|all| all[index % all.len()].clone()).collect();
+            let operands: Vec<Val> =
+                lanes.iter().map(|all| all[index % all.len()].clone()).collect();
             results.push(operation(self, &operands)?);
         }
         Ok(self.gather(&shape.with_lane(results[0].ty.clone()), &results))
@@ -243,7 +254,10 @@ impl Lowering<'_> {
 
     pub fn select(&mut self, truth: Arg, then: &Val, otherwise: &Val) -> Val {
         let pairs = then.parts.iter().zip(&otherwise.parts);
-        Val { ty: then.ty.clone(), parts: pairs.map(|(&x, &y)| self.b.select(truth, x, y)).collect() }
+        Val {
+            ty: then.ty.clone(),
+            parts: pairs.map(|(&x, &y)| self.b.select(truth, x, y)).collect(),
+        }
     }
 
     /// The same bits as another scalar or vector type.

@@ -37,7 +37,9 @@ impl<'a> Builder<'a> {
     }
 
     fn note(&mut self, inst: &Inst) {
-        let Some(&result) = inst.results.first().filter(|result| result.is_virtual()) else { return };
+        let Some(&result) = inst.results.first().filter(|result| result.is_virtual()) else {
+            return;
+        };
         let bits = |n: usize| self.possible_bits(inst.args[n]);
         let up_to = |most: Option<u32>| most.map_or(!0, |most| low_mask(32 - most.leading_zeros()));
         let possible = match (&inst.op, inst.args.get(1)) {
@@ -126,7 +128,9 @@ impl<'a> Builder<'a> {
             (IntOp::Shl | IntOp::Shr | IntOp::ShrSigned, Arg::ZERO, _) => Some(Arg::ZERO),
             (IntOp::Below, Arg::ZERO, _) => Some(self.int(IntOp::NotEqual, y, 0)),
             (IntOp::Sub | IntOp::Xor, ..) if x == y => Some(Arg::ZERO),
-            (IntOp::And | IntOp::Or, ..) => self.bitwise(op, x, y).or_else(|| self.bitwise(op, y, x)),
+            (IntOp::And | IntOp::Or, ..) => {
+                self.bitwise(op, x, y).or_else(|| self.bitwise(op, y, x))
+            }
             _ => None,
         };
         simpler.unwrap_or_else(|| self.make(Op::Int(op), Class::Main, &[x, y]))
@@ -167,7 +171,9 @@ impl<'a> Builder<'a> {
                 self.int(op, y, op.evaluate(first, constant))
             }
             (Mul | Below, _, 0, _) => Arg::ZERO,
-            (Mul, ..) if constant.count_ones() == 1 => self.int(Shl, x, constant.trailing_zeros() as i32),
+            (Mul, ..) if constant.count_ones() == 1 => {
+                self.int(Shl, x, constant.trailing_zeros() as i32)
+            }
             (And, ..) if possible & constant as u32 == 0 => Arg::ZERO,
             (And, ..) if possible & !constant as u32 == 0 => x,
             (Shl | Shr, ..) if op.evaluate(possible as i32, constant) == 0 => Arg::ZERO,
@@ -239,7 +245,9 @@ impl<'a> Builder<'a> {
     pub fn branch(&mut self, truth: Arg, then: usize, otherwise: usize) {
         match truth {
             Arg::ZERO => self.end(Op::Jump, &[], &[otherwise]),
-            _ if then == otherwise || matches!(truth, Arg::Imm(_)) => self.end(Op::Jump, &[], &[then]),
+            _ if then == otherwise || matches!(truth, Arg::Imm(_)) => {
+                self.end(Op::Jump, &[], &[then])
+            }
             _ => {
                 let (test, value) = self.test(truth);
                 self.end(Op::Branch(test), &[value], &[then, otherwise]);
@@ -347,7 +355,11 @@ impl<'a> Builder<'a> {
     fn half_source(&self, (word, upper): (Arg, bool)) -> (Arg, bool) {
         match self.definition(word) {
             Some((Op::Halves(first, second), args)) => {
-                if upper { (args[1], second) } else { (args[0], first) }
+                if upper {
+                    (args[1], second)
+                } else {
+                    (args[0], first)
+                }
             }
             _ => (word, upper),
         }
@@ -409,7 +421,8 @@ impl<'a> Builder<'a> {
         }
         let most = u128::from(self.possible_bits(x));
         let magic = |shift: u32| (1u128 << shift).div_ceil(divisor.into());
-        let exact = |&shift: &u32| (magic(shift) * u128::from(divisor) - (1 << shift)) * most < 1 << shift;
+        let exact =
+            |&shift: &u32| (magic(shift) * u128::from(divisor) - (1 << shift)) * most < 1 << shift;
         let (product, shift) = match (0..32 + log).find(exact) {
             Some(shift) if shift < 32 && magic(shift) * most < 1 << 32 => {
                 (self.int(Mul, x, magic(shift) as i32), shift)

@@ -124,11 +124,15 @@ impl Flow {
                 }
             }
             blocks.sort_by_key(|&block| self.position[block]);
-            let has_call = blocks.iter().any(|&b| function.blocks[b].insts.iter().any(|i| i.is_call()));
+            let has_call =
+                blocks.iter().any(|&b| function.blocks[b].insts.iter().any(|i| i.is_call()));
             let depth = parent.map_or(1, |parent| self.loops[parent].depth + 1);
             let entry = if let [only] = entries[..] { Some(only) } else { None };
             let entry = entry.filter(|&entry| {
-                !matches!(function.blocks[entry].terminator().op, Op::IndirectJump | Op::Assembly(_))
+                !matches!(
+                    function.blocks[entry].terminator().op,
+                    Op::IndirectJump | Op::Assembly(_)
+                )
             });
             self.loops.push(Loop { header, blocks, latches, entry, parent, depth, has_call });
         }

@@ -44,10 +44,6 @@ impl Arg {
         if let Arg::Reg(reg) = self { Some(reg) } else { None }
     }
 
-    pub fn virtual_reg(self) -> Option<Reg> {
-        self.reg().filter(|reg| reg.is_virtual())
-    }
-
     pub fn class(self) -> Class {
         self.reg().map_or(Class::Main, |reg| reg.class)
     }
@@ -95,7 +91,8 @@ impl Inst {
 
     /// Every register that it names.
     pub fn registers_mut(&mut self) -> impl Iterator<Item = &mut Reg> {
-        let uses = self.args.iter_mut().filter_map(|a| if let Arg::Reg(r) = a { Some(r) } else { None });
+        let uses =
+            self.args.iter_mut().filter_map(|a| if let Arg::Reg(r) = a { Some(r) } else { None });
         uses.chain(&mut self.results)
     }
 
@@ -344,7 +341,9 @@ impl Function {
     /// Empties the blocks that cannot run.
     pub fn remove_unreachable_blocks(&mut self) {
         let mut reached = vec![false; self.blocks.len()];
-        for block in flow::reverse_postorder(&self.blocks.iter().map(|b| b.successors.clone()).collect::<Vec<_>>()) {
+        for block in flow::reverse_postorder(
+            &self.blocks.iter().map(|b| b.successors.clone()).collect::<Vec<_>>(),
+        ) {
             reached[block] = true;
         }
         for (block, &runs) in self.blocks.iter_mut().zip(&reached) {
@@ -355,4 +354,3 @@ impl Function {
         }
     }
 }
-

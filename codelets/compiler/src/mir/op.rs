@@ -31,7 +31,10 @@ pub enum Op {
     /// Reports a stack that has grown too far, using its result as scratch.
     CheckStack,
     /// `[target, argument registers..]`.
-    Call { clobbers: Units, returns_twice: bool },
+    Call {
+        clobbers: Units,
+        returns_twice: bool,
+    },
     /// With labels it ends its block, whose first successor is where it falls through.
     Assembly(Rc<Assembly>),
 

@@ -35,11 +35,17 @@ fn operands(b: &Builder, counts: &[u32], inst: &Inst) -> Option<[Arg; 3]> {
     };
     let scaled = |term: Arg| match b.operands(term) {
         _ if size == 1 => term.reg().map(Arg::Reg),
-        Some((IntOp::Shl, index @ Arg::Reg(_), Arg::Imm(shift))) if 1 << shift == size => Some(index),
+        Some((IntOp::Shl, index @ Arg::Reg(_), Arg::Imm(shift))) if 1 << shift == size => {
+            Some(index)
+        }
         _ => None,
     };
     let Some((x, y)) = split(sum) else { return Some([sum, Arg::ZERO, Arg::Imm(bytes / size)]) };
-    let Some((rest, index)) = [(x, y), (y, x)].iter().find_map(|&(rest, t)| Some((rest, scaled(t)?))).filter(|_| bytes == 0) else {
+    let Some((rest, index)) = [(x, y), (y, x)]
+        .iter()
+        .find_map(|&(rest, t)| Some((rest, scaled(t)?)))
+        .filter(|_| bytes == 0)
+    else {
         return Some([x, y, Arg::Imm(bytes / size)]);
     };
     // `stm32` has no delta.

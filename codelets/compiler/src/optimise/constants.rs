@@ -26,7 +26,9 @@ fn within_reach(function: &Function, inst: &Inst, slot: u32, offset: i32) -> boo
     let Arg::Imm(elements) = inst.args[2] else { return false };
     let end = offset.saturating_add(elements * size as i32);
     let inside = match slot.kind {
-        SlotKind::Incoming => end < 256 && size >= 4 && function.slots.iter().all(|s| s.kind != SlotKind::Far),
+        SlotKind::Incoming => {
+            end < 256 && size >= 4 && function.slots.iter().all(|s| s.kind != SlotKind::Far)
+        }
         kind => kind != SlotKind::Far && end < slot.size as i32,
     };
     inside && offset >= 0 && offset % size as i32 == 0 && slot.alignment >= size
@@ -59,7 +61,9 @@ struct Legaliser<'a> {
 
 pub fn legalise(function: &mut Function) {
     let constant = |inst: &Inst| match (&inst.op, &inst.args[..]) {
-        (Op::Copy, [Arg::Imm(bits)]) if inst.results[0].is_virtual() => Some((inst.results[0], *bits)),
+        (Op::Copy, [Arg::Imm(bits)]) if inst.results[0].is_virtual() => {
+            Some((inst.results[0], *bits))
+        }
         _ => None,
     };
     let mut this = Legaliser {
@@ -90,10 +94,15 @@ impl Legaliser<'_> {
         match (&inst.op, &inst.args[..]) {
             (Op::SignExtend(bits), &[x]) => {
                 let (raised, distance) = (self.function.register(Class::Main), 32 - *bits as i32);
-                vec![int(IntOp::Shl, raised, x, distance), int(IntOp::ShrSigned, result, raised.into(), distance)]
+                vec![
+                    int(IntOp::Shl, raised, x, distance),
+                    int(IntOp::ShrSigned, result, raised.into(), distance),
+                ]
             }
             (Op::ToAux, &[x]) => {
-                let slot = *self.passage.get_or_insert_with(|| self.function.add_slot(SlotKind::Near, 4, 4));
+                let slot = *self
+                    .passage
+                    .get_or_insert_with(|| self.function.add_slot(SlotKind::Near, 4, 4));
                 let mut store = Inst::spill(Reg::ZERO, slot);
                 store.args[3] = x;
                 vec![store, Inst::reload(result, slot)]
@@ -104,8 +113,14 @@ impl Legaliser<'_> {
                 0xffff_f000.. => int(IntOp::AndNot, result, x, !mask),
                 _ => inst,
             }],
-            (Op::Native(native), &[_, Arg::Reg(mask)]) if matches!(&*native.mnemonic, "and" | "andc" | "or") => {
-                if let Some(&bits) = self.aux_constants.get(&mask).filter(|&&bits| fits_twelve_bits(bits) && mask.class.is_aux()) {
+            (Op::Native(native), &[_, Arg::Reg(mask)])
+                if matches!(&*native.mnemonic, "and" | "andc" | "or") =>
+            {
+                if let Some(&bits) = self
+                    .aux_constants
+                    .get(&mask)
+                    .filter(|&&bits| fits_twelve_bits(bits) && mask.class.is_aux())
+                {
                     inst.args[1] = bits.into();
                 }
                 vec![inst]

@@ -5,7 +5,8 @@ use crate::mir::{Flow, Function, Inst, Op};
 /// Gives each loop with one way in a block of its own on that way. Those that stay empty go again.
 pub fn add_preheaders(function: &mut Function) {
     for each in Flow::new(function).loops {
-        if let Some(entry) = each.entry.filter(|&entry| function.blocks[entry].successors.len() > 1) {
+        if let Some(entry) = each.entry.filter(|&entry| function.blocks[entry].successors.len() > 1)
+        {
             function.split_edge(entry, each.header);
         }
     }
@@ -25,7 +26,8 @@ pub fn hoist_invariants(function: &mut Function, flow: &Flow) {
                     Op::Native(_) => block == each.header,
                     _ => always,
                 };
-                let outside = |home: Option<usize>| home.is_some_and(|home| !flow.contains(each, home));
+                let outside =
+                    |home: Option<usize>| home.is_some_and(|home| !flow.contains(each, home));
                 let invariant = inst.op.is_pure()
                     && inst.results.iter().all(|result| result.is_virtual())
                     && inst.uses().all(|reg| reg.is_constant() || outside(homes[reg.index()]));
@@ -53,8 +55,11 @@ pub fn sink_into_branches(function: &mut Function) {
             if inst.clobbers() != 0 {
                 break;
             }
-            let movable = inst.op.is_pure() && inst.uses().all(|reg| reg.is_virtual() || reg.is_constant());
-            let Some(&result) = inst.results.first().filter(|r| movable && r.is_virtual()) else { continue };
+            let movable =
+                inst.op.is_pure() && inst.uses().all(|reg| reg.is_virtual() || reg.is_constant());
+            let Some(&result) = inst.results.first().filter(|r| movable && r.is_virtual()) else {
+                continue;
+            };
             let uses = function.blocks[block].insts.iter().flat_map(Inst::uses);
             if counts[result.index()] == 1 && uses.take(64).any(|reg| reg == result) {
                 let inst = function.blocks[from].insts.remove(index);

@@ -51,15 +51,19 @@ pub fn share_values(function: &mut Function) {
     for &block in &flow.order {
         function.blocks[block].insts.retain_mut(|inst| {
             inst.args.iter_mut().for_each(|arg| *arg = resolve(&replacements, *arg));
-            let stable = inst.op.is_pure() && inst.uses().all(|reg| reg.is_virtual() || reg.is_constant());
+            let stable =
+                inst.op.is_pure() && inst.uses().all(|reg| reg.is_virtual() || reg.is_constant());
             let Some(&result) = inst.results.first().filter(|r| stable && r.is_virtual()) else {
                 return true;
             };
             let same = match (&inst.op, inst.args.first()) {
                 (Op::Copy, Some(&Arg::Reg(source))) => Some(source),
                 _ => {
-                    let twins = known.entry((inst.op.clone(), inst.args.clone(), result.class)).or_default();
-                    let above = twins.iter().find(|twin| flow.dominates(twin.0, block)).map(|t| t.1);
+                    let twins = known
+                        .entry((inst.op.clone(), inst.args.clone(), result.class))
+                        .or_default();
+                    let above =
+                        twins.iter().find(|twin| flow.dominates(twin.0, block)).map(|t| t.1);
                     twins.extend(above.is_none().then_some((block, result)));
                     above
                 }
@@ -72,7 +76,8 @@ pub fn share_values(function: &mut Function) {
 }
 
 pub fn remove_dead_code(function: &mut Function) {
-    let removable = |inst: &Inst| inst.op.is_removable() && inst.results.iter().all(|r| r.is_virtual());
+    let removable =
+        |inst: &Inst| inst.op.is_removable() && inst.results.iter().all(|r| r.is_virtual());
     let mut needs = function.per_register(Vec::new());
     let mut work = Vec::new();
     for block in &function.blocks {
@@ -102,7 +107,8 @@ pub fn fold_into_loads(function: &mut Function) {
     let counts = function.use_counts();
     let mut users = FxHashMap::default();
     for inst in function.insts() {
-        if let (Op::SignExtend(_) | Op::ToAux | Op::ToMain, [Arg::Reg(source)]) = (&inst.op, &inst.args[..])
+        if let (Op::SignExtend(_) | Op::ToAux | Op::ToMain, [Arg::Reg(source)]) =
+            (&inst.op, &inst.args[..])
             && counts[source.index()] == 1
         {
             users.insert(*source, (inst.op.clone(), inst.results[0]));
@@ -113,7 +119,9 @@ pub fn fold_into_loads(function: &mut Function) {
         let Op::Load(access) = &mut inst.op else { continue };
         let Some((user, result)) = users.get(&inst.results[0]) else { continue };
         match (user, *access) {
-            (Op::SignExtend(bits), Access { size, .. }) if *bits == 8 * size => access.signed = true,
+            (Op::SignExtend(bits), Access { size, .. }) if *bits == 8 * size => {
+                access.signed = true
+            }
             (Op::ToAux | Op::ToMain, Access { size: 4, .. }) => {}
             _ => continue,
         }
@@ -121,6 +129,8 @@ pub fn fold_into_loads(function: &mut Function) {
         folded[result.index()] = true;
     }
     for block in &mut function.blocks {
-        block.insts.retain(|inst| !(inst.op.is_pure() && inst.results.iter().any(|r| folded[r.index()])));
+        block
+            .insts
+            .retain(|inst| !(inst.op.is_pure() && inst.results.iter().any(|r| folded[r.index()])));
     }
 }

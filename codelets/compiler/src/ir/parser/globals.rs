@@ -73,7 +73,12 @@ impl<'a> Parser<'a> {
         let mut module = Module::default();
         loop {
             match self.next() {
-                Token::End => return Ok(Module { block_addresses: std::mem::take(&mut self.block_addresses), ..module }),
+                Token::End => {
+                    return Ok(Module {
+                        block_addresses: std::mem::take(&mut self.block_addresses),
+                        ..module
+                    });
+                }
                 Token::Word("module") => {
                     self.expect_word("asm")?;
                     module.assembly.push(self.text()?);
@@ -105,7 +110,9 @@ impl<'a> Parser<'a> {
         let kind = loop {
             match self.word()? {
                 kind @ ("global" | "constant" | "alias") => break kind,
-                "thread_local" => return self.fail(format!("`{name}`: a tile has no thread-local storage")),
+                "thread_local" => {
+                    return self.fail(format!("`{name}`: a tile has no thread-local storage"));
+                }
                 word => {
                     declared |= matches!(word, "external" | "extern_weak");
                     found = linkage(word).unwrap_or(found);
@@ -117,7 +124,11 @@ impl<'a> Parser<'a> {
             self.skip_group();
             self.expect_mark(b',')?;
             self.accept_word("ptr");
-            module.aliases.push(Alias { name, linkage: found, target: self.value(&Type::Pointer)? });
+            module.aliases.push(Alias {
+                name,
+                linkage: found,
+                target: self.value(&Type::Pointer)?,
+            });
             return Ok(());
         }
         let initial = if declared { None } else { Some(self.value(&ty)?) };
@@ -130,7 +141,7 @@ impl<'a> Parser<'a> {
             }
         }
         let read_only = kind == "constant";
-        let variable = Variable { name, linkage: found, read_only, ty, initial, section, alignment };
+        let variable = Variable { name, linkage: found, read_only, initial, section, alignment };
         module.variables.push(variable);
         Ok(())
     }
@@ -142,14 +153,15 @@ impl<'a> Parser<'a> {
             self.next();
         }
         let found = if let Token::Word(word) = self.peek() { linkage(word) } else { None };
-        let (result, result_passing) = self.result_type()?;
-        let Token::Global(name) = self.next() else { return self.fail("expected a function's name") };
+        let (_, result_passing) = self.result_type()?;
+        let Token::Global(name) = self.next() else {
+            return self.fail("expected a function's name");
+        };
         self.expect_mark(b'(')?;
         let parameters = self.list(b')', Self::parameter)?;
         let mut function = Function {
             name: global_name(name),
             linkage: found.unwrap_or(Linkage::External),
-            result,
             result_passing,
             variadic: parameters.iter().any(Option::is_none),
             parameters: parameters.into_iter().flatten().collect(),

@@ -300,7 +300,12 @@ impl<'a> Parser<'a> {
         };
         let (left, right) = self.operand_pair()?;
         if !float {
-            return Ok(Operation::Compare { relation, signed: predicate.starts_with('s'), left, right });
+            return Ok(Operation::Compare {
+                relation,
+                signed: predicate.starts_with('s'),
+                left,
+                right,
+            });
         }
         let negated = predicate.starts_with('u');
         let relation = if negated { opposite } else { relation };

@@ -104,7 +104,11 @@ impl<'a> Parser<'a> {
     }
 
     fn expect_mark(&mut self, mark: u8) -> Parsed<()> {
-        if self.accept_mark(mark) { Ok(()) } else { self.fail(format!("expected `{}`", mark as char)) }
+        if self.accept_mark(mark) {
+            Ok(())
+        } else {
+            self.fail(format!("expected `{}`", mark as char))
+        }
     }
 
     fn expect_word(&mut self, word: &str) -> Parsed<()> {
@@ -134,7 +138,11 @@ impl<'a> Parser<'a> {
     }
 
     /// Items between commas, up to and including the closing mark.
-    fn list<T>(&mut self, close: u8, mut item: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
+    fn list<T>(
+        &mut self,
+        close: u8,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
         let mut items = Vec::new();
         while !self.accept_mark(close) {
             if !items.is_empty() {

@@ -218,10 +218,29 @@ impl<'a> Parser<'a> {
                 "signext" => passing.sign_extended = true,
                 "zeroext" => passing.zero_extended = true,
                 "noalias" => passing.restricted = true,
-                "align" | "byval" | "noundef" | "nonnull" | "nocapture" | "readonly" | "readnone"
-                | "writeonly" | "returned" | "inreg" | "immarg" | "nofree" | "nest" | "sret"
-                | "writable" | "dead_on_unwind" | "allocptr" | "allocalign" | "dereferenceable"
-                | "dereferenceable_or_null" | "elementtype" | "range" | "nofpclass"
+                "align"
+                | "byval"
+                | "noundef"
+                | "nonnull"
+                | "nocapture"
+                | "readonly"
+                | "readnone"
+                | "writeonly"
+                | "returned"
+                | "inreg"
+                | "immarg"
+                | "nofree"
+                | "nest"
+                | "sret"
+                | "writable"
+                | "dead_on_unwind"
+                | "allocptr"
+                | "allocalign"
+                | "dereferenceable"
+                | "dereferenceable_or_null"
+                | "elementtype"
+                | "range"
+                | "nofpclass"
                 | "initializes" => {}
                 _ => break,
             }
@@ -231,7 +250,8 @@ impl<'a> Parser<'a> {
                 "byval" | "elementtype" => {
                     self.expect_mark(b'(')?;
                     let ty = Some(self.ty()?);
-                    *(if word == "byval" { &mut passing.by_value } else { &mut passing.element }) = ty;
+                    *(if word == "byval" { &mut passing.by_value } else { &mut passing.element }) =
+                        ty;
                     self.expect_mark(b')')?;
                 }
                 _ => self.skip_group(),

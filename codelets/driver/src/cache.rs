@@ -1,0 +1,67 @@
+//! Keeps what each source compiled to. The key covers the compiler, the flags and the source;
+//! the entry lists the headers that were read, with their hashes.
+
+use crate::translate::Source;
+use crate::{Archive, BUILD, Error, Options, Report, store};
+use serde::{Deserialize, Serialize};
+use std::path::{Path, PathBuf};
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    archive: Archive,
+    warnings: String,
+    dependencies: Vec<(PathBuf, Option<[u8; 32]>)>,
+}
+
+fn hash(path: &Path) -> Option<[u8; 32]> {
+    std::fs::read(path).ok().map(|bytes| blake3::hash(&bytes).into())
+}
+
+/// Serialises a value behind its checksum.
+pub fn seal(value: &impl Serialize) -> Result<Vec<u8>, Error> {
+    let body = postcard::to_stdvec(value)
+        .map_err(|error| Error::Toolchain(format!("cannot store a result: {error}")))?;
+    Ok([blake3::hash(&body).as_bytes(), &body[..]].concat())
+}
+
+/// Reads what [`seal`] wrote, unless it is missing or damaged.
+pub fn unseal<T: for<'a> Deserialize<'a>>(path: &Path) -> Option<T> {
+    let bytes = std::fs::read(path).ok()?;
+    let (checksum, body) = bytes.split_first_chunk::<32>()?;
+    (blake3::hash(body) == *checksum).then(|| postcard::from_bytes(body).ok())?
+}
+
+pub fn compile(source: &Source, options: &Options) -> Result<Report<Archive>, Error> {
+    let key = seal(&(
+        &source.name,
+        &source.bytes,
+        options.architectures(),
+        &options.optimisation,
+        &options.clang,
+    ))?;
+    let name = format!("codelets-{BUILD}/{}", &blake3::hash(&key).to_hex()[..32]);
+    let current =
+        |entry: &Entry| entry.dependencies.iter().all(|(path, known)| hash(path) == *known);
+    if let Some(entry) = store::candidates(&name).filter_map(|path| unseal(&path)).find(current) {
+        let dependencies = entry.dependencies.into_iter().map(|dependency| dependency.0).collect();
+        return Ok(Report { product: entry.archive, warnings: entry.warnings, dependencies });
+    }
+    let started = std::time::SystemTime::now();
+    let report = source.compile(options)?;
+    let dependencies = report.dependencies.iter().map(|path| (path.clone(), hash(path))).collect();
+    // A file that changed meanwhile may not be what clang read.
+    let changed = |path: &PathBuf| {
+        path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time > started)
+    };
+    if !report.dependencies.iter().any(changed) {
+        store::put(
+            &name,
+            &seal(&Entry {
+                archive: report.product.clone(),
+                warnings: report.warnings.clone(),
+                dependencies,
+            })?,
+        )?;
+    }
+    Ok(report)
+}

@@ -1,0 +1,175 @@
+//! The pinned clang: getting it, and running it for the stand-in target.
+
+use crate::{Arch, BUILD, Error, store};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// Zig's makers publish clang 19.1.7 in this wheel, as one static program.
+const WHEEL: &str = "ziglang==0.14.1";
+const STORE_NAME: &str = "clang-19.1.7";
+/// What is kept of the wheel's `ziglang/` folder.
+const KEPT: [&str; 7] = [
+    "zig",
+    "LICENSE",
+    "lib/include",
+    "lib/libcxx/include",
+    "lib/libc/musl/COPYRIGHT",
+    "lib/libc/musl/src/math",
+    "lib/libc/musl/src/internal/libm.h",
+];
+
+/// Of the 32-bit targets that clang has, this one passes arguments most like Colossus.
+const TARGET: &str = "--target=sparcel-unknown-elf -fno-vectorize -fno-slp-vectorize -fno-color-diagnostics -Qunused-arguments";
+const LANGUAGE: &str = "-Xclang -fnative-half-type -Xclang -fnative-half-arguments-and-returns \
+    -flax-vector-conversions=none -fmax-type-align=8 -fno-math-errno -ffp-contract=off";
+const CXX: &str =
+    "-std=c++17 -fno-exceptions -fno-rtti -fno-threadsafe-statics -fno-c++-static-destructors";
+const MACROS: &str = "-nostdinc -Usparc -U__sparc -U__sparc__ -U__sparcv8 -U__sparcv8__ -D__IPU__ -D__POPC__ \
+    -D__IPU_REPEAT_COUNT_SIZE__=16 -Dcolossus_vertex=annotate(\"colossus_vertex\")";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cxx,
+    Assembly,
+    Ir,
+}
+
+pub struct Clang {
+    pub root: PathBuf,
+    pub headers: PathBuf,
+}
+
+/// What a run of clang wrote.
+pub struct Output {
+    pub bytes: Vec<u8>,
+    pub diagnostics: String,
+}
+
+impl Output {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(&self.bytes).into_owned()
+    }
+}
+
+fn download(into: &Path) -> Result<(), Error> {
+    let scratch = tempfile::tempdir_in(into).map_err(Error::writing(into))?;
+    let failure = |reason: &str| {
+        Error::Toolchain(format!(
+            "cannot get the pinned clang with `python3 -m pip download {WHEEL}`: {}\n\
+             If pip is missing, install the package python3-pip.",
+            reason.trim()
+        ))
+    };
+    let mut pip = Command::new("python3");
+    pip.args([
+        "-m",
+        "pip",
+        "download",
+        "--quiet",
+        "--no-deps",
+        "--only-binary=:all:",
+        WHEEL,
+        "--dest",
+    ]);
+    let output = pip.arg(scratch.path()).output().map_err(|error| failure(&error.to_string()))?;
+    match fs::read_dir(scratch.path()).map_err(Error::writing(into))?.flatten().next() {
+        Some(wheel) if output.status.success() => {
+            unpack(&wheel.path(), into).map_err(Error::writing(into))
+        }
+        _ => Err(failure(&String::from_utf8_lossy(&output.stderr))),
+    }
+}
+
+fn unpack(wheel: &Path, into: &Path) -> io::Result<()> {
+    use std::os::unix::fs::OpenOptionsExt;
+    let mut wheel = zip::ZipArchive::new(io::BufReader::new(File::open(wheel)?))?;
+    for index in 0..wheel.len() {
+        let mut member = wheel.by_index(index)?;
+        let name = member.enclosed_name().unwrap_or_default();
+        let name = name.strip_prefix("ziglang").unwrap_or(&name);
+        if member.is_file() && KEPT.iter().any(|kept| name.starts_with(kept)) {
+            let path = into.join(name);
+            fs::create_dir_all(path.parent().unwrap_or(into))?;
+            let mode = if name == Path::new("zig") { 0o755 } else { 0o644 };
+            io::copy(
+                &mut member,
+                &mut File::options().write(true).create_new(true).mode(mode).open(path)?,
+            )?;
+        }
+    }
+    Ok(())
+}
+
+impl Clang {
+    /// Finds clang and the tile headers, setting them up on first use.
+    pub fn get() -> Result<Clang, Error> {
+        let extract =
+            |into: &Path| tremula_runtime::HEADERS.extract(into).map_err(Error::writing(into));
+        Ok(Clang {
+            root: store::folder(STORE_NAME, download)?,
+            headers: store::folder(&format!("include-{BUILD}"), extract)?,
+        })
+    }
+
+    /// Whether a file is one of the headers that come with the compiler.
+    pub fn owns(&self, path: &Path) -> bool {
+        path.starts_with(&self.root) || path.starts_with(&self.headers)
+    }
+
+    /// A command with the flags that every run on this language needs.
+    pub fn command(&self, language: Language) -> Command {
+        let mut command = Command::new(self.root.join("zig"));
+        // Variables such as CPATH are meant for the host's compiler.
+        command.env_clear().arg("clang").args(TARGET.split_whitespace());
+        if matches!(language, Language::C | Language::Cxx) {
+            command.args(LANGUAGE.split_whitespace());
+        }
+        if language == Language::Cxx {
+            command.args(CXX.split_whitespace());
+        }
+        command
+    }
+
+    /// [`Clang::command`] for text that has yet to be preprocessed.
+    pub fn command_with_headers(&self, language: Language, arch: Arch) -> Command {
+        let mut command = self.command(language);
+        command.args(MACROS.split_whitespace());
+        command.arg(format!("-D__IPU_ARCH_VERSION__={}", arch.name().trim_start_matches("ipu")));
+        if language == Language::Cxx {
+            command.arg("-isystem").arg(self.root.join("lib/libcxx/include"));
+        }
+        command
+            .arg("-isystem")
+            .arg(&self.headers)
+            .arg("-isystem")
+            .arg(self.root.join("lib/include"));
+        if language != Language::Assembly {
+            command.args(["-include", "bits/prelude.h"]);
+        }
+        command
+    }
+}
+
+/// Runs clang, which reads all its input before it writes much.
+pub fn run(command: &mut Command, input: &[u8]) -> Result<Output, Error> {
+    let program = PathBuf::from(command.get_program());
+    let broken = |error| Error::Toolchain(format!("cannot run {}: {error}", program.display()));
+    command.args(["-o", "-"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(broken)?;
+    // A bad flag ends clang before it reads, and then its message says more than the broken pipe.
+    let sent = child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(input));
+    let output = child.wait_with_output().map_err(broken)?;
+    let diagnostics = String::from_utf8_lossy(&output.stderr).into_owned();
+    match output.status {
+        status if status.success() => {
+            sent.map(|()| Output { bytes: output.stdout, diagnostics }).map_err(broken)
+        }
+        status if diagnostics.is_empty() => {
+            Err(Error::Toolchain(format!("clang ended with {status}")))
+        }
+        _ => Err(Error::Compile(diagnostics)),
+    }
+}

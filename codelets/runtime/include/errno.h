@@ -1,0 +1,12 @@
+// The runtime never sets errno; it is here for programs that do.
+#pragma once
+
+__IPU_BEGIN_C
+extern int errno;
+__IPU_END_C
+
+#define ENOMEM 12
+#define EINVAL 22
+#define EDOM 33
+#define ERANGE 34
+#define EILSEQ 84

@@ -1,0 +1,3 @@
+// Graphcore's header for printf.
+#pragma once
+#include <stdio.h>

@@ -1,0 +1,119 @@
+// Stores of less than a word or to unaligned addresses, and the other routines whose callers
+// rely on which registers they keep.
+#include <poplar/StackSizeDefs.hpp>
+
+.macro FUNCTION name
+.section .text.\name, "ax", @progbits
+.globl \name
+.type \name, @function
+.align 4
+DEF_STACK_SIZE_OWN 0 \name
+\name:
+.endm
+
+// The machine serves a trap at this symbol.
+FUNCTION __host_call
+  trap 1
+  br $lr
+
+FUNCTION _stackoverflow
+  setzi $m0, 3
+  bri __host_call
+
+// Stores the low byte of `value` at `address`, and keeps both.
+.macro STORE_BYTE address value first second
+  ldz8 \first, \address, $mzero, 0
+  xor \first, \first, \value
+  and \first, \first, 0xff
+  shl \second, \address, 3
+  shl \first, \first, \second
+  andc \second, \address, 3
+  ld32 \second, \second, $mzero, 0
+  xor \first, \first, \second
+  andc \second, \address, 3
+  st32 \first, \second, $mzero, 0
+.endm
+
+FUNCTION __st8
+  ldz8 $m2, $m0, $mzero, 0
+  xor $m1, $m1, $m2
+  and $m1, $m1, 0xff
+  shl $m2, $m0, 3
+  shl $m1, $m1, $m2
+  andc $m0, $m0, 3
+  ld32 $m2, $m0, $mzero, 0
+  xor $m1, $m1, $m2
+  st32 $m1, $m0, $mzero, 0
+  br $lr
+
+FUNCTION __st16
+  and $m2, $m0, 2
+  brnz $m2, 1f
+  ldz16 $m2, $m0, $mzero, 1
+  sort4x16lo $m1, $m1, $m2
+  st32 $m1, $m0, $mzero, 0
+  br $lr
+1:
+  add $m0, $m0, -2
+  ldz16 $m2, $m0, $mzero, 0
+  sort4x16lo $m1, $m2, $m1
+  st32 $m1, $m0, $mzero, 0
+  br $lr
+
+FUNCTION __st16f
+  and $m1, $m0, 2
+  brnz $m1, 1f
+  ldb16 $a1, $m0, $mzero, 1
+  sort4x16lo $a0, $a0, $a1
+  st32 $a0, $m0, $mzero, 0
+  br $lr
+1:
+  add $m0, $m0, -2
+  ldb16 $a1, $m0, $mzero, 0
+  sort4x16lo $a0, $a1, $a0
+  st32 $a0, $m0, $mzero, 0
+  br $lr
+
+// Stores the `$m4 + 1` low bytes of `$m1` at `$m0`.
+FUNCTION __store_bytes
+  STORE_BYTE $m0 $m1 $m2 $m3
+  add $m0, $m0, 1
+  shr $m1, $m1, 8
+  brnzdec $m4, __store_bytes
+  br $lr
+
+.macro UNALIGNED_STORE bits suffix
+FUNCTION __st\bits\()f_\suffix
+  mov $m1, $a0
+.globl __st\bits\()_\suffix, __supervisor_st\bits\()_\suffix
+__st\bits\()_\suffix:
+__supervisor_st\bits\()_\suffix:
+  setzi $m4, \bits / 8 - 1
+  bri __store_bytes
+.endm
+
+UNALIGNED_STORE 16 misaligned
+UNALIGNED_STORE 32 align1
+UNALIGNED_STORE 32 align2
+
+// Copies `$m8` bytes from `$m0` to `$m1` without a stack.
+FUNCTION _Longmemcpy_entry
+  or $m2, $m0, $m1
+  and $m2, $m2, 3
+  brnz $m2, 3f
+  shr $m3, $m8, 2
+  and $m8, $m8, 3
+  bri 2f
+1:
+  ld32step $m2, $mzero, $m0+=, 1
+  st32step $m2, $mzero, $m1+=, 1
+2:
+  brnzdec $m3, 1b
+3:
+  brnzdec $m8, 4f
+  br $lr
+4:
+  ldz8step $m4, $mzero, $m0+=, 1
+  STORE_BYTE $m1 $m4 $m2 $m3
+  add $m1, $m1, 1
+  bri 3b
