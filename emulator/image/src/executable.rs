@@ -75,6 +75,7 @@ pub struct Segment {
     /// Where the first byte goes.
     pub address: u32,
     /// The content.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
 }
 

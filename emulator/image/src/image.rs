@@ -7,10 +7,12 @@ use tremula_isa::{WORKERS, memory_map};
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Image {
     /// Instructions, from [`memory_map::BASE`].
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     /// Where `data` starts, in a memory element that holds no code.
     pub data_address: u32,
     /// Initialised globals. Zeroed globals and the stacks follow.
+    #[serde(with = "serde_bytes")]
     pub data: Vec<u8>,
     /// The top of the supervisor's stack.
     pub supervisor_base: u32,

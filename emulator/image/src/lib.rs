@@ -7,15 +7,20 @@ mod chip;
 mod element;
 pub mod elf;
 mod executable;
+mod format;
 mod image;
 mod program;
+mod tile_archive;
+mod validate;
 
 pub use chip::{Chip, Geometry};
 pub use element::ElementType;
 pub use executable::{Executable, Placement, Segment, TileMemory};
+pub use format::FormatError;
 pub use image::{Image, SourceLine, SourceLines, Symbol};
 pub use program::{
     ComputeSet, Direction, Exchange, HostTensor, Launch, LaunchKind, Location, Message, Print,
     Region, RemoteBuffer, Step, Stream, StreamRole, TileWork,
 };
 pub use tremula_isa::Arch;
+pub use validate::InvalidExecutable;

@@ -53,6 +53,8 @@ pub enum Step {
     Sync { external: bool },
     /// Ends the run with an error that carries this message.
     Abort(String),
+    /// Steps on separate IPUs that start together, and take as long as the longest.
+    Concurrent(Vec<Step>),
 }
 
 /// Vertices that run in one compute phase.

@@ -1,1 +1,24 @@
 //! Runs an executable: supersteps, exchange and host streams.
+//!
+//! The machine walks the control program. Tiles compute in parallel, each on its own clock, and
+//! meet at a barrier wherever data leaves a tile. Results and cycles depend neither on the engine
+//! nor on the number of host threads.
+
+mod clock;
+mod compute;
+mod control;
+mod error;
+mod exchange;
+mod fabric;
+mod host;
+mod machine;
+mod memory;
+mod options;
+mod print;
+
+pub use clock::{Cycles, PhaseTotal, Profile};
+pub use error::{Error, Fault};
+pub use host::{Host, HostError};
+pub use machine::Machine;
+pub use options::{Engine, Options};
+pub use tremula_tile::{Cause, Exception};

@@ -5,7 +5,7 @@
 
 use crate::cpu::Request;
 use crate::interpreter::RETURN_ADDRESS;
-use crate::{Bytes, Code, Cpu, Engine, Exception, Memory, Shared, Stop, Thread, timing};
+use crate::{Bytes, Code, Cpu, Engine, Exception, Memory, Shared, Stop, Thread, semantics, timing};
 use tremula_image::{Image, Launch, LaunchKind};
 use tremula_isa::{Arch, WORKERS};
 
@@ -68,7 +68,6 @@ pub struct Fault {
 
 /// The kinds of [`Fault`].
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Cause {
     /// An instruction raised an exception.
     Exception(Exception),
@@ -91,6 +90,15 @@ impl Tile {
             supervisor_base: image.supervisor_base,
             code_changed: false,
         }
+    }
+
+    /// Gives each worker random numbers of its own, as Poplar's loader does. Tiles with different
+    /// values of `stream` get unrelated ones.
+    pub fn seeded(mut self, stream: u32) -> Tile {
+        for (worker, thread) in (0..).zip(&mut self.threads[..WORKERS]) {
+            thread.unit.random = semantics::warm_generator(stream * WORKERS as u32 + worker);
+        }
+        self
     }
 
     /// Runs the vertices of `phase` to their end, or to the first fault.

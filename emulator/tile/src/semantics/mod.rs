@@ -19,6 +19,8 @@ use crate::{Cpu, Exception, Stop, Unmodelled};
 use format::{F16, F32};
 use tremula_isa::Op;
 
+pub use random::warm_generator;
+
 pub type Outcome = Result<(), Stop>;
 pub type Semantics = fn(&mut Cpu, &Operands) -> Outcome;
 

@@ -18,6 +18,11 @@ pub fn draw([mut first, mut second]: [u64; 2]) -> ([u64; 2], [u64; 2]) {
     (bits, [first, second])
 }
 
+/// A generator that has drawn enough for neighbouring seeds to have nothing in common.
+pub fn warm_generator(seed: u32) -> [u64; 2] {
+    (0..16).fold(seeded(seed), |state, _| draw(state).1)
+}
+
 fn next(cpu: &mut Cpu) -> [u64; 2] {
     let bits;
     (bits, cpu.thread.unit.random) = draw(cpu.thread.unit.random);

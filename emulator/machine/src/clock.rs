@@ -1,0 +1,101 @@
+//! The device's time, and where it went.
+
+use tremula_image::Executable;
+
+/// Cycles of the critical path, by what they were spent on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Cycles {
+    /// Vertices, on-tile copies and the control program.
+    pub compute: u64,
+    /// Barriers, from the arrival of the last tile.
+    pub sync: u64,
+    /// Data moving between tiles.
+    pub exchange: u64,
+    /// Data moving to and from the host.
+    pub host: u64,
+}
+
+impl Cycles {
+    /// All of them.
+    pub fn total(&self) -> u64 {
+        self.compute + self.sync + self.exchange + self.host
+    }
+}
+
+impl std::ops::AddAssign for Cycles {
+    fn add_assign(&mut self, other: Cycles) {
+        self.compute += other.compute;
+        self.sync += other.sync;
+        self.exchange += other.exchange;
+        self.host += other.host;
+    }
+}
+
+/// All the runs of one compute set or exchange.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PhaseTotal {
+    /// How often it ran.
+    pub runs: u64,
+    /// Those of its slowest tile, summed over the runs.
+    pub cycles: u64,
+    /// What an exchange delivered.
+    pub bytes: u64,
+}
+
+/// What ran while profiling was on.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Profile {
+    /// The whole.
+    pub cycles: Cycles,
+    /// In the order of the executable's compute sets.
+    pub compute_sets: Vec<PhaseTotal>,
+    /// In the order of its exchanges.
+    pub exchanges: Vec<PhaseTotal>,
+}
+
+impl Profile {
+    pub(crate) fn empty(executable: &Executable) -> Profile {
+        Profile {
+            cycles: Cycles::default(),
+            compute_sets: vec![PhaseTotal::default(); executable.compute_sets.len()],
+            exchanges: vec![PhaseTotal::default(); executable.exchanges.len()],
+        }
+    }
+}
+
+impl PhaseTotal {
+    pub(crate) fn record(&mut self, cycles: u64, bytes: u64) {
+        *self = PhaseTotal {
+            runs: self.runs + 1,
+            cycles: self.cycles + cycles,
+            bytes: self.bytes + bytes,
+        };
+    }
+}
+
+/// Tiles keep their own clocks between barriers, so idle ones cost nothing to track.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Clock {
+    /// The end of the last barrier, before which no tile starts anything.
+    pub released: u64,
+    /// The clock of the tile that is furthest on.
+    pub latest: u64,
+    /// Since the run began.
+    pub spent: Cycles,
+}
+
+impl Clock {
+    /// Notes that a tile has computed until `end`.
+    pub fn computed_until(&mut self, end: u64) {
+        self.spent.compute += end.saturating_sub(self.latest);
+        self.latest = self.latest.max(end);
+    }
+
+    /// Makes every tile wait for the last, and then spend `cycles`.
+    pub fn together(&mut self, cycles: Cycles) {
+        self.spent += cycles;
+        self.latest += cycles.total();
+        self.released = self.latest;
+    }
+}

@@ -1,0 +1,129 @@
+//! Compute phases: the tiles that have work, spread over the host's threads.
+
+use crate::memory::STRIDE;
+use crate::{Engine, Options};
+use std::sync::Arc;
+use tremula_image::{Executable, Image, TileWork};
+use tremula_tile::{Code, Interleaved, Interpreter, Outcome, Phase, Tile};
+
+/// About how many guest cycles make a task that is worth handing to another thread.
+const TASK_CYCLES: u64 = 100_000;
+
+/// An image, ready to run.
+pub struct Loaded {
+    code: Arc<Code>,
+    engine: Box<dyn tremula_tile::Engine>,
+}
+
+impl Loaded {
+    pub fn new(image: &Image, executable: &Executable, options: &Options) -> Loaded {
+        let code = Arc::new(Code::new(image, executable.geometry.chip.arch()));
+        let engine: Box<dyn tremula_tile::Engine> = match options.engine {
+            _ if options.interleave => Box::new(Interleaved),
+            Engine::Interpreter | Engine::Jit | Engine::Lockstep => Box::new(Interpreter),
+        };
+        Loaded { code, engine }
+    }
+}
+
+/// What the machine keeps for each tile. One that never runs code has no registers.
+#[derive(Default)]
+pub struct Slot {
+    tile: Option<Box<Tile>>,
+    pub clock: u64,
+}
+
+/// The tiles from `first` on.
+pub struct Tiles<'a> {
+    pub first: u32,
+    pub slots: &'a mut [Slot],
+    pub memory: &'a mut [u8],
+}
+
+/// What is the same for all tiles of a phase.
+pub struct Setting<'a> {
+    pub executable: &'a Executable,
+    pub images: &'a [Loaded],
+    pub released: u64,
+    pub limit: u64,
+}
+
+#[derive(Default)]
+pub struct Summary<'a> {
+    /// When the last tile is done.
+    pub end: u64,
+    /// The cycles of the slowest tile.
+    pub longest: u64,
+    /// Those of all tiles together.
+    pub total: u64,
+    /// The tiles that printed, failed or faulted, in order.
+    pub remarks: Vec<(&'a TileWork, Outcome)>,
+}
+
+/// How many tiles to run as one task, given the cycles that `tiles` took together last time.
+pub fn grain(tiles: usize, total_cycles: u64) -> usize {
+    match total_cycles {
+        0 => 4,
+        _ => (TASK_CYCLES.saturating_mul(tiles as u64) / total_cycles).max(1) as usize,
+    }
+}
+
+pub fn run<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles, grain: usize) -> Summary<'a> {
+    if work.len() <= grain {
+        return run_here(setting, work, tiles);
+    }
+    let (low_work, high_work) = work.split_at(work.len() / 2);
+    let (first, middle) = (tiles.first, high_work[0].tile);
+    let (low_slots, high_slots) = tiles.slots.split_at_mut((middle - first) as usize);
+    let (low_memory, high_memory) = tiles.memory.split_at_mut((middle - first) as usize * STRIDE);
+    let (mut low, high) = rayon::join(
+        || run(setting, low_work, Tiles { first, slots: low_slots, memory: low_memory }, grain),
+        || {
+            run(
+                setting,
+                high_work,
+                Tiles { first: middle, slots: high_slots, memory: high_memory },
+                grain,
+            )
+        },
+    );
+    low.remarks.extend(high.remarks);
+    Summary {
+        end: low.end.max(high.end),
+        longest: low.longest.max(high.longest),
+        total: low.total + high.total,
+        ..low
+    }
+}
+
+fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summary<'a> {
+    let Setting { executable, images, released, limit } = *setting;
+    let mut summary = Summary::default();
+    for share in work {
+        let position = (share.tile - tiles.first) as usize;
+        let slot = &mut tiles.slots[position];
+        let memory =
+            tiles.memory[position * STRIDE..].first_chunk_mut().expect("the stride covers a tile");
+        let image = executable.tiles[share.tile as usize].image.expect("validated") as usize;
+        let tile = slot.tile.get_or_insert_with(|| {
+            let id = share.tile % executable.geometry.tiles_per_ipu;
+            Box::new(
+                Tile::new(executable.geometry.chip.arch(), id, &executable.images[image])
+                    .seeded(share.tile),
+            )
+        });
+        let (Loaded { code, engine }, start) = (&images[image], slot.clock.max(released));
+        let outcome = tile.compute(
+            memory,
+            &Phase { launches: &share.launches, code, engine: &**engine, start, limit },
+        );
+        slot.clock = outcome.end;
+        summary.end = summary.end.max(outcome.end);
+        summary.longest = summary.longest.max(outcome.end - start);
+        summary.total += outcome.end - start;
+        if !outcome.printed.is_empty() || outcome.failed.is_some() || outcome.fault.is_some() {
+            summary.remarks.push((share, outcome));
+        }
+    }
+    summary
+}

@@ -1,0 +1,19 @@
+//! The host's side of a run.
+
+/// What a host returns to end a run. It comes back in [`Error::Host`](crate::Error::Host).
+pub type HostError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Serves a running program. Its methods are called one at a time, on any thread.
+pub trait Host: Send {
+    /// Calls `consume` once, with the next buffer of the stream of that index.
+    fn input(&mut self, stream: u32, consume: &mut dyn FnMut(&[u8])) -> Result<(), HostError>;
+
+    /// Calls `fill` once, with room for the next buffer of the stream of that index.
+    fn output(&mut self, stream: u32, fill: &mut dyn FnMut(&mut [u8])) -> Result<(), HostError>;
+
+    /// Takes what tiles and print steps write, in the order of steps and then of tiles.
+    fn print(&mut self, text: &[u8]);
+
+    /// Hears of something suspect that does not end the run.
+    fn warn(&mut self, message: &str);
+}

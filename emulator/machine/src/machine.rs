@@ -1,0 +1,137 @@
+//! A device with a program loaded.
+
+use crate::clock::Clock;
+use crate::compute::{Loaded, Slot};
+use crate::control::Run;
+use crate::exchange::Plan;
+use crate::{Cycles, Error, Host, Options, Profile, memory};
+use memmap2::MmapMut;
+use rustc_hash::FxHashMap;
+use std::sync::Arc;
+use tremula_image::{Executable, Region};
+
+/// Host callbacks run on the pool's threads, and expect the stack of an ordinary thread.
+const STACK_BYTES: usize = 8 << 20;
+
+/// An emulated device with an executable loaded. Its state lasts from one run to the next.
+pub struct Machine {
+    executable: Arc<Executable>,
+    pool: rayon::ThreadPool,
+    max_cycles: u64,
+    state: State,
+}
+
+pub(crate) struct State {
+    pub memory: MmapMut,
+    pub slots: Vec<Slot>,
+    pub images: Vec<Loaded>,
+    pub clock: Clock,
+    /// Each is made when its exchange first runs.
+    pub plans: Vec<Option<Plan>>,
+    pub staging: Vec<u8>,
+    /// By where the transfer's regions lie in the executable.
+    pub transfer_costs: FxHashMap<usize, Cycles>,
+    pub compute_sets: Vec<History>,
+    pub profile: Profile,
+    pub profiling: bool,
+}
+
+/// What earlier runs of a compute set have shown.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct History {
+    pub total_cycles: u64,
+    pub warned: bool,
+}
+
+impl Machine {
+    /// A device just after `executable` was loaded onto it.
+    pub fn load(executable: Arc<Executable>, options: &Options) -> Result<Machine, Error> {
+        executable.validate()?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(options.threads.unwrap_or(0))
+            .stack_size(STACK_BYTES);
+        let pool = pool
+            .build()
+            .map_err(|error| Error::Resources { what: "threads", reason: error.to_string() })?;
+        let state = State {
+            memory: memory::load(&executable)?,
+            slots: executable.tiles.iter().map(|_| Slot::default()).collect(),
+            images: executable
+                .images
+                .iter()
+                .map(|image| Loaded::new(image, &executable, options))
+                .collect(),
+            clock: Clock::default(),
+            plans: executable.exchanges.iter().map(|_| None).collect(),
+            staging: Vec::new(),
+            transfer_costs: FxHashMap::default(),
+            compute_sets: vec![History::default(); executable.compute_sets.len()],
+            profile: Profile::empty(&executable),
+            profiling: true,
+        };
+        Ok(Machine { executable, pool, max_cycles: options.max_cycles.unwrap_or(u64::MAX), state })
+    }
+
+    /// What was loaded.
+    pub fn executable(&self) -> &Arc<Executable> {
+        &self.executable
+    }
+
+    /// Runs the program of that index to its end, and returns what that took.
+    pub fn run(&mut self, program: usize, host: &mut dyn Host) -> Result<Cycles, Error> {
+        let Machine { executable, pool, max_cycles, state } = self;
+        let programs = executable.programs.len();
+        let step = executable
+            .programs
+            .get(program)
+            .ok_or(Error::NoSuchProgram { index: program, programs })?;
+        state.clock =
+            Clock { released: state.clock.latest, spent: Cycles::default(), ..state.clock };
+        let limit = state.clock.latest.saturating_add(*max_cycles);
+        let mut run = Run { executable, state, host, limit, max_cycles: *max_cycles };
+        // Entering the pool costs as much as a small phase, so the whole walk happens inside it.
+        let outcome = pool.install(|| run.step(step));
+        if state.profiling {
+            state.profile.cycles += state.clock.spent;
+        }
+        outcome.map(|()| state.clock.spent)
+    }
+
+    /// Copies `regions` of tile memory, one after another, into `buffer`.
+    pub fn read(&self, regions: &[Region], buffer: &mut [u8]) -> Result<(), Error> {
+        self.check(regions, buffer)?;
+        memory::gather(&self.state.memory, regions, buffer);
+        Ok(())
+    }
+
+    /// Copies `buffer` into `regions` of tile memory, one after another.
+    pub fn write(&mut self, regions: &[Region], buffer: &[u8]) -> Result<(), Error> {
+        self.check(regions, buffer)?;
+        memory::scatter(&mut self.state.memory, regions, buffer);
+        Ok(())
+    }
+
+    fn check(&self, regions: &[Region], buffer: &[u8]) -> Result<(), Error> {
+        let (expected, found) = (self.executable.check_regions(regions)?, buffer.len() as u64);
+        if expected == found {
+            Ok(())
+        } else {
+            Err(Error::BufferSize { what: "the tensor".into(), expected, found })
+        }
+    }
+
+    /// What has run while profiling was on.
+    pub fn profile(&self) -> &Profile {
+        &self.state.profile
+    }
+
+    /// Forgets what has run so far.
+    pub fn reset_profile(&mut self) {
+        self.state.profile = Profile::empty(&self.executable);
+    }
+
+    /// Whether later runs count in the profile. At first they do.
+    pub fn set_profiling(&mut self, on: bool) {
+        self.state.profiling = on;
+    }
+}

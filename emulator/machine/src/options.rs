@@ -1,0 +1,84 @@
+//! How to run, as opposed to what.
+
+use crate::Error;
+
+/// What executes tile code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Engine {
+    /// Translates hot code to host code.
+    #[default]
+    Jit,
+    /// The reference.
+    Interpreter,
+    /// Both, stopping at the first instruction on which they differ.
+    Lockstep,
+}
+
+/// Choices that change neither results nor cycles, but for `interleave`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// What executes tile code.
+    pub engine: Engine,
+    /// Host threads. The default is one for each core.
+    pub threads: Option<usize>,
+    /// A run that takes more cycles ends in an error.
+    pub max_cycles: Option<u64>,
+    /// Whether contexts alternate after every instruction, as on silicon. This interprets.
+    pub interleave: bool,
+}
+
+const MAX_THREADS: usize = 1024;
+
+impl Options {
+    /// The defaults, but for what `TREMULA_ENGINE`, `TREMULA_THREADS`, `TREMULA_MAX_CYCLES` and
+    /// `TREMULA_INTERLEAVE` say.
+    pub fn from_env() -> Result<Options, Error> {
+        let engine =
+            variable("TREMULA_ENGINE", "jit, interpreter or lockstep", |text| match text {
+                "jit" => Some(Engine::Jit),
+                "interpreter" => Some(Engine::Interpreter),
+                "lockstep" => Some(Engine::Lockstep),
+                _ => None,
+            })?;
+        let interleave = variable("TREMULA_INTERLEAVE", "cycle or quantum", |text| {
+            matches!(text, "cycle" | "quantum").then_some(text == "cycle")
+        })?;
+        Ok(Options {
+            engine: engine.unwrap_or_default(),
+            threads: variable("TREMULA_THREADS", "a number from 1 to 1024", |text| {
+                text.parse().ok().filter(|threads| (1..=MAX_THREADS).contains(threads))
+            })?,
+            max_cycles: variable("TREMULA_MAX_CYCLES", "a whole number", |text| text.parse().ok())?,
+            interleave: interleave.unwrap_or_default(),
+        })
+    }
+
+    /// The same, with `engine`.
+    pub fn with_engine(self, engine: Engine) -> Options {
+        Options { engine, ..self }
+    }
+
+    /// The same, on so many host threads.
+    pub fn with_threads(self, threads: usize) -> Options {
+        Options { threads: Some(threads), ..self }
+    }
+
+    /// The same, with a limit on the cycles of each run.
+    pub fn with_max_cycles(self, max_cycles: u64) -> Options {
+        Options { max_cycles: Some(max_cycles), ..self }
+    }
+}
+
+fn variable<T>(
+    name: &'static str,
+    expected: &'static str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, Error> {
+    let value = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_string();
+    if value.is_empty() {
+        return Ok(None);
+    }
+    parse(&value).map(Some).ok_or(Error::BadOption { name, value, expected })
+}

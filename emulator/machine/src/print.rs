@@ -1,0 +1,46 @@
+//! Tensors as `PrintTensor` shows them.
+
+use tremula_image::{ElementType, Print};
+
+/// The text for `tensor`, whose elements are in `bytes`, with its final newline.
+pub fn text(tensor: &Print, bytes: &[u8]) -> String {
+    let mut text =
+        if tensor.title.is_empty() { String::new() } else { format!("{}: ", tensor.title) };
+    write_block(&mut text, tensor.element, &tensor.shape, bytes, 0);
+    text + "\n"
+}
+
+fn write_block(text: &mut String, element: ElementType, shape: &[u64], bytes: &[u8], depth: usize) {
+    match shape {
+        [] => *text += &number(element, bytes),
+        [outer, inner @ ..] if !inner.is_empty() && !bytes.is_empty() => {
+            *text += "[\n";
+            for part in bytes.chunks(bytes.len() / *outer as usize) {
+                *text += &" ".repeat(depth + 1);
+                write_block(text, element, inner, part, depth + 1);
+                *text += "\n";
+            }
+            *text += &format!("{:depth$}]", "");
+        }
+        _ => {
+            let numbers: Vec<_> =
+                bytes.chunks(element.size() as usize).map(|one| number(element, one)).collect();
+            *text += &format!("[{}]", numbers.join(" "));
+        }
+    }
+}
+
+fn number(element: ElementType, bytes: &[u8]) -> String {
+    let bits = bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte));
+    let unused = 64 - 8 * bytes.len();
+    match element {
+        ElementType::Float => format!("{:.7}", f32::from_bits(bits as u32)).to_lowercase(),
+        ElementType::Half => {
+            format!("{:.7}", half::f16::from_bits(bits as u16).to_f32()).to_lowercase()
+        }
+        // Its value depends on metadata that a print does not carry.
+        ElementType::Quarter => format!("{bits:#04x}"),
+        _ if element.is_signed_integer() => ((bits << unused) as i64 >> unused).to_string(),
+        _ => bits.to_string(),
+    }
+}
