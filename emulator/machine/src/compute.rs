@@ -4,6 +4,7 @@ use crate::memory::STRIDE;
 use crate::{Engine, Options};
 use std::sync::Arc;
 use tremula_image::{Executable, Image, TileWork};
+use tremula_jit::{FloatMode, Jit, Lockstep};
 use tremula_tile::{Code, Interleaved, Interpreter, Outcome, Phase, Tile};
 
 /// About how many guest cycles make a task that is worth handing to another thread.
@@ -20,7 +21,9 @@ impl Loaded {
         let code = Arc::new(Code::new(image, executable.geometry.chip.arch()));
         let engine: Box<dyn tremula_tile::Engine> = match options.engine {
             _ if options.interleave => Box::new(Interleaved),
-            Engine::Interpreter | Engine::Jit | Engine::Lockstep => Box::new(Interpreter),
+            Engine::Interpreter => Box::new(Interpreter),
+            Engine::Jit => Box::new(Jit::new(code.clone(), image)),
+            Engine::Lockstep => Box::new(Lockstep::new(code.clone(), image)),
         };
         Loaded { code, engine }
     }
@@ -98,6 +101,7 @@ pub fn run<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles, grain: usi
 
 fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summary<'a> {
     let Setting { executable, images, released, limit } = *setting;
+    let _mode = FloatMode::enter();
     let mut summary = Summary::default();
     for share in work {
         let position = (share.tile - tiles.first) as usize;

@@ -132,7 +132,7 @@ impl Cpu<'_> {
 
     /// Gives `group` its effects, but for those on the clock and the flow of control.
     #[inline(always)]
-    pub fn execute(&mut self, group: &Group) -> Result<(), Stop> {
+    fn execute(&mut self, group: &Group) -> Result<(), Stop> {
         (self.next, self.target) = (self.thread.pc + u32::from(group.size), 0);
         match &group.aux {
             None => (group.first.run)(self, &group.first.operands),
@@ -140,9 +140,10 @@ impl Cpu<'_> {
         }
     }
 
-    /// Gives the aux half of `group` its effects, as if it stood alone.
+    /// Gives the aux instruction of `group`, which must have one, its effects, as if it stood alone.
     pub fn execute_aux(&mut self, group: &Group) -> Result<(), Stop> {
-        group.aux.map_or(Ok(()), |aux| (aux.run)(self, &aux.operands))
+        let aux = group.aux.as_ref().unwrap_or(&group.first);
+        (aux.run)(self, &aux.operands)
     }
 
     /// Both halves read the old registers, and neither writes any if one of them raises.

@@ -1,0 +1,195 @@
+//! Chooses between translated code and the interpreter, and decides what to translate.
+
+use crate::abi::{Entry, Exit};
+use crate::heat::Heat;
+use crate::region::{Region, Source};
+use crate::{FloatMode, translate};
+use memmap2::Mmap;
+use rustc_hash::FxHashMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex, OnceLock};
+use tremula_image::Image;
+use tremula_isa::Context;
+use tremula_isa::memory_map::BASE;
+use tremula_tile::{Code, Cpu, Engine, Stop, Transfer};
+
+/// Arrivals at an address, over all tiles, after which translating has paid for itself.
+const HOT: u32 = 3000;
+
+/// When and how code is translated.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Policy {
+    WhenHot,
+    AtOnce,
+    /// At once, and so that it stops before the first group at or after the deadline.
+    Stepwise,
+}
+
+/// For one kind of context, by word of code.
+struct Tables {
+    entries: Box<[Entry]>,
+    heat: Box<[Heat]>,
+}
+
+#[derive(Default)]
+struct Translations {
+    /// How often each function has been translated, and whether it is being translated now.
+    functions: FxHashMap<(u32, Context), (u32, bool)>,
+    /// Replaced translations stay too, since another thread may be in them.
+    mapped: Vec<Mmap>,
+}
+
+/// The engine that translates the hot code of one image.
+pub struct Jit {
+    code: Arc<Code>,
+    /// Ascending.
+    functions: Vec<Range<u32>>,
+    policy: Policy,
+    tables: [OnceLock<Tables>; 2],
+    translations: Mutex<Translations>,
+}
+
+impl Jit {
+    /// An engine for `code`, which is that of `image`.
+    pub fn new(code: Arc<Code>, image: &Image) -> Jit {
+        Jit::with_policy(code, image, Policy::WhenHot)
+    }
+
+    pub(crate) fn with_policy(code: Arc<Code>, image: &Image, policy: Policy) -> Jit {
+        let sized = image
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.size > 0 && code.index(symbol.address).is_some());
+        let functions = sized
+            .map(|symbol| {
+                symbol.address..symbol.address.saturating_add(symbol.size).min(code.end())
+            })
+            .collect();
+        Jit { code, functions, policy, tables: Default::default(), translations: Mutex::default() }
+    }
+
+    fn tables(&self, context: Context) -> &Tables {
+        self.tables[context as usize].get_or_init(|| {
+            let words = || (BASE..self.code.end()).step_by(4);
+            Tables {
+                entries: words().map(|_| Entry::default()).collect(),
+                heat: words().map(|_| Heat::default()).collect(),
+            }
+        })
+    }
+
+    /// Counts an arrival at `pc`, unless there is a translation for it.
+    #[inline]
+    fn arrive(
+        &self,
+        tables: &Tables,
+        pc: u32,
+        context: Context,
+        resumable: bool,
+    ) -> Result<(), String> {
+        let Some(index) =
+            self.code.index(pc).filter(|index| !tables.entries[*index].is_published())
+        else {
+            return Ok(());
+        };
+        let count = tables.heat[index].arrive(resumable);
+        let is_due =
+            if self.policy == Policy::WhenHot { count.is_multiple_of(HOT) } else { count == 1 };
+        if is_due { self.translate(tables, index, context, count / HOT) } else { Ok(()) }
+    }
+
+    /// Translates the function around the word `index`, which has been hot `times` over.
+    #[cold]
+    fn translate(
+        &self,
+        tables: &Tables,
+        index: usize,
+        context: Context,
+        times: u32,
+    ) -> Result<(), String> {
+        let pc = BASE + 4 * index as u32;
+        let source = Source {
+            code: &self.code,
+            context,
+            heat: &tables.heat,
+            eager: self.policy != Policy::WhenHot,
+        };
+        if !source.is_translatable(pc) {
+            return Ok(());
+        }
+        let before =
+            &self.functions[..self.functions.partition_point(|function| function.start <= pc)];
+        let function =
+            before.last().filter(|function| function.contains(&pc)).cloned().unwrap_or(pc..pc + 4);
+        let lock = || self.translations.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        match lock().functions.entry((function.start, context)).or_default() {
+            // Each time round, more is asked of a function that keeps finding new paths.
+            (done, busy) if !source.eager && (*busy || times < *done * *done) => return Ok(()),
+            (done, busy) => (*done, *busy) = (*done + 1, true),
+        }
+        if !source.eager {
+            tables.heat[index].cool();
+        }
+        let region = Region::discover(&source, function.clone(), pc);
+        let mapped =
+            translate::compile(&region, &source, &tables.entries, self.policy == Policy::Stepwise)?;
+        for (way_in, &node) in region.ways_in.iter().enumerate() {
+            let entry = &tables.entries[(region.nodes[node].pc - BASE) as usize / 4];
+            // SAFETY: this was just compiled from this code and context with these ways in, and
+            // `self` keeps the mapping below, for as long as it keeps the tables.
+            unsafe { entry.publish(mapped.as_ptr(), way_in) };
+        }
+        let mut translations = lock();
+        translations.mapped.push(mapped);
+        translations.functions.entry((function.start, context)).or_default().1 = false;
+        Ok(())
+    }
+}
+
+impl Engine for Jit {
+    fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
+        if !std::ptr::eq(cpu.code, &*self.code) {
+            return Err("the engine was made for other code".into());
+        }
+        let _mode = FloatMode::enter();
+        let context = cpu.thread.context();
+        let tables = self.tables(context);
+        let mut arrived_at = cpu.thread.pc;
+        self.arrive(tables, arrived_at, context, false)?;
+        loop {
+            let may_enter = cpu.thread.repeat.count == 0 && !cpu.memory.code_changed;
+            let entry = self
+                .code
+                .index(cpu.thread.pc)
+                .filter(|_| may_enter)
+                .map(|index| &tables.entries[index]);
+            let left = entry.and_then(|entry| entry.enter(cpu, deadline));
+            if let Some((pc, _)) = left {
+                cpu.thread.pc = pc;
+            }
+            let transfer = match left {
+                Some((_, Exit::Yield)) => return Ok(Stop::Yield),
+                Some((_, Exit::Continue)) => Transfer::Forward,
+                Some((pc, Exit::Jumped)) => {
+                    cpu.land(pc);
+                    Transfer::YieldPoint
+                }
+                _ if self.policy == Policy::Stepwise && cpu.thread.clock >= deadline => {
+                    return Ok(Stop::Yield);
+                }
+                _ => match cpu.step() {
+                    Ok(transfer) => transfer,
+                    Err(stop) => return Ok(stop),
+                },
+            };
+            match transfer {
+                Transfer::Next => continue,
+                // The passes of a `rpt` count for the way in that led to it.
+                Transfer::Repeat => {}
+                Transfer::YieldPoint if cpu.thread.clock >= deadline => return Ok(Stop::Yield),
+                Transfer::YieldPoint | Transfer::Forward => arrived_at = cpu.thread.pc,
+            }
+            self.arrive(tables, arrived_at, context, transfer == Transfer::YieldPoint)?;
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! How often the interpreter has arrived at each address.
+//!
+//! Threads update the counts without locking and may lose some. That changes when code is
+//! translated, and never what it computes.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+const SEEN: u32 = 1 << 31;
+/// Reached by a call, a backward branch or a jump to a register.
+const RESUMABLE: u32 = 1 << 30;
+/// Has itself been hot, so every translation must have a way in here.
+const WANTED: u32 = 1 << 29;
+const COUNT: u32 = WANTED - 1;
+
+#[derive(Default)]
+pub struct Heat(AtomicU32);
+
+impl Heat {
+    /// Counts an arrival, and returns how many there have been since the last [`Heat::cool`].
+    #[inline]
+    pub fn arrive(&self, resumable: bool) -> u32 {
+        let before = self.0.load(Relaxed);
+        let count = ((before & COUNT) + 1).min(COUNT);
+        self.0
+            .store(before & !COUNT | SEEN | if resumable { RESUMABLE } else { 0 } | count, Relaxed);
+        count
+    }
+
+    pub fn cool(&self) {
+        self.0.store(self.0.load(Relaxed) & !COUNT | WANTED, Relaxed);
+    }
+
+    pub fn is_seen(&self) -> bool {
+        self.0.load(Relaxed) & SEEN != 0
+    }
+
+    pub fn is_resumable(&self) -> bool {
+        self.0.load(Relaxed) & RESUMABLE != 0
+    }
+
+    pub fn is_wanted(&self) -> bool {
+        self.0.load(Relaxed) & WANTED != 0
+    }
+}

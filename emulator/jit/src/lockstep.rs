@@ -1,0 +1,192 @@
+//! Runs each quantum on the interpreter and again on translated code, and compares.
+
+use crate::engine::{Jit, Policy};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use tremula_image::Image;
+use tremula_tile::{Code, Cpu, Engine, Interpreter, Overwritten, Shared, Stop, Thread};
+
+/// The engine that checks the JIT against the interpreter. It translates all code that runs.
+pub struct Lockstep {
+    checked: Box<dyn Engine>,
+    /// The same, able to stop at any group, for finding the first that differs.
+    stepwise: Box<dyn Engine>,
+}
+
+/// A context before a quantum.
+struct Start {
+    thread: Thread,
+    shared: Shared,
+    code_changed: bool,
+}
+
+/// What the interpreter made of it.
+struct Expected {
+    thread: Thread,
+    shared: Shared,
+    /// The words that it stored.
+    words: BTreeMap<u32, Option<u32>>,
+    journal: Vec<Overwritten>,
+}
+
+impl Lockstep {
+    /// An engine for `code`, which is that of `image`.
+    pub fn new(code: Arc<Code>, image: &Image) -> Lockstep {
+        let jit = |policy: Policy| Box::new(Jit::with_policy(code.clone(), image, policy));
+        Lockstep { checked: jit(Policy::AtOnce), stepwise: jit(Policy::Stepwise) }
+    }
+
+    /// Bisects the quantum for the first group after which the engines differ.
+    fn locate(&self, cpu: &mut Cpu, start: &Start, end: u64) -> Result<Option<String>, String> {
+        let mut probe = |cycle: u64| -> Result<(u32, Option<String>), String> {
+            let mut last = cpu.thread.pc;
+            let (expected, ()) = start.interpret(cpu, |cpu| {
+                while cpu.thread.clock < cycle && {
+                    last = cpu.thread.pc;
+                    cpu.step().is_ok()
+                } {}
+            });
+            self.stepwise.run(cpu, cycle)?;
+            let difference = expected.difference(cpu);
+            start.restore(cpu, &expected.journal);
+            Ok((last, difference))
+        };
+        let (mut agrees, mut differs) = (start.thread.clock, end + 1);
+        while differs - agrees > 1 {
+            let middle = agrees.midpoint(differs);
+            *(if probe(middle)?.1.is_some() { &mut differs } else { &mut agrees }) = middle;
+        }
+        let (pc, difference) = probe(differs)?;
+        cpu.thread.pc = pc;
+        Ok(difference.map(|difference| {
+            format!("the engines first differ at this instruction: {difference}")
+        }))
+    }
+}
+
+impl Engine for Lockstep {
+    fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
+        let start = Start {
+            thread: cpu.thread.clone(),
+            shared: cpu.shared.clone(),
+            code_changed: cpu.memory.code_changed,
+        };
+        let (expected, expected_stop) = start.interpret(cpu, |cpu| Interpreter.run(cpu, deadline));
+        let (expected_stop, stop) = (expected_stop?, self.checked.run(cpu, deadline)?);
+        let stops_differ =
+            (stop != expected_stop).then(|| differs("the reason to stop", expected_stop, stop));
+        let Some(difference) = expected.difference(cpu).or(stops_differ) else { return Ok(stop) };
+        start.restore(cpu, &expected.journal);
+        let located = self.locate(cpu, &start, expected.thread.clock)?;
+        Err(located.unwrap_or(format!(
+            "the engines differ after the quantum that ends here: {difference}"
+        )))
+    }
+}
+
+impl Start {
+    /// Runs `interpret`, notes what it did, and undoes it.
+    fn interpret<T>(&self, cpu: &mut Cpu, interpret: impl FnOnce(&mut Cpu) -> T) -> (Expected, T) {
+        cpu.memory.journal = Some(Vec::new());
+        let outcome = interpret(cpu);
+        let journal = cpu.memory.journal.take().unwrap_or_default();
+        let words = journal.iter().map(|old| (old.address, cpu.memory.word(old.address))).collect();
+        let expected =
+            Expected { thread: cpu.thread.clone(), shared: cpu.shared.clone(), words, journal };
+        self.restore(cpu, &expected.journal);
+        (expected, outcome)
+    }
+
+    fn restore(&self, cpu: &mut Cpu, journal: &[Overwritten]) {
+        journal.iter().rev().for_each(|old| cpu.memory.set_word(old.address, old.word));
+        (*cpu.thread, *cpu.shared) = (self.thread.clone(), self.shared.clone());
+        cpu.memory.code_changed = self.code_changed;
+    }
+}
+
+fn differs(
+    what: &str,
+    interpreted: impl std::fmt::Debug,
+    translated: impl std::fmt::Debug,
+) -> String {
+    format!(
+        "{what} is {interpreted:x?} on the interpreter and {translated:x?} on the JIT (hexadecimal)"
+    )
+}
+
+impl Expected {
+    fn difference(&self, cpu: &Cpu) -> Option<String> {
+        let (ours, theirs) = (&self.thread, &*cpu.thread);
+        if let Some(index) = (0..ours.registers.len())
+            .find(|&index| ours.registers[index] != theirs.registers[index])
+        {
+            let name =
+                format!("${}{}", if index < Thread::AUX { 'm' } else { 'a' }, index % Thread::AUX);
+            Some(differs(&name, ours.registers[index], theirs.registers[index]))
+        } else if let Some((&address, word)) =
+            self.words.iter().find(|(address, word)| cpu.memory.word(**address) != **word)
+        {
+            Some(differs(&format!("the word at {address:#x}"), word, cpu.memory.word(address)))
+        } else if (ours.pc, ours.clock) != (theirs.pc, theirs.clock) {
+            Some(differs("(pc, cycle)", (ours.pc, ours.clock), (theirs.pc, theirs.clock)))
+        } else if ours != theirs {
+            Some(differs("the context", ours, theirs))
+        } else {
+            (self.shared != *cpu.shared).then(|| differs("the tile", &self.shared, &cpu.shared))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use tremula_isa::{Arch, memory_map};
+    use tremula_tile::Memory;
+
+    /// An interpreter that gets the second instruction of the code wrong.
+    struct Faulty {
+        stepwise: bool,
+    }
+
+    impl Engine for Faulty {
+        fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
+            while !self.stepwise || cpu.thread.clock < deadline {
+                cpu.thread.registers[5] += u32::from(cpu.thread.pc == memory_map::BASE + 4);
+                if let Err(stop) = cpu.step() {
+                    return Ok(stop);
+                }
+            }
+            Ok(Stop::Yield)
+        }
+    }
+
+    #[test]
+    fn names_the_first_instruction_and_register_that_differ() {
+        let (nop, exit) = (0x19e0_0000_u32, 0x43f0_4000);
+        let image = Image {
+            code: [nop, nop, nop, nop, exit].map(u32::to_le_bytes).concat(),
+            ..Image::default()
+        };
+        let (code, mut bytes) = (Code::new(&image, Arch::Ipu2), vec![0; memory_map::SIZE as usize]);
+        let (mut thread, mut shared) =
+            (Thread { pc: memory_map::BASE, ..Thread::default() }, Shared::new(Arch::Ipu2, 0));
+        let mut cpu = Cpu::new(
+            &mut thread,
+            &mut shared,
+            Memory::new(bytes.first_chunk_mut().unwrap()),
+            &code,
+        );
+        let lockstep = Lockstep {
+            checked: Box::new(Faulty { stepwise: false }),
+            stepwise: Box::new(Faulty { stepwise: true }),
+        };
+
+        let report = lockstep.run(&mut cpu, 1000).unwrap_err();
+
+        assert!(
+            report.contains("first differ") && report.contains("$m5 is 0 on the interpreter and 1"),
+            "{report}"
+        );
+        assert_eq!(thread.pc, memory_map::BASE + 4);
+    }
+}

@@ -1,0 +1,334 @@
+//! Finds the code that one translation covers, as a graph of issue groups.
+
+use crate::heat::Heat;
+use crate::translate;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::Range;
+use tremula_isa::memory_map::is_executable;
+use tremula_isa::{Context, Instruction, Issue, Op};
+use tremula_tile::{Code, Group};
+
+/// Translation time grows faster than size, so a region ends here.
+const MAX_NODES: usize = 6000;
+/// In a function of more bytes, only the branches that have been taken are followed.
+const LARGE_FUNCTION: u32 = 2000;
+/// Callees of up to so many groups are inlined, while the region has fewer than `INLINE_UNTIL`.
+const SMALL_CALLEE: usize = 64;
+const INLINE_UNTIL: usize = 800;
+const MAX_INLINE_DEPTH: usize = 4;
+const LINK_REGISTER: u32 = 10;
+
+/// The code that regions are cut from.
+pub struct Source<'a> {
+    pub code: &'a Code,
+    pub context: Context,
+    pub heat: &'a [Heat],
+    /// Whether to take code that has not run yet.
+    pub eager: bool,
+}
+
+/// One issue group.
+#[derive(Clone, Copy)]
+pub struct Unit<'a> {
+    pub pc: u32,
+    pub main: Option<Instruction>,
+    pub aux: Option<Instruction>,
+    pub group: &'a Group,
+}
+
+impl Unit<'_> {
+    pub fn reads(&self) -> u32 {
+        self.main.iter().chain(&self.aux).fold(0, |all, half| all | half.reads())
+    }
+
+    pub fn writes(&self) -> u32 {
+        self.main.iter().chain(&self.aux).fold(0, |all, half| all | half.writes())
+    }
+
+    pub fn next(&self) -> u32 {
+        self.pc + u32::from(self.group.size)
+    }
+}
+
+impl<'a> Source<'a> {
+    /// The group at `pc`, unless it is left to the interpreter.
+    fn unit(&self, pc: u32) -> Option<Unit<'a>> {
+        let group = self.code.group(pc, self.context)?.as_ref().ok()?;
+        let (main, aux) = match self.code.issue(pc, self.context)? {
+            Issue::Bundle(main, aux) => (Some(main), Some(aux)),
+            Issue::Solo(only) if only.form.is_aux() => (None, Some(only)),
+            Issue::Solo(only) | Issue::WithPayload(only, _) => (Some(only), None),
+        };
+        let usable = |main: Instruction| {
+            translate::handles(main.op())
+                && main.target().is_none_or(|target| self.code.index(target).is_some())
+        };
+        main.is_none_or(usable).then_some(Unit { pc, main, aux, group })
+    }
+
+    /// The body of the `rpt` in `unit`, if all of it can be translated.
+    fn body(&self, unit: &Unit, rpt: &Instruction) -> Option<Vec<Unit<'a>>> {
+        let (first, bundles) = (unit.next(), rpt.values[1] + 1);
+        let repeatable = |unit: &Unit| {
+            [unit.main, unit.aux].iter().all(|half| half.is_some_and(|h| h.form.is_repeatable()))
+        };
+        let body = (0..bundles).map(|index| self.unit(first + 8 * index).filter(repeatable));
+        body.collect::<Option<_>>()
+            .filter(|_| first.is_multiple_of(8) && is_executable(first + 8 * bundles))
+    }
+
+    pub fn is_translatable(&self, pc: u32) -> bool {
+        let rpt = |unit: &Unit| unit.main.filter(|main| main.op() == Op::Rpt);
+        self.unit(pc)
+            .is_some_and(|unit| rpt(&unit).is_none_or(|rpt| self.body(&unit, &rpt).is_some()))
+    }
+
+    /// What it costs to arrive at `pc` by a jump.
+    pub fn landing(&self, pc: u32) -> i64 {
+        self.code
+            .group(pc, self.context)
+            .and_then(|group| group.as_ref().ok())
+            .map_or(0, |group| group.landing.into())
+    }
+
+    fn heat_at(&self, pc: u32, holds: fn(&Heat) -> bool) -> bool {
+        self.code.index(pc).is_some_and(|index| holds(&self.heat[index]))
+    }
+
+    fn is_small_function(&self, entry: u32) -> bool {
+        let (mut pending, mut seen) = (vec![entry], FxHashSet::default());
+        while let Some(pc) = pending.pop() {
+            if seen.len() > SMALL_CALLEE {
+                return false;
+            }
+            let Some(unit) = self.unit(pc).filter(|_| seen.insert(pc)) else { continue };
+            let op = unit.main.map(|main| main.op());
+            pending.extend((!matches!(op, Some(Op::Br | Op::Bri))).then_some(unit.next()));
+            pending
+                .extend(unit.main.and_then(|main| main.target()).filter(|_| op != Some(Op::Call)));
+        }
+        true
+    }
+}
+
+/// Where control goes next: an address, and its node if the region has one.
+#[derive(Clone, Copy)]
+pub struct Edge {
+    pub pc: u32,
+    pub node: Option<usize>,
+}
+
+pub enum Flow<'a> {
+    /// Left to the interpreter.
+    Interpret,
+    Next(Edge),
+    /// Also an inlined call.
+    Jump(Edge),
+    Branch {
+        taken: Edge,
+        next: Edge,
+    },
+    /// A call made on the host's stack.
+    Call {
+        target: u32,
+        next: Edge,
+    },
+    /// A jump to a register, expected to end an inlined call.
+    Return(Edge),
+    /// A jump to a register, which may lead to [`Region::indirect_targets`].
+    Indirect,
+    /// A jump to a register that leaves the function.
+    Leave,
+    Repeat {
+        body: Vec<Unit<'a>>,
+        next: Edge,
+    },
+}
+
+pub struct Node<'a> {
+    pub pc: u32,
+    /// `None` for what is left to the interpreter.
+    pub unit: Option<Unit<'a>>,
+    pub flow: Flow<'a>,
+}
+
+pub struct Region<'a> {
+    pub nodes: Vec<Node<'a>>,
+    /// The nodes at which the translation can be entered.
+    pub ways_in: Vec<usize>,
+    pub indirect_targets: Vec<usize>,
+}
+
+/// An inlined call.
+#[derive(Clone, Copy)]
+struct Frame {
+    callee: u32,
+    returns_to: u32,
+    parent: Option<usize>,
+}
+
+struct Search<'a, 'b> {
+    source: &'b Source<'a>,
+    function: Range<u32>,
+    frames: Vec<Frame>,
+    /// Each node's address and frame.
+    keys: Vec<(u32, Option<usize>)>,
+    indices: FxHashMap<(u32, Option<usize>), usize>,
+    ways_in: Vec<usize>,
+    indirect_targets: Option<Vec<usize>>,
+}
+
+impl<'a> Region<'a> {
+    /// The region for `function`, with a way in at `hot`.
+    pub fn discover(source: &Source<'a>, function: Range<u32>, hot: u32) -> Region<'a> {
+        let (frames, keys, indices, ways_in) = Default::default();
+        let mut search = Search {
+            source,
+            function: function.clone(),
+            frames,
+            keys,
+            indices,
+            ways_in,
+            indirect_targets: None,
+        };
+        let wanted = function.clone().step_by(4).filter(|pc| source.heat_at(*pc, Heat::is_wanted));
+        for pc in [function.start, hot].into_iter().chain(wanted) {
+            search.way_in(pc, None);
+        }
+        let mut nodes = Vec::new();
+        while let Some(&(pc, frame)) = search.keys.get(nodes.len()) {
+            let unit = source.unit(pc).filter(|_| source.is_translatable(pc));
+            let flow = match &unit {
+                Some(unit) => search.flow(unit, frame),
+                None => search.after_interpreting(pc, frame),
+            };
+            nodes.push(Node { pc, unit, flow });
+        }
+        let mut listed = FxHashSet::default();
+        search.ways_in.retain(|&node| nodes[node].unit.is_some() && listed.insert(node));
+        Region {
+            nodes,
+            ways_in: search.ways_in,
+            indirect_targets: search.indirect_targets.unwrap_or_default(),
+        }
+    }
+
+    /// The nodes that `node` passes control to with its registers still in the host's.
+    pub fn successors(&self, node: usize) -> impl Iterator<Item = usize> {
+        let (edges, indirect) = match self.nodes[node].flow {
+            Flow::Next(edge)
+            | Flow::Jump(edge)
+            | Flow::Return(edge)
+            | Flow::Repeat { next: edge, .. } => ([edge.node, None], &[][..]),
+            Flow::Branch { taken, next } => ([taken.node, next.node], &[][..]),
+            Flow::Indirect => ([None; 2], &self.indirect_targets[..]),
+            Flow::Interpret | Flow::Call { .. } | Flow::Leave => ([None; 2], &[][..]),
+        };
+        edges.into_iter().flatten().chain(indirect.iter().copied())
+    }
+}
+
+impl<'a> Search<'a, '_> {
+    fn edge(&mut self, pc: u32, frame: Option<usize>) -> Edge {
+        let is_new = !self.indices.contains_key(&(pc, frame));
+        if is_new && self.keys.len() < MAX_NODES && self.source.code.index(pc).is_some() {
+            self.indices.insert((pc, frame), self.keys.len());
+            self.keys.push((pc, frame));
+        }
+        Edge { pc, node: self.indices.get(&(pc, frame)).copied() }
+    }
+
+    /// An edge to a place at which a context may come back after it has left or yielded.
+    fn way_in(&mut self, pc: u32, frame: Option<usize>) -> Edge {
+        let edge = self.edge(pc, frame);
+        self.ways_in.extend(edge.node.filter(|_| frame.is_none()));
+        edge
+    }
+
+    fn after_interpreting(&mut self, pc: u32, frame: Option<usize>) -> Flow<'a> {
+        let Source { code, context, .. } = self.source;
+        let next = match code.issue(pc, *context) {
+            Some(Issue::Solo(exit)) if exit.op().mnemonic().starts_with("exit") => None,
+            Some(issue @ (Issue::Solo(main) | Issue::Bundle(main, _))) if main.op() == Op::Rpt => {
+                Some(pc + issue.size() + 8 * (main.values[1] + 1))
+            }
+            issue => issue.map(|issue| pc + issue.size()),
+        };
+        if let Some(next) = next.filter(|_| frame.is_none()) {
+            self.way_in(next, None);
+        }
+        Flow::Interpret
+    }
+
+    fn flow(&mut self, unit: &Unit, frame: Option<usize>) -> Flow<'a> {
+        let Some(main) = unit.main else { return Flow::Next(self.edge(unit.next(), frame)) };
+        match (main.op(), main.target()) {
+            (Op::Call, Some(target)) => self.call(target, unit.next(), frame),
+            (Op::Bri, Some(target)) => Flow::Jump(self.branch(unit.pc, target, frame)),
+            (_, Some(target)) => Flow::Branch {
+                taken: self.branch(unit.pc, target, frame),
+                next: self.edge(unit.next(), frame),
+            },
+            (Op::Br, _) => match frame.map(|index| self.frames[index]) {
+                Some(Frame { returns_to, parent, .. }) => {
+                    Flow::Return(self.edge(returns_to, parent))
+                }
+                None if main.values[0] == LINK_REGISTER => Flow::Leave,
+                None => self.indirect(),
+            },
+            (Op::Rpt, _) => {
+                let body = self.source.body(unit, &main).expect("the node is translatable");
+                Flow::Repeat { next: self.edge(unit.next() + 8 * body.len() as u32, frame), body }
+            }
+            _ => Flow::Next(self.edge(unit.next(), frame)),
+        }
+    }
+
+    fn branch(&mut self, from: u32, target: u32, frame: Option<usize>) -> Edge {
+        let stays_near = self.function.len() <= LARGE_FUNCTION as usize
+            && (frame.is_some() || self.function.contains(&target));
+        if !(self.source.eager || stays_near || self.source.heat_at(target, Heat::is_seen)) {
+            Edge { pc: target, node: self.indices.get(&(target, frame)).copied() }
+        } else if target <= from {
+            self.way_in(target, frame)
+        } else {
+            self.edge(target, frame)
+        }
+    }
+
+    fn call(&mut self, target: u32, returns_to: u32, parent: Option<usize>) -> Flow<'a> {
+        let callers = std::iter::successors(parent, |index| self.frames[*index].parent);
+        let callers: Vec<u32> = callers.map(|index| self.frames[index].callee).collect();
+        let inlined = callers.len() < MAX_INLINE_DEPTH
+            && self.keys.len() < INLINE_UNTIL
+            && !callers.contains(&target)
+            && (self.source.eager || self.source.heat_at(target, Heat::is_seen))
+            && self.source.is_small_function(target);
+        if !inlined {
+            return Flow::Call { target, next: self.way_in(returns_to, parent) };
+        }
+        self.frames.push(Frame { callee: target, returns_to, parent });
+        Flow::Jump(self.edge(target, Some(self.frames.len() - 1)))
+    }
+
+    /// The targets are the places in the function that were jumped to, but for returns from calls.
+    fn indirect(&mut self) -> Flow<'a> {
+        if self.indirect_targets.is_none() {
+            let source = self.source;
+            let follows_call = |pc: u32| {
+                source
+                    .unit(pc - 4)
+                    .and_then(|unit| unit.main)
+                    .is_some_and(|main| main.op() == Op::Call)
+            };
+            let targets = self
+                .function
+                .clone()
+                .step_by(4)
+                .filter(|pc| source.heat_at(*pc, Heat::is_resumable) && !follows_call(*pc));
+            self.indirect_targets =
+                Some(targets.filter_map(|pc| self.way_in(pc, None).node).collect());
+        }
+        Flow::Indirect
+    }
+}

@@ -1,0 +1,284 @@
+//! Loads and stores. Every address is checked here, before any host address is made from it.
+
+use super::emitter::{Emitter, Window};
+use crate::region::Unit;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{F32, I32, I64};
+use cranelift_codegen::ir::{InstBuilder, MemFlagsData as MemFlags, Value};
+use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
+use tremula_isa::{Instruction, Op, Traits};
+
+const ZERO_REGISTER: u32 = 15;
+const ADDRESS_MASK: u32 = 0x1f_ffff;
+/// How many groups ahead one check may cover.
+const LOOKAHEAD: usize = 24;
+
+/// A checked place in tile memory, as a host address and an offset.
+type Place = (Value, i32);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fill {
+    Zeros,
+    Sign,
+    Repeat,
+}
+
+/// The size and filling of an access with the operands `value, base, delta, offset`.
+fn shape(op: Op) -> Option<(u32, Fill)> {
+    use Op::*;
+    Some(match op {
+        Ldz8 | Ldz8step => (1, Fill::Zeros),
+        Lds8 | Lds8step => (1, Fill::Sign),
+        Ldb8 | Ldb8step => (1, Fill::Repeat),
+        Ldz16 | Ldz16step => (2, Fill::Zeros),
+        Lds16 | Lds16step => (2, Fill::Sign),
+        Ldb16 | Ldb16step => (2, Fill::Repeat),
+        Ld32 | Ld32step | St32 | St32step => (4, Fill::Zeros),
+        Ld64 | Ld64step | St64 | St64step => (8, Fill::Zeros),
+        Ld128 | Ld128step => (16, Fill::Zeros),
+        _ => return None,
+    })
+}
+
+fn steps(access: &Instruction) -> bool {
+    !access.form.operands[2].suffix.is_empty()
+}
+
+/// The register, byte offset and size of an access at a constant distance from one register.
+fn relative(access: &Instruction) -> Option<(usize, u32, u32)> {
+    let (size, _) = shape(access.op()).filter(|shape| shape.0 < 16 && !steps(access))?;
+    let [_, base, delta, offset, _] = access.values;
+    let register = if delta == ZERO_REGISTER {
+        base
+    } else {
+        Some(delta).filter(|_| base == ZERO_REGISTER)?
+    };
+    (access.form.operands[3].kind.registers() == 0).then_some((
+        register as usize,
+        offset * size,
+        size,
+    ))
+}
+
+/// The byte offsets that the first of `units`, and those after it, reach from its one register.
+pub fn reach<'a>(mut units: impl Iterator<Item = &'a Unit<'a>>) -> Option<(u32, u32)> {
+    let first = units.next()?;
+    let (register, offset, size) = relative(&first.main?)?;
+    let (mut low, mut high, mut written) = (offset, offset + size, first.writes());
+    for unit in units.take(LOOKAHEAD) {
+        let access = unit.main.as_ref().and_then(relative);
+        if let Some((_, offset, size)) =
+            access.filter(|a| a.0 == register && a.2 <= size && written >> register & 1 == 0)
+        {
+            (low, high) = (low.min(offset), high.max(offset + size));
+        }
+        written |= unit.writes();
+    }
+    Some((low / size * size, high.next_multiple_of(size)))
+}
+
+impl Emitter<'_> {
+    /// `(address - start) / size` if that is whole, and otherwise something huge.
+    pub fn scaled_distance(&mut self, address: Value, start: u32, size: u32) -> Value {
+        let (distance, bits) =
+            (self.add(address, start.wrapping_neg()), self.constant(size.ilog2()));
+        self.builder.ins().rotr(distance, bits)
+    }
+
+    /// Goes on only if `address` is a multiple of `size` from `floor` on, with `span` bytes above it.
+    fn check_span(&mut self, address: Value, floor: u32, size: u32, span: u32) -> Value {
+        let index = self.scaled_distance(address, floor, size);
+        let is_outside =
+            self.compare(IntCC::UnsignedGreaterThan, index, (END - floor - span) / size);
+        self.interpret_if(is_outside);
+        index
+    }
+
+    fn checked(&mut self, address: Value, floor: u32, size: u32) -> Place {
+        let index = self.check_span(address, floor, size, size);
+        let (index, bits) =
+            (self.builder.ins().uextend(I64, index), self.wide_constant(size.ilog2().into()));
+        let distance = self.builder.ins().ishl(index, bits);
+        (self.builder.ins().iadd(self.memory, distance), floor as i32)
+    }
+
+    /// Checks all of `reach` at once, unless an earlier check of the register covers this access.
+    /// Offsets are smaller than the data floor, so a register that passes has not wrapped round.
+    fn checked_relative(
+        &mut self,
+        (register, offset, size): (usize, u32, u32),
+        (low, high): (u32, u32),
+    ) -> Place {
+        let base = self.read(register, I32);
+        let covers = |window: Window| {
+            window.low <= offset && offset + size <= window.high && size <= window.alignment
+        };
+        if !self.windows[register].is_some_and(covers) {
+            assert!(
+                covers(Window { low, high, alignment: size }),
+                "a reach starts from its own access"
+            );
+            let lowest = self.add(base, low);
+            self.check_span(lowest, self.data_floor, size, high - low);
+            self.windows[register] = Some(Window { low, high, alignment: size });
+        }
+        let base = self.builder.ins().uextend(I64, base);
+        (self.builder.ins().iadd(self.memory, base), offset as i32)
+    }
+
+    /// Loads into operand `index`, from its word `lane` on.
+    fn load(
+        &mut self,
+        access: &Instruction,
+        (index, lane): (usize, usize),
+        (host, offset): Place,
+        (size, fill): (u32, Fill),
+    ) {
+        let flags = MemFlags::new().with_notrap();
+        for word in 0..size.div_ceil(4) {
+            let ins = self.builder.ins();
+            let mut value = match (size, fill) {
+                (1, Fill::Sign) => ins.sload8(I32, flags, host, offset),
+                (2, Fill::Sign) => ins.sload16(I32, flags, host, offset),
+                (1, _) => ins.uload8(I32, flags, host, offset),
+                (2, _) => ins.uload16(I32, flags, host, offset),
+                _ => ins.load(
+                    if access.form.operands[index].kind.is_aux() { F32 } else { I32 },
+                    flags,
+                    host,
+                    offset + 4 * word as i32,
+                ),
+            };
+            if fill == Fill::Repeat {
+                let copies = self.constant(if size == 1 { 0x0101_0101 } else { 0x1_0001 });
+                value = self.builder.ins().imul(value, copies);
+            }
+            self.write(access, index, lane + word as usize, value);
+        }
+    }
+
+    fn store(&mut self, access: &Instruction, index: usize, (host, offset): Place) {
+        let kind = access.form.operands[index].kind;
+        for lane in 0..kind.registers() {
+            let value =
+                self.operand(access, index, lane as usize, if kind.is_aux() { F32 } else { I32 });
+            self.stores.push((value, host, offset + 4 * lane as i32));
+        }
+    }
+
+    /// Emits `access` if it is a load, a store or `tapack`. `reach` is what [`reach`] gives for it.
+    pub fn access(&mut self, access: &Instruction, reach: Option<(u32, u32)>) -> bool {
+        match (access.op(), shape(access.op())) {
+            (_, Some(shape)) => {
+                let place = match relative(access).zip(reach) {
+                    Some((relative, reach)) => self.checked_relative(relative, reach),
+                    None => self.indexed(access, 2, shape.0),
+                };
+                match access.form.traits.contains(Traits::STORE) {
+                    true => self.store(access, 0, place),
+                    false => self.load(access, (0, 0), place, shape),
+                }
+            }
+            (Op::Stm32 | Op::Stm32step, _) => {
+                let place = self.indexed(access, 1, 4);
+                self.store(access, 0, place);
+            }
+            (Op::Tapack, _) => {
+                let addresses = [1, 2, 3].map(|index| self.word(access, index));
+                self.pack(access, 0, addresses);
+            }
+            _ => return self.packed(access),
+        }
+        true
+    }
+
+    /// The address is the sum of the operands from 1 to `last`. The next is an offset or a stride.
+    fn indexed(&mut self, access: &Instruction, last: usize, size: u32) -> Place {
+        let (moving, scaled) = (self.word(access, last), self.word(access, last + 1));
+        let scaled = self.shift(scaled, size.ilog2() as i32);
+        let moved = self.builder.ins().iadd(moving, scaled);
+        let is_step = !access.form.operands[last].suffix.is_empty();
+        if is_step {
+            self.write(access, last, 0, moved);
+        }
+        let base = if last == 1 { self.constant(0) } else { self.word(access, 1) };
+        let address = self.builder.ins().iadd(base, if is_step { moving } else { moved });
+        self.checked(address, if size == 16 { INTERLEAVED_BASE } else { self.data_floor }, size)
+    }
+
+    fn pack(&mut self, access: &Instruction, index: usize, addresses: [Value; 3]) {
+        let addresses = addresses.map(|address| self.mask(address, ADDRESS_MASK));
+        for lane in 0..2 {
+            let part = self.shift(addresses[2], -11 * lane as i32);
+            let part = self.shift(part, 21);
+            let word = self.builder.ins().bor(addresses[lane], part);
+            self.write(access, index, lane, word);
+        }
+    }
+
+    fn unpack(&mut self, access: &Instruction, index: usize) -> [Value; 3] {
+        let [low, high] = [0, 1].map(|lane| self.operand(access, index, lane, I32));
+        let (bottom, top) = (self.shift(low, -21), self.shift(high, -21));
+        let top = self.shift(top, 11);
+        [low, high, self.builder.ins().bor(bottom, top)].map(|word| self.mask(word, ADDRESS_MASK))
+    }
+
+    /// A number for the memory element of a valid address.
+    fn element(&mut self, address: Value) -> Value {
+        let (plain, pair, bank) =
+            (self.shift(address, -14), self.shift(address, -15), self.shift(address, -3));
+        let (pair, bank) = (self.shift(pair, 1), self.mask(bank, 1));
+        let interleaved = self.builder.ins().bor(pair, bank);
+        let is_plain = self.compare(IntCC::UnsignedLessThan, address, INTERLEAVED_BASE);
+        self.builder.ins().select(is_plain, plain, interleaved)
+    }
+
+    /// Accesses through packed addresses.
+    fn packed(&mut self, access: &Instruction) -> bool {
+        // Which address each access takes, its size, and its operand and first word there.
+        let uses: &[(usize, u32, (usize, usize))] = match access.op() {
+            Op::Ld2x64pace => &[(0, 8, (0, 0)), (1, 8, (1, 0))],
+            Op::Ld64a32pace => &[(0, 8, (0, 0)), (1, 4, (1, 0))],
+            Op::Ld64b16pace => &[(0, 8, (0, 0)), (1, 2, (1, 0))],
+            Op::Ldst64pace => &[(0, 8, (0, 0)), (2, 8, (1, 0))],
+            Op::Ld2xst64pace => &[(0, 8, (0, 0)), (1, 8, (0, 2)), (2, 8, (1, 0))],
+            Op::St64pace => &[(2, 8, (0, 0))],
+            _ => return false,
+        };
+        let index = access.form.operands.len() - 3;
+        let (mut addresses, strides, mut elements) =
+            (self.unpack(access, index), self.word(access, index + 1), Vec::new());
+        for (position, &(which, size, operand)) in uses.iter().enumerate() {
+            let floor =
+                if uses.len() == 3 && which == 1 { INTERLEAVED_BASE } else { self.data_floor };
+            let (place, element) =
+                (self.checked(addresses[which], floor, size), self.element(addresses[which]));
+            for &earlier in &elements {
+                let conflicts = self.builder.ins().icmp(IntCC::Equal, earlier, element);
+                self.interpret_if(conflicts);
+            }
+            elements.push(element);
+            match which {
+                2 => self.store(access, operand.0, place),
+                _ => self.load(
+                    access,
+                    operand,
+                    place,
+                    (size, if size == 2 { Fill::Repeat } else { Fill::Zeros }),
+                ),
+            }
+            let stride = match access.values[index + 2] >> (2 * position) & 3 {
+                0 => self.constant(1),
+                choice => {
+                    let (field, bits) =
+                        (self.shift(strides, 32 - 10 * choice as i32), self.constant(22));
+                    self.builder.ins().sshr(field, bits)
+                }
+            };
+            let bytes = self.shift(stride, size.ilog2() as i32);
+            addresses[which] = self.builder.ins().iadd(addresses[which], bytes);
+        }
+        self.pack(access, index, addresses);
+        true
+    }
+}

@@ -1,0 +1,311 @@
+//! The state of translated code: guest registers, the cycle budget, and the ways out.
+
+use crate::abi::Exit;
+use crate::dataflow::READABLE;
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{F32, I32, I64};
+use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData as MemFlags, Type, Value};
+use cranelift_frontend::{FunctionBuilder, Variable};
+use std::collections::BTreeMap;
+use std::mem::offset_of;
+use tremula_isa::{Instruction, Kind};
+use tremula_tile::Thread;
+
+/// A write to host memory: its value, base and offset.
+pub type Store = (Value, Value, i32);
+
+/// The offsets from a register that are known to be valid addresses.
+#[derive(Clone, Copy)]
+pub struct Window {
+    pub low: u32,
+    pub high: u32,
+    pub alignment: u32,
+}
+
+pub struct Emitter<'a> {
+    pub builder: FunctionBuilder<'a>,
+    pub cpu: Value,
+    pub thread: Value,
+    pub memory: Value,
+    pub budget: Variable,
+    /// The lowest address that translated code touches.
+    pub data_floor: u32,
+    registers: [Variable; 32],
+    /// The exit that stores each set of registers.
+    exits: BTreeMap<u32, Block>,
+    /// Cold blocks that are still to be filled.
+    detours: Vec<Detour>,
+
+    /// Cycles spent since the budget was last lowered.
+    pub unpaid: i64,
+    /// The registers to store on leaving.
+    pub dirty: u32,
+    /// The passes left, in the body of a `rpt`.
+    pub passes: Option<Value>,
+    pub windows: [Option<Window>; 16],
+    /// The address of the current group, and its way to the interpreter once it has one.
+    pc: u32,
+    fallback: Option<Block>,
+    /// The group's results, which wait until all its checks have passed.
+    writes: Vec<(usize, Value)>,
+    pub stores: Vec<Store>,
+}
+
+struct Detour {
+    block: Block,
+    status: u32,
+    unpaid: i64,
+    dirty: u32,
+    passes: Option<Value>,
+}
+
+pub fn members(set: u32) -> impl Iterator<Item = usize> {
+    (0..32).filter(move |register| set >> register & 1 != 0)
+}
+
+fn type_of(register: usize) -> Type {
+    if register < Thread::AUX { I32 } else { F32 }
+}
+
+fn offset_of_register(register: usize) -> i32 {
+    (offset_of!(Thread, registers) + 4 * register) as i32
+}
+
+/// The register in operand `index`, or the first of them.
+pub fn register_of(instruction: &Instruction, index: usize) -> usize {
+    let file = if instruction.form.operands[index].kind.is_aux() { Thread::AUX } else { 0 };
+    file + instruction.values[index] as usize
+}
+
+impl<'a> Emitter<'a> {
+    /// `parameters` are the first three of the function.
+    pub fn new(
+        mut builder: FunctionBuilder<'a>,
+        [cpu, thread, memory]: [Value; 3],
+        data_floor: u32,
+    ) -> Self {
+        let registers = std::array::from_fn(|register| builder.declare_var(type_of(register)));
+        let budget = builder.declare_var(I64);
+        let (exits, detours, writes, stores) = Default::default();
+        Emitter {
+            builder,
+            cpu,
+            thread,
+            memory,
+            budget,
+            data_floor,
+            registers,
+            exits,
+            detours,
+            unpaid: 0,
+            dirty: 0,
+            passes: None,
+            windows: [None; 16],
+            pc: 0,
+            fallback: None,
+            writes,
+            stores,
+        }
+    }
+
+    pub fn constant(&mut self, value: u32) -> Value {
+        self.builder.ins().iconst(I32, i64::from(value))
+    }
+
+    pub fn wide_constant(&mut self, value: i64) -> Value {
+        self.builder.ins().iconst(I64, value)
+    }
+
+    /// `value` as `wanted`, bit for bit.
+    pub fn cast(&mut self, wanted: Type, value: Value) -> Value {
+        if self.builder.func.dfg.value_type(value) == wanted {
+            return value;
+        }
+        self.builder.ins().bitcast(wanted, MemFlags::new(), value)
+    }
+
+    /// Cranelift would fold a float constant without flushing denormals, so it never sees one.
+    pub fn float_constant(&mut self, bits: u32) -> Value {
+        let bits = self.constant(bits);
+        self.cast(F32, bits)
+    }
+
+    pub fn compare(&mut self, condition: IntCC, value: Value, constant: u32) -> Value {
+        let constant = self.constant(constant);
+        self.builder.ins().icmp(condition, value, constant)
+    }
+
+    pub fn read(&mut self, register: usize, wanted: Type) -> Value {
+        let value = match READABLE >> register & 1 {
+            0 => self.constant(0),
+            _ => self.builder.use_var(self.registers[register]),
+        };
+        self.cast(wanted, value)
+    }
+
+    /// Word `lane` of operand `index`, be that registers, a broadcast or an immediate.
+    pub fn operand(
+        &mut self,
+        instruction: &Instruction,
+        index: usize,
+        lane: usize,
+        wanted: Type,
+    ) -> Value {
+        let (kind, register) =
+            (instruction.form.operands[index].kind, || register_of(instruction, index));
+        let bits = match kind {
+            Kind::AWord => return self.read(register(), wanted),
+            Kind::ALow | Kind::AHigh => {
+                let word = self.read(register(), I32);
+                self.permute(&[word], 16, &[usize::from(kind == Kind::AHigh); 2])
+            }
+            _ if kind.registers() == 0 => self.constant(instruction.values[index]),
+            _ => return self.read(register() + lane, wanted),
+        };
+        self.cast(wanted, bits)
+    }
+
+    pub fn word(&mut self, instruction: &Instruction, index: usize) -> Value {
+        self.operand(instruction, index, 0, I32)
+    }
+
+    /// Makes `value` word `lane` of operand `index` once the group commits.
+    pub fn write(&mut self, instruction: &Instruction, index: usize, lane: usize, value: Value) {
+        self.writes.push((register_of(instruction, index) + lane, value));
+    }
+
+    /// The same for a register that the interpreter has written in the thread.
+    pub fn write_from_thread(&mut self, register: usize) {
+        let value = self.builder.ins().load(
+            type_of(register),
+            MemFlags::trusted(),
+            self.thread,
+            offset_of_register(register),
+        );
+        self.writes.push((register, value));
+    }
+
+    pub fn begin_group(&mut self, pc: u32) {
+        (self.pc, self.fallback) = (pc, None);
+    }
+
+    pub fn commit(&mut self) {
+        for (value, base, offset) in std::mem::take(&mut self.stores) {
+            self.builder.ins().store(MemFlags::new().with_notrap(), value, base, offset);
+        }
+        for (register, value) in std::mem::take(&mut self.writes) {
+            if Thread::WRITABLE >> register & 1 != 0 {
+                let value = self.cast(type_of(register), value);
+                self.builder.def_var(self.registers[register], value);
+                self.dirty |= 1 << register;
+                self.windows.get_mut(register).map(Option::take);
+            }
+        }
+    }
+
+    pub fn load_registers(&mut self, set: u32) {
+        for register in members(set) {
+            let value = self.builder.ins().load(
+                type_of(register),
+                MemFlags::trusted(),
+                self.thread,
+                offset_of_register(register),
+            );
+            self.builder.def_var(self.registers[register], value);
+        }
+    }
+
+    pub fn store_registers(&mut self, set: u32) {
+        for register in members(set) {
+            let value = self.builder.use_var(self.registers[register]);
+            self.store_field(value, offset_of_register(register) as usize);
+        }
+    }
+
+    pub fn store_field(&mut self, value: Value, offset: usize) {
+        self.builder.ins().store(MemFlags::trusted(), value, self.thread, offset as i32);
+    }
+
+    /// Takes the unpaid cycles and `extra` off the budget, and returns what is left.
+    pub fn pay(&mut self, extra: i64) -> Value {
+        let (budget, owed) =
+            (self.builder.use_var(self.budget), std::mem::take(&mut self.unpaid) + extra);
+        let owed = self.wide_constant(-owed);
+        let left = self.builder.ins().iadd(budget, owed);
+        self.builder.def_var(self.budget, left);
+        left
+    }
+
+    pub fn cold_block(&mut self) -> Block {
+        let block = self.builder.create_block();
+        self.builder.set_cold_block(block);
+        block
+    }
+
+    /// A block that leaves at `pc` with the state as it is now.
+    pub fn way_out(&mut self, pc: u32, exit: Exit) -> Block {
+        let (block, status) = (self.cold_block(), pc | exit as u32);
+        self.detours.push(Detour {
+            block,
+            status,
+            unpaid: self.unpaid,
+            dirty: self.dirty,
+            passes: self.passes,
+        });
+        block
+    }
+
+    /// The block that leaves the current group to the interpreter.
+    pub fn fallback(&mut self) -> Block {
+        let block = self.fallback.unwrap_or_else(|| self.way_out(self.pc, Exit::Interpret));
+        *self.fallback.insert(block)
+    }
+
+    /// Goes to `block` if `condition` holds, and otherwise on.
+    pub fn divert(&mut self, condition: Value, block: Block) {
+        let next = self.builder.create_block();
+        self.builder.ins().brif(condition, block, &[], next, &[]);
+        self.builder.seal_block(next);
+        self.builder.switch_to_block(next);
+    }
+
+    pub fn interpret_if(&mut self, condition: Value) {
+        let fallback = self.fallback();
+        self.divert(condition, fallback);
+    }
+
+    /// Leaves at once with `status`, an address and an [`Exit`].
+    pub fn leave(&mut self, status: Value) {
+        self.store_registers(self.dirty);
+        let (status, budget) = (self.builder.ins().uextend(I64, status), self.pay(0));
+        self.builder.ins().return_(&[status, budget]);
+    }
+
+    /// Fills the cold blocks. Those that store the same registers share that code.
+    pub fn emit_ways_out(&mut self) {
+        for Detour { block, status, unpaid, dirty, passes } in std::mem::take(&mut self.detours) {
+            self.builder.switch_to_block(block);
+            if let Some(passes) = passes {
+                self.store_field(passes, offset_of!(Thread, repeat.count));
+            }
+            if !self.exits.contains_key(&dirty) {
+                let exit = self.cold_block();
+                self.builder.append_block_param(exit, I64);
+                self.exits.insert(dirty, exit);
+            }
+            let packed = self.wide_constant(unpaid << 32 | i64::from(status));
+            self.builder.ins().jump(self.exits[&dirty], &[packed.into()]);
+        }
+        for (dirty, exit) in std::mem::take(&mut self.exits) {
+            self.builder.switch_to_block(exit);
+            let (packed, shift) = (self.builder.block_params(exit)[0], self.wide_constant(32));
+            let (unpaid, budget) =
+                (self.builder.ins().ushr(packed, shift), self.builder.use_var(self.budget));
+            let left = self.builder.ins().isub(budget, unpaid);
+            self.builder.def_var(self.budget, left);
+            (self.dirty, self.unpaid) = (dirty, 0);
+            let status = self.builder.ins().ireduce(I32, packed);
+            self.leave(status);
+        }
+    }
+}
