@@ -10,7 +10,6 @@ mod error;
 mod finish;
 pub mod ir;
 mod lower;
-#[expect(dead_code, unused_imports, reason = "hardware loops are not formed yet")]
 mod mir;
 mod optimise;
 mod schedule;

@@ -54,17 +54,14 @@ fn distance(first: &Inst, second: &Inst) -> Option<u32> {
     first.uses().any(|reg| second.results.iter().any(|&result| overlap(reg, result))).then_some(0)
 }
 
-/// Schedules instructions, none a barrier. `extra` lists pairs whose second must not come first.
-pub fn schedule(insts: &[Inst], extra: &[(usize, usize)]) -> Vec<Bundle> {
-    let mut before: Vec<Vec<(usize, u32)>> = (0..insts.len())
+/// Schedules instructions, none a barrier.
+fn schedule(insts: &[Inst]) -> Vec<Bundle> {
+    let before: Vec<Vec<(usize, u32)>> = (0..insts.len())
         .map(|later| {
             (0..later).filter_map(|n| Some((n, distance(&insts[n], &insts[later])?))).collect()
         })
         .collect();
-    extra
-        .iter()
-        .filter(|(first, second)| first < second)
-        .for_each(|&(first, second)| before[second].push((first, 0)));
+
     // Urgency is the length of the longest chain that waits for an instruction.
     let mut urgency = vec![0; insts.len()];
     for later in (0..insts.len()).rev() {
@@ -72,8 +69,16 @@ pub fn schedule(insts: &[Inst], extra: &[(usize, usize)]) -> Vec<Bundle> {
             urgency[earlier] = urgency[earlier].max(urgency[later] + distance);
         }
     }
-    let mut waiting: Vec<usize> = (0..insts.len()).collect();
-    waiting.sort_by_key(|&n| std::cmp::Reverse(urgency[n]));
+    let mut by_urgency: Vec<usize> = (0..insts.len()).collect();
+    by_urgency.sort_by_key(|&n| std::cmp::Reverse(urgency[n]));
+    // A pipelined loop is already in its best order.
+    let (in_order, urgent) =
+        (fill(insts, &before, (0..insts.len()).collect()), fill(insts, &before, by_urgency));
+    if urgent.len() < in_order.len() { urgent } else { in_order }
+}
+
+/// Fills each bundle with the first waiting instructions that are ready.
+fn fill(insts: &[Inst], before: &[Vec<(usize, u32)>], mut waiting: Vec<usize>) -> Vec<Bundle> {
     let (mut times, mut bundles) = (vec![None; insts.len()], Vec::new());
     while !waiting.is_empty() {
         let (now, mut bundle) = (bundles.len() as u32, Bundle::default());
@@ -106,7 +111,7 @@ pub fn bundles(insts: &[Inst]) -> Vec<Bundle> {
         if run.iter().any(Inst::is_aux) {
             let shift = |n: Option<usize>| n.map(|n| start + n);
             all.extend(
-                schedule(run, &[])
+                schedule(run)
                     .into_iter()
                     .map(|b| Bundle { main: shift(b.main), aux: shift(b.aux) }),
             );

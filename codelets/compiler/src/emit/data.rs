@@ -125,7 +125,7 @@ impl Writer<'_> {
                 words.iter().for_each(|word| self.line(format!("{directive} {word:#x}")));
                 written = each * words.len() as u32;
             }
-            ValueKind::Aggregate(_) if value.ty.lane().bits() % 8 != 0 => {
+            ValueKind::Aggregate(_) if !value.ty.lane().bits().is_multiple_of(8) => {
                 return Err(
                     "a vector of lanes that are not whole bytes cannot be stored".to_owned()
                 );

@@ -17,6 +17,7 @@ pub fn optimise(function: &mut Function) {
     if function.goal != Goal::Debugging {
         motion::hoist_invariants(function, &Flow::new(function));
         loops::optimise(function);
+        function.remove_unreachable_blocks();
         tidy(function);
     }
     addressing::select(function);

@@ -1,0 +1,206 @@
+//! Modulo scheduling: a time for each instruction of a loop, such that an iteration can start
+//! every so many bundles. No value may live longer than that, since registers do not rotate.
+
+use super::recurrence::Recurrence;
+use crate::mir::{Inst, Reg};
+use crate::schedule::ordered;
+use std::collections::{BTreeMap, BTreeSet};
+
+const MAX_STAGES: i32 = 4;
+/// How many placements one search may try.
+const BUDGET: u32 = 3000;
+const MAIN_REGISTERS: u32 = 10;
+const AUX_REGISTERS: u32 = 8;
+const UNRELATED: i32 = i32::MIN / 4;
+
+/// A loop's body, in which each phi goes by the name of the value that comes round to it. So a
+/// register that is read before it is written has the previous iteration's value.
+pub struct Body<'a> {
+    pub insts: &'a [Inst],
+    /// Where each instruction loads or stores, if that is known.
+    pub addresses: Vec<Option<&'a Recurrence>>,
+}
+
+pub struct Schedule {
+    pub interval: i32,
+    /// The earliest is 0.
+    pub times: Vec<i32>,
+}
+
+/// `to` issues at least `gap` bundles after the `from` of so many iterations before.
+struct Edge {
+    from: usize,
+    to: usize,
+    gap: i32,
+    iterations: i32,
+}
+
+impl Body<'_> {
+    /// The instruction that writes a register, and how many iterations before a reader's it runs.
+    fn writer(&self, reg: Reg, reader: usize) -> Option<(usize, i32)> {
+        let writer = self.insts.iter().position(|inst| inst.results.contains(&reg))?;
+        Some((writer, i32::from(writer >= reader)))
+    }
+
+    /// Whether one access can touch what another touched so many iterations before.
+    fn collide(&self, earlier: usize, later: usize, iterations: i32) -> bool {
+        let apart = || {
+            let (first, second) =
+                (self.insts[earlier].op.access()?, self.insts[later].op.access()?);
+            let (from, to) = (self.addresses[earlier]?, self.addresses[later]?);
+            let above = from
+                .distance_to(to)?
+                .checked_add(from.step.as_constant()?.checked_mul(iterations)?)?;
+            Some(!first.volatile && (above >= first.size as i32 || above <= -(second.size as i32)))
+        };
+        ordered(&self.insts[earlier], &self.insts[later]) && apart() != Some(true)
+    }
+
+    fn edges(&self) -> Vec<Edge> {
+        let mut edges = Vec::new();
+        for (reader, inst) in self.insts.iter().enumerate() {
+            for (writer, iterations) in inst.uses().filter_map(|reg| self.writer(reg, reader)) {
+                edges.push(Edge { from: writer, to: reader, gap: 1, iterations });
+                edges.push(Edge { from: reader, to: writer, gap: 0, iterations: 1 - iterations });
+            }
+            for other in (0..self.insts.len()).filter(|&other| other != reader) {
+                let first = (i32::from(other > reader)..MAX_STAGES)
+                    .find(|&back| self.collide(other, reader, back));
+                edges.extend(first.map(|iterations| Edge {
+                    from: other,
+                    to: reader,
+                    gap: 1,
+                    iterations,
+                }));
+                // An instruction that overwrites its operand should be the last to read it.
+                let overwritten =
+                    |tie: &(usize, usize)| self.insts[other].args.contains(&inst.args[tie.1]);
+                if other < reader
+                    && inst
+                        .ties()
+                        .iter()
+                        .filter(|tie| inst.args[tie.1].reg().is_some())
+                        .any(overwritten)
+                {
+                    edges.push(Edge { from: other, to: reader, gap: 0, iterations: 0 });
+                }
+            }
+        }
+        edges
+    }
+
+    /// Whether the values that are live together fit the registers.
+    fn fits(&self, schedule: &Schedule) -> bool {
+        let (mut last_reads, mut invariants) = (BTreeMap::new(), BTreeSet::new());
+        for (reader, inst) in self.insts.iter().enumerate() {
+            for reg in inst.uses().filter(|reg| reg.is_virtual()) {
+                let Some((writer, iterations)) = self.writer(reg, reader) else {
+                    invariants.insert(reg);
+                    continue;
+                };
+                let last = last_reads.entry((reg, schedule.times[writer])).or_insert(0);
+                *last = (*last).max(schedule.times[reader] + iterations * schedule.interval);
+            }
+        }
+        (0..schedule.interval).all(|slot| {
+            let live = last_reads.iter().filter(|&(&(_, written), &read)| {
+                (slot - written).rem_euclid(schedule.interval) < read - written
+            });
+            let all = live.map(|entry| entry.0.0).chain(invariants.iter().copied());
+            let (aux, main): (Vec<Reg>, Vec<Reg>) = all.partition(|reg| reg.class.is_aux());
+            let size = |regs: Vec<Reg>| regs.iter().map(|reg| reg.class.width()).sum::<u32>();
+            size(aux) <= AUX_REGISTERS && size(main) <= MAIN_REGISTERS
+        })
+    }
+
+    /// The schedule with the shortest interval that the search finds, and then the fewest stages.
+    pub fn schedule(&self) -> Option<Schedule> {
+        let (edges, count) = (self.edges(), self.insts.len());
+        let aux = self.insts.iter().filter(|inst| inst.is_aux()).count();
+        (aux.max(count - aux) as i32..=count as i32).find_map(|interval| {
+            let gaps = least_gaps(&edges, count, interval)?;
+            (1..=MAX_STAGES).find_map(|stages| {
+                let schedule = Schedule { interval, times: vec![0; count] };
+                let mut search = Search {
+                    body: self,
+                    gaps: &gaps,
+                    length: stages * interval,
+                    budget: BUDGET,
+                    schedule,
+                };
+                search.place(count).then_some(search.schedule)
+            })
+        })
+    }
+}
+
+/// For each two instructions, the least time from one to the other; nothing if a cycle is too long.
+fn least_gaps(edges: &[Edge], count: usize, interval: i32) -> Option<Vec<Vec<i32>>> {
+    let mut gaps = vec![vec![UNRELATED; count]; count];
+    for edge in edges {
+        gaps[edge.from][edge.to] =
+            gaps[edge.from][edge.to].max(edge.gap - edge.iterations * interval);
+    }
+    for middle in 0..count {
+        let onward = gaps[middle].clone();
+        for (from, row) in gaps.iter_mut().enumerate().filter(|(_, row)| row[middle] > UNRELATED) {
+            let first = row[middle];
+            for (gap, &second) in
+                row.iter_mut().zip(&onward).filter(|(_, second)| **second > UNRELATED)
+            {
+                *gap = (*gap).max(first + second);
+            }
+            if row[from] > 0 {
+                return None;
+            }
+        }
+    }
+    Some(gaps)
+}
+
+struct Search<'a> {
+    body: &'a Body<'a>,
+    gaps: &'a [Vec<i32>],
+    /// All times are below this.
+    length: i32,
+    budget: u32,
+    schedule: Schedule,
+}
+
+impl Search<'_> {
+    /// Places the first instructions, last first and each as late as it can be, which keeps values short.
+    fn place(&mut self, remaining: usize) -> bool {
+        let (insts, interval) = (self.body.insts, self.schedule.interval);
+        let Some(next) = remaining.checked_sub(1) else {
+            self.budget = self.budget.saturating_sub(insts.len() as u32);
+            let fits = self.body.fits(&self.schedule);
+            let first = self.schedule.times.iter().copied().min().filter(|_| fits).unwrap_or(0);
+            self.schedule.times.iter_mut().for_each(|time| *time -= first);
+            return fits;
+        };
+        let placed = remaining..insts.len();
+        let longest_lead = self.gaps.iter().map(|row| row[next]).fold(0, i32::max);
+        let earliest = placed
+            .clone()
+            .map(|n| self.schedule.times[n] + self.gaps[n][next])
+            .fold(longest_lead, i32::max);
+        let latest = placed
+            .clone()
+            .map(|n| self.schedule.times[n] - self.gaps[next][n])
+            .fold(self.length - 1, i32::min);
+        for time in (earliest..=latest).rev().take(interval as usize + 1) {
+            let clashes = |n: usize| {
+                insts[n].is_aux() == insts[next].is_aux()
+                    && (self.schedule.times[n] - time) % interval == 0
+            };
+            if self.budget > 0 && !placed.clone().any(clashes) {
+                self.budget -= 1;
+                self.schedule.times[next] = time;
+                if self.place(next) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+}
