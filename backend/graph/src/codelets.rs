@@ -1,0 +1,159 @@
+//! The code that vertices run.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tremula_driver::{Input, Options};
+use tremula_object::{Archive, Codelets};
+
+use crate::{Error, ErrorKind, Result, VertexClass, Workload, ensure, error};
+
+/// A source file or an archive. The extension of its name says which.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum CodeletSource {
+    /// A file on disk.
+    File(PathBuf),
+    /// Source `text`, compiled as if it were a file called `name`.
+    Text { name: String, text: String },
+}
+
+/// Codelets that were added together, and what they were made from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CodeletUnit {
+    /// The inputs, which another compiler could build again; none for a ready archive.
+    pub sources: Vec<CodeletSource>,
+    /// The flags given to `popc`.
+    pub flags: String,
+    /// The machine code and the vertex classes.
+    pub code: Arc<Codelets>,
+}
+
+impl Workload {
+    /// Compiles `sources` with `popc`'s `flags`, and adds the vertex classes that they define.
+    /// Returns false if the very same code was there already.
+    pub fn add_codelets(&mut self, sources: &[CodeletSource], flags: &str) -> Result<bool> {
+        let mut options = Options::parse_line(flags).map_err(|e| error!(Compilation, "{e}"))?;
+        options.targets = vec![self.device().chip.arch()];
+        let inputs = sources.iter().cloned().map(|source| match source {
+            CodeletSource::File(path) => Input::File(path),
+            CodeletSource::Text { name, text } => Input::Source { name, text },
+        });
+        let names: Vec<String> = sources.iter().map(CodeletSource::name).collect();
+        let archives_only = names.iter().all(|name| name.ends_with(".gp"));
+        let archive =
+            tremula_driver::compile(&inputs.collect::<Vec<_>>(), &options).map_err(|e| {
+                let unreadable = archives_only || matches!(e, tremula_driver::Error::Read { .. });
+                Error::new(
+                    if unreadable { ErrorKind::ObjectLoad } else { ErrorKind::Compilation },
+                    e,
+                )
+            })?;
+        self.add_unit(archive, sources, flags).map_err(|e| e.within(names.join(", ")))
+    }
+
+    /// Compiles and adds C++ codelets held in a string.
+    pub fn add_codelet_source(&mut self, text: &str, flags: &str) -> Result<bool> {
+        self.add_codelets(
+            &[CodeletSource::Text { name: "codelets.cpp".into(), text: text.into() }],
+            flags,
+        )
+    }
+
+    /// Adds codelets that are compiled already.
+    pub fn add_archive(&mut self, archive: Archive) -> Result<bool> {
+        self.add_unit(archive, &[], "")
+    }
+
+    /// Whether some codelet defines the vertex class `name`.
+    pub fn has_class(&self, name: &str) -> bool {
+        self.class_index(name).is_some()
+    }
+
+    /// The vertex class `name`.
+    pub fn class(&self, name: &str) -> Result<&VertexClass> {
+        Ok(&self.classes[self.require_class(name)? as usize])
+    }
+
+    pub(crate) fn require_class(&self, name: &str) -> Result<u32> {
+        self.class_index(name).ok_or_else(|| {
+            let template = name.split('<').next().unwrap_or(name);
+            let names = self.classes.iter().map(|class| class.metadata.name.as_str());
+            let kin: Vec<&str> =
+                names.filter(|known| known.split('<').next() == Some(template)).collect();
+            match kin[..] {
+                [] => error!(UnknownVertex, "no codelet defines the vertex '{name}'"),
+                _ => error!(
+                    UnknownVertex,
+                    "no codelet defines the vertex '{name}', only {}",
+                    kin.join(", ")
+                ),
+            }
+        })
+    }
+
+    fn class_index(&self, name: &str) -> Option<u32> {
+        self.class_by_name.get(name).copied().or_else(|| {
+            let wanted = canonical(name);
+            self.classes.iter().position(|class| class.key == wanted).map(|index| index as u32)
+        })
+    }
+
+    fn add_unit(
+        &mut self,
+        archive: Archive,
+        sources: &[CodeletSource],
+        flags: &str,
+    ) -> Result<bool> {
+        let arch = self.device().chip.arch();
+        let code = archive.targets.into_iter().find(|code| code.object.arch == arch);
+        let code =
+            code.ok_or_else(|| error!(ObjectLoad, "the archive holds no code for {arch}"))?;
+        if self.codelets.iter().any(|unit| *unit.code == code) {
+            return Ok(false);
+        }
+        let mut fresh = Vec::new();
+        for vertex in &code.vertices {
+            match self.class_index(&vertex.name) {
+                Some(known) => ensure!(
+                    self.classes[known as usize].metadata == *vertex,
+                    ObjectCreation,
+                    "the vertex '{}' is already defined with other fields",
+                    vertex.name
+                ),
+                None => fresh.push(VertexClass::new(
+                    vertex.clone(),
+                    canonical(&vertex.name),
+                    self.codelets.len(),
+                )?),
+            }
+        }
+        for class in fresh {
+            self.class_by_name.insert(class.metadata.name.clone(), self.classes.len() as u32);
+            self.classes.push(class);
+        }
+        self.codelets.push(CodeletUnit {
+            sources: sources.to_vec(),
+            flags: flags.into(),
+            code: Arc::new(code),
+        });
+        Ok(true)
+    }
+}
+
+impl CodeletSource {
+    fn name(&self) -> String {
+        match self {
+            CodeletSource::File(path) => path.display().to_string(),
+            CodeletSource::Text { name, .. } => name.clone(),
+        }
+    }
+}
+
+/// One spelling for the ways in which a class can be named: spacing, and `unsigned` with or
+/// without `int`.
+fn canonical(name: &str) -> String {
+    name.replace("unsigned int", "unsigned").split_whitespace().collect()
+}

@@ -1,0 +1,237 @@
+//! Control programs.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    ComputeSetId, Direction, ElementType, FunctionId, HostFunction, RemoteBuffer, Result, Stream,
+    Tensor, ensure,
+};
+
+/// A sequence of steps. Cloning it is cheap, and later additions do not reach the clone.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Program(Arc<Vec<Step>>);
+
+/// One step of a program. A predicate is one element on any tile, and true unless it is zero.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant describes its fields")]
+pub enum Step {
+    /// Runs a compute set.
+    Execute(ComputeSetId),
+    /// Copies between tensors of equally many elements, reading all before writing any.
+    Copy { from: Tensor, to: Tensor },
+    /// Moves one transfer of `stream` to or from `tensor`.
+    Transfer { stream: Stream, tensor: Tensor },
+    /// Moves the rows `indices` of `buffer`, or else its first, to or from `tensor`.
+    Remote { buffer: RemoteBuffer, direction: Direction, tensor: Tensor, indices: Option<Tensor> },
+    /// For each pair, copies `from` on the first replica to `to` on the second.
+    CrossReplicaCopy { from: Tensor, to: Tensor, pairs: Vec<(u32, u32)> },
+    /// Runs `body`, `count` times.
+    Repeat { count: u64, body: Program },
+    /// Runs `condition`; then, if `predicate` is `expected`, runs `body` and starts again.
+    While { condition: Program, predicate: Tensor, expected: bool, body: Program },
+    /// Runs `then` if `predicate` is true, or else `otherwise`.
+    If { predicate: Tensor, then: Program, otherwise: Program },
+    /// Runs the case that equals `selector`, or else `default`.
+    Switch { selector: Tensor, cases: Vec<(i64, Program)>, default: Program },
+    /// Runs a function.
+    Call(FunctionId),
+    /// Sends `inputs` to the host, calls `function` there, and fetches `outputs`.
+    CallHost { function: HostFunction, inputs: Vec<Tensor>, outputs: Vec<Tensor> },
+    /// A barrier within each IPU or, if `external`, across all of them.
+    Sync { external: bool },
+    /// Prints `tensor`, after `title` unless that is empty.
+    Print { title: String, tensor: Tensor },
+    /// Ends the run with an error that carries this message.
+    Abort(String),
+    /// Says that the tensor's value is no longer needed, so that its memory can be shared.
+    WriteUndef(Tensor),
+}
+
+impl Program {
+    /// A program that does nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The steps, in order.
+    pub fn steps(&self) -> &[Step] {
+        &self.0
+    }
+
+    /// Appends `step`, if its tensors suit each other.
+    pub fn push(&mut self, step: Step) -> Result<&mut Self> {
+        step.check()?;
+        Arc::make_mut(&mut self.0).push(step);
+        Ok(self)
+    }
+
+    /// Appends all the steps of `other`.
+    pub fn append(&mut self, other: &Program) -> &mut Self {
+        Arc::make_mut(&mut self.0).extend_from_slice(other.steps());
+        self
+    }
+
+    /// Appends a [`Step::Execute`].
+    pub fn execute(&mut self, compute_set: ComputeSetId) -> &mut Self {
+        Arc::make_mut(&mut self.0).push(Step::Execute(compute_set));
+        self
+    }
+
+    /// Appends a [`Step::Repeat`].
+    pub fn repeat(&mut self, count: u64, body: &Program) -> &mut Self {
+        Arc::make_mut(&mut self.0).push(Step::Repeat { count, body: body.clone() });
+        self
+    }
+
+    /// Appends a [`Step::Copy`].
+    pub fn copy(&mut self, from: &Tensor, to: &Tensor) -> Result<&mut Self> {
+        self.push(Step::Copy { from: from.clone(), to: to.clone() })
+    }
+
+    /// Appends a [`Step::Transfer`].
+    pub fn transfer(&mut self, stream: &Stream, tensor: &Tensor) -> Result<&mut Self> {
+        self.push(Step::Transfer { stream: stream.clone(), tensor: tensor.clone() })
+    }
+}
+
+impl Step {
+    /// The programs that this step holds, without those that it calls.
+    pub fn bodies(&self) -> Vec<&Program> {
+        match self {
+            Step::Repeat { body, .. } => vec![body],
+            Step::While { condition, body, .. } => vec![condition, body],
+            Step::If { then, otherwise, .. } => vec![then, otherwise],
+            Step::Switch { cases, default, .. } => {
+                cases.iter().map(|(_, body)| body).chain([default]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The tensors that this step names itself, without those of its bodies and vertices.
+    pub fn tensors(&self) -> Vec<&Tensor> {
+        match self {
+            Step::Copy { from, to } | Step::CrossReplicaCopy { from, to, .. } => vec![from, to],
+            Step::Remote { tensor, indices, .. } => indices.iter().chain([tensor]).collect(),
+            Step::CallHost { inputs, outputs, .. } => inputs.iter().chain(outputs).collect(),
+            Step::Transfer { tensor, .. }
+            | Step::While { predicate: tensor, .. }
+            | Step::If { predicate: tensor, .. }
+            | Step::Switch { selector: tensor, .. }
+            | Step::Print { tensor, .. }
+            | Step::WriteUndef(tensor) => vec![tensor],
+            Step::Execute(_)
+            | Step::Repeat { .. }
+            | Step::Call(_)
+            | Step::Sync { .. }
+            | Step::Abort(_) => Vec::new(),
+        }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        match self {
+            Step::Copy { from, to } | Step::CrossReplicaCopy { from, to, .. } => {
+                check_transfer(&from, (from.element_type(), from.len()), Direction::ToDevice, to)
+            }
+            Step::Transfer { stream, tensor } => {
+                let name = format_args!("stream '{}'", stream.name);
+                check_transfer(&name, (stream.element, stream.len), stream.direction, tensor)
+            }
+            Step::Remote { buffer, direction, tensor, indices } => {
+                indices.iter().try_for_each(|indices| {
+                    check_integer(indices, "the index of a remote buffer")
+                })?;
+                let len = buffer.len.saturating_mul(indices.as_ref().map_or(1, Tensor::len));
+                check_transfer(
+                    &format_args!("remote buffer '{}'", buffer.name),
+                    (buffer.element, len),
+                    *direction,
+                    tensor,
+                )
+            }
+            Step::While { predicate, .. } | Step::If { predicate, .. } => check_scalar(predicate),
+            Step::Switch { selector, cases, .. } => {
+                let mut values: Vec<i64> = cases.iter().map(|(value, _)| *value).collect();
+                values.sort_unstable();
+                values.dedup();
+                ensure!(
+                    values.len() == cases.len(),
+                    ControlProgram,
+                    "a switch on {selector} has a case twice"
+                );
+                check_integer(selector, "the control of a switch").and(check_scalar(selector))
+            }
+            Step::CallHost { function, inputs, outputs } => {
+                let name = format!("host function '{}'", function.name);
+                for (declared, given, direction) in [
+                    (&function.inputs, inputs, Direction::ToHost),
+                    (&function.outputs, outputs, Direction::ToDevice),
+                ] {
+                    let (wanted, count) = (declared.len(), given.len());
+                    ensure!(
+                        wanted == count,
+                        ControlProgram,
+                        "{name} was given {count} tensors in place of {wanted}"
+                    );
+                    declared
+                        .iter()
+                        .zip(given)
+                        .try_for_each(|(&form, t)| check_transfer(&name, form, direction, t))?;
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn check_transfer(
+    other: &dyn std::fmt::Display,
+    (element, len): (ElementType, usize),
+    direction: Direction,
+    tensor: &Tensor,
+) -> Result<()> {
+    ensure!(
+        element == tensor.element_type(),
+        Type,
+        "cannot copy between {other} and {tensor}: the first holds {element}"
+    );
+    ensure!(
+        len == tensor.len(),
+        ControlProgram,
+        "cannot copy between {other} and {tensor}: they have {len} and {} elements",
+        tensor.len()
+    );
+    if direction == Direction::ToDevice { check_destination(tensor) } else { Ok(()) }
+}
+
+pub(crate) fn check_destination(tensor: &Tensor) -> Result<()> {
+    ensure!(!tensor.contains_constant(), ControlProgram, "cannot copy to the constant {tensor}");
+    ensure!(
+        !tensor.contains_aliases(),
+        WriteConflict,
+        "cannot copy to {tensor}, which names an element twice"
+    );
+    Ok(())
+}
+
+fn check_scalar(tensor: &Tensor) -> Result<()> {
+    ensure!(
+        tensor.len() == 1,
+        ControlProgram,
+        "control flow needs one element to test, not {tensor}"
+    );
+    Ok(())
+}
+
+fn check_integer(tensor: &Tensor, role: &str) -> Result<()> {
+    let real = matches!(
+        tensor.element_type(),
+        ElementType::Float | ElementType::Half | ElementType::Quarter
+    );
+    ensure!(!real, Type, "{role} must be an integer, unlike {tensor}");
+    Ok(())
+}
