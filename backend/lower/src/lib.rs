@@ -1,1 +1,102 @@
-//! Lowers a workload to an executable.
+//! Lowers a workload to an executable: layout, rearrangement and exchange plans.
+//!
+//! One replica is laid out, and the others are copies of it on later tiles. Each tile's memory is,
+//! from the bottom: its image, vertex state, variables, temporaries that share space, and the
+//! buffers of the running compute set. What must be in interleaved memory grows down from the top.
+
+mod compute;
+mod control;
+mod edges;
+mod exchange;
+mod host;
+mod images;
+mod layout;
+mod liveness;
+mod memory;
+mod state;
+
+use tremula_graph::{Contents, Result, Workload};
+use tremula_image::{Executable, Segment};
+
+use compute::Planner;
+use control::Control;
+use images::Images;
+use layout::Layout;
+use memory::TileSpace;
+
+pub use tremula_object::StackSizes;
+
+/// Validates `workload` and compiles it for its device.
+pub fn lower(workload: &Workload, stacks: StackSizes) -> Result<Executable> {
+    let reached = workload.validate()?;
+    let sets = workload.compute_sets().iter().zip(&reached.compute_sets);
+    let vertices: Vec<_> =
+        sets.filter(|(_, used)| **used).flat_map(|(set, _)| set.vertices.iter().copied()).collect();
+
+    let images = Images::link(workload, &vertices, stacks)?;
+    let mut layout = Layout::new(workload, &reached.variables);
+    let mut spaces: Vec<_> = (0..workload.replica_geometry().tiles())
+        .map(|tile| TileSpace::new(tile, &images))
+        .collect();
+    for &id in &vertices {
+        let space = &mut spaces[tile_of(workload, id) as usize];
+        space.state.measure(workload, id)?;
+        edges::demand_places(workload, id, &mut layout);
+    }
+    memory::place_variables(workload, &mut layout, &liveness::lifetimes(workload), &mut spaces)?;
+
+    let mut planner = Planner { workload, layout: &layout, images: &images, spaces: &mut spaces };
+    let plans = workload.compute_sets().iter().zip(&reached.compute_sets);
+    let plans =
+        plans.map(|(set, &used)| if used { planner.plan(set) } else { Ok(Default::default()) });
+    let plans = plans.collect::<Result<Vec<_>>>()?;
+
+    let mut executable = Executable::new(workload.device());
+    executable.replicas = workload.replicas();
+    executable.vertex_types =
+        workload.classes().iter().map(|class| class.metadata.name.clone()).collect();
+    executable.variable_names = memory::placement_names(workload);
+    let memories: Vec<_> = spaces.into_iter().map(TileSpace::finish).collect();
+    executable.tiles = memories.iter().cycle().take(executable.tiles.len()).cloned().collect();
+    executable.images = images.into_images();
+    write_initial_values(workload, &layout, &reached.variables, &mut executable)?;
+    Control::new(workload, &layout, &plans, &mut executable).lower_programs()?;
+    Ok(executable)
+}
+
+/// The tile of a vertex that has passed validation.
+fn tile_of(workload: &Workload, vertex: tremula_graph::VertexId) -> u32 {
+    workload.vertices()[vertex.index()].tile.expect("validation refuses unmapped vertices")
+}
+
+fn write_initial_values(
+    workload: &Workload,
+    layout: &Layout,
+    used: &[bool],
+    executable: &mut Executable,
+) -> Result<()> {
+    let tiles = workload.replica_geometry().tiles();
+    for (variable, _) in
+        workload.variables().iter().zip(used).filter(|(v, used)| **used && v.is_initialised())
+    {
+        let (flat, size) =
+            (variable.tensor.flatten(), variable.tensor.element_type().size() as usize);
+        for replica in 0..workload.replicas() {
+            let index = [(0, replica.to_le_bytes().to_vec())];
+            let runs = match &variable.contents {
+                Contents::Runs(runs) => &runs[..],
+                Contents::ReplicaIndex => &index,
+            };
+            for (start, bytes) in runs {
+                let mut rest = &bytes[..];
+                for region in layout.regions(&flat.slice(*start..start + bytes.len() / size, 0)?) {
+                    let part;
+                    (part, rest) = rest.split_at(region.bytes as usize);
+                    let memory = &mut executable.tiles[(replica * tiles + region.tile) as usize];
+                    memory.data.push(Segment { address: region.address, bytes: part.to_vec() });
+                }
+            }
+        }
+    }
+    Ok(())
+}
