@@ -1,0 +1,66 @@
+#include <cmath>
+#include <limits>
+
+namespace tremula {
+struct Add {
+  template <class T> static T identity() { return T(0); }
+  template <class T> static T combine(T sum, T x) { return sum + x; }
+};
+
+struct SquareAdd : Add {
+  template <class T> static T combine(T sum, T x) { return sum + x * x; }
+};
+
+struct Mul {
+  template <class T> static T identity() { return T(1); }
+  template <class T> static T combine(T product, T x) { return product * x; }
+};
+
+struct Min {
+  template <class T> static T identity() {
+    using Limits = std::numeric_limits<T>;
+    return Limits::has_infinity ? Limits::infinity() : Limits::max();
+  }
+  template <class T> static T combine(T least, T x) { return x < least ? x : least; }
+};
+
+struct Max {
+  template <class T> static T identity() {
+    using Limits = std::numeric_limits<T>;
+    return Limits::has_infinity ? T(-Limits::infinity()) : Limits::lowest();
+  }
+  template <class T> static T combine(T greatest, T x) { return x > greatest ? x : greatest; }
+};
+
+struct And : Mul {};
+
+struct Or : Add {
+  template <class T> static T combine(T any, T x) { return any || x; }
+};
+
+struct LogAdd : Max {
+  static float combine(float sum, float x) {
+    const float high = fmaxf(sum, x), low = fminf(sum, x);
+    return __builtin_isinf(low) ? high : high + log1pf(expf(low - high));
+  }
+};
+
+// out[row] combines in[row * rowStride + i * step] for each i below length.
+template <class Operation, class In, class Sum, class Out> class Reduce : public Vertex {
+public:
+  Reads<In> in;
+  Output<Vector<Out>> out;
+  unsigned length, rowStride, step;
+
+  void compute() {
+    const unsigned count = length, stride = step;
+    for (unsigned row = 0; row < out.size(); ++row) {
+      const In *x = &in[0] + row * rowStride;
+      Sum sum = Operation::template identity<Sum>();
+      for (unsigned i = 0; i < count; ++i, x += stride)
+        sum = Operation::combine(sum, static_cast<Sum>(wide(*x)));
+      out[row] = static_cast<Out>(sum);
+    }
+  }
+};
+} // namespace tremula

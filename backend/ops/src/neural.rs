@@ -1,0 +1,208 @@
+//! Non-linearities and losses, all composed of element-wise operations and reductions.
+
+use std::slice::from_ref;
+
+use tremula_graph::ElementType::{self, Float, UnsignedInt};
+use tremula_graph::{Result, Tensor, ensure, error};
+
+use crate::{Expr, Op, Ops, Order, Reduction, is_real};
+
+/// A label that marks its row as having no class.
+const MASKED_LABEL: usize = u32::MAX as usize;
+
+/// An activation function. Its name parses from that of the variant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[non_exhaustive]
+pub enum NonLinearity {
+    /// `1 / (1 + exp(-x))`.
+    Sigmoid,
+    /// `0.2 x + 0.5`, kept within 0 and 1.
+    HardSigmoid,
+    /// `max(x, 0)`.
+    Relu,
+    /// The hyperbolic tangent.
+    Tanh,
+    /// The Gaussian error linear unit, approximated with a hyperbolic tangent.
+    Gelu,
+    /// The Gaussian error linear unit, through the error function.
+    GeluErf,
+    /// `x` times its sigmoid.
+    Swish,
+    /// Along the innermost dimension, with the largest element subtracted first.
+    Softmax,
+    /// The logarithm of [`NonLinearity::Softmax`].
+    LogSoftmax,
+}
+
+/// A measure of the distance between a model's outputs and one-hot labels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString)]
+#[non_exhaustive]
+pub enum Loss {
+    /// Half the sum of squared differences.
+    SumSquared,
+    /// Minus the logarithm of the output for the right class.
+    CrossEntropy,
+}
+
+/// What [`Ops::loss`] reads and writes.
+#[derive(Clone, Copy, Debug)]
+pub struct LossTensors<'a> {
+    /// A row for each sample and a column for each class.
+    pub outputs: &'a Tensor,
+    /// The right class of each sample.
+    pub labels: &'a Tensor,
+    /// Receives the loss of each sample.
+    pub loss: &'a Tensor,
+    /// Receives the outputs less the one-hot labels.
+    pub deltas: &'a Tensor,
+    /// The factor to apply to the deltas, and the one by which the outputs were scaled.
+    pub scales: Option<(&'a Tensor, &'a Tensor)>,
+}
+
+fn float(position: usize) -> Expr {
+    Expr::operand(position).cast(Float)
+}
+
+/// The argument of the hyperbolic tangent in [`NonLinearity::Gelu`].
+fn gelu_angle(x: &Expr) -> Expr {
+    (x.clone().then(Op::Square) * 0.044715 + 1.0) * x.clone() * std::f64::consts::FRAC_2_PI.sqrt()
+}
+
+impl Ops<'_, '_> {
+    /// `function` of `input`, times `scale`, in `output` or else in a new variable.
+    pub fn non_linearity(
+        &mut self,
+        function: NonLinearity,
+        input: &Tensor,
+        scale: f64,
+        output: Option<&Tensor>,
+    ) -> Result<Tensor> {
+        ensure!(
+            is_real(input.element_type()),
+            Library,
+            "{function:?} takes halves or floats, not {input}"
+        );
+        let (x, mut operands) = (float(0), vec![input.clone()]);
+        let value = match function {
+            NonLinearity::Sigmoid => x.then(Op::Sigmoid),
+            NonLinearity::HardSigmoid => {
+                Expr::apply(Op::Clamp, [x * 0.2 + 0.5, 0.0.into(), 1.0.into()])
+            }
+            NonLinearity::Relu => x.then(Op::Relu),
+            NonLinearity::Tanh => x.then(Op::Tanh),
+            NonLinearity::Gelu => (gelu_angle(&x).then(Op::Tanh) + 1.0) * x * 0.5,
+            NonLinearity::GeluErf => x.then(Op::GeluErf),
+            NonLinearity::Swish => x.clone() * x.then(Op::Sigmoid),
+            NonLinearity::Softmax | NonLinearity::LogSoftmax => {
+                let last = input.rank().checked_sub(1).ok_or_else(|| {
+                    error!(Library, "softmax needs a dimension, which {input} lacks")
+                })?;
+                operands.push(self.reduce(input, &[last], Reduction::Max, Float)?.expand(&[last])?);
+                let shifted = x - float(1);
+                let powers = self.map(&shifted.clone().then(Op::Exp), &operands)?;
+                operands
+                    .push(self.reduce(&powers, &[last], Reduction::Add, Float)?.expand(&[last])?);
+                if function == NonLinearity::Softmax {
+                    shifted.then(Op::Exp) / float(2)
+                } else {
+                    shifted - float(2).then(Op::Log)
+                }
+            }
+        };
+        let value = if scale == 1.0 { value } else { value * scale };
+        match output {
+            Some(output) => self.evaluate(&value, &operands, output).map(|()| output.clone()),
+            None => self.map(&value.cast(input.element_type()), &operands),
+        }
+    }
+
+    /// The gradient at the input of `function`, from that at its output. `activations` are the
+    /// function's outputs for the sigmoid, tanh and ReLU, and its inputs for the others.
+    pub fn non_linearity_gradient(
+        &mut self,
+        function: NonLinearity,
+        activations: &Tensor,
+        gradient: &Tensor,
+    ) -> Result<Tensor> {
+        let (a, one) = (float(0), Expr::from(1.0));
+        let slope = match function {
+            NonLinearity::Sigmoid => a.clone() * (one - a),
+            NonLinearity::HardSigmoid => a.then(Op::Abs).with(Op::Lte, 2.5).select(0.2, 0.0),
+            NonLinearity::Relu => a.with(Op::Gt, 0.0).cast(Float),
+            NonLinearity::Tanh => one - a.then(Op::Square),
+            NonLinearity::Gelu => {
+                let tanh = gelu_angle(&a).then(Op::Tanh);
+                let rate = (a.clone().then(Op::Square) * (3.0 * 0.044715) + 1.0)
+                    * std::f64::consts::FRAC_2_PI.sqrt();
+                (tanh.clone() + 1.0 + a * (one - tanh.then(Op::Square)) * rate) * 0.5
+            }
+            NonLinearity::GeluErf => {
+                let density = (a.clone().then(Op::Square) * -0.5).then(Op::Exp)
+                    / std::f64::consts::TAU.sqrt();
+                ((a.clone() * std::f64::consts::FRAC_1_SQRT_2).then(Op::Erf) + 1.0) * 0.5
+                    + a * density
+            }
+            NonLinearity::Swish => {
+                let sigmoid = a.clone().then(Op::Sigmoid);
+                sigmoid.clone() * (a * (one - sigmoid) + 1.0)
+            }
+            NonLinearity::Softmax | NonLinearity::LogSoftmax => {
+                return Err(error!(Library, "{function:?} has no element-wise gradient"));
+            }
+        };
+        self.map(
+            &(slope * float(1)).cast(gradient.element_type()),
+            &[activations.clone(), gradient.clone()],
+        )
+    }
+
+    /// Computes each sample's loss and its gradient. A label of all ones gives zeros for both.
+    pub fn loss(&mut self, loss: Loss, tensors: LossTensors) -> Result<()> {
+        let LossTensors { outputs, labels, loss: total, deltas, scales } = tensors;
+        ensure!(
+            outputs.shape() == deltas.shape(),
+            Library,
+            "the deltas {deltas} do not match {outputs}"
+        );
+        let hot = self.result_like(Float, &outputs.shape(), from_ref(outputs), "one hot")?;
+        self.one_hot(labels, &hot, None)?;
+        let mut operands = vec![outputs.clone(), hot, labels.expand(&[1])?];
+        let (mut output, mut delta_scale) = (float(0), Expr::from(1.0));
+        if let Some((for_deltas, of_outputs)) = scales {
+            operands.extend([for_deltas.reshape(&[])?, of_outputs.reshape(&[])?]);
+            (output, delta_scale) = (output / float(4), float(3));
+        }
+        let counted = Expr::operand(2).cast(UnsignedInt).with(Op::NotEqual, MASKED_LABEL);
+        let delta = counted.select(output.clone() - float(1), 0.0);
+        let term = match loss {
+            Loss::SumSquared => delta.clone().then(Op::Square) * 0.5,
+            // The least normal float keeps the logarithm of a zero output finite.
+            Loss::CrossEntropy => {
+                (output + f64::from(f32::MIN_POSITIVE)).then(Op::Log).then(Op::Neg) * float(1)
+            }
+        };
+        let terms = self.map(&term, &operands)?;
+        self.reduce_into(&terms, &[1], Reduction::Add, (None, false), total)?;
+        self.evaluate(&(delta * delta_scale), &operands, deltas)
+    }
+
+    /// Adds to `count` the number of rows of `outputs` whose largest element is at their label.
+    pub fn count_correct(
+        &mut self,
+        outputs: &Tensor,
+        labels: &Tensor,
+        count: &Tensor,
+    ) -> Result<()> {
+        let (_, best) = self.top_k(outputs, 1, Order::Descending)?;
+        ensure!(
+            best.len() == labels.len(),
+            Library,
+            "{labels} does not have a label for each row of {outputs}"
+        );
+        let right =
+            Expr::operand(0).with(Op::Equal, Expr::operand(1).cast(ElementType::UnsignedInt));
+        let right =
+            self.map(&right.cast(count.element_type()), &[best.flatten(), labels.flatten()])?;
+        self.reduce_into(&right, &[0], Reduction::Add, (None, true), count)
+    }
+}
