@@ -1,1 +1,41 @@
 //! An emulator for Graphcore's IPU.
+//!
+//! Describe what to run as a [`Workload`], give it to a [`Backend`], and drive the [`Session`]
+//! that comes back. Codelets are compiled to Colossus machine code, which the [`Emulator`] runs.
+//!
+//! ```
+//! use tremula::{Backend, Chip, Direction, ElementType, Emulator, Geometry};
+//! use tremula::{OptionFlags, Program, Streams, Workload, ops::Op, ops::Ops};
+//!
+//! let mut workload = Workload::new(Geometry::whole(Chip::Gc200, 1))?;
+//! let mut graph = workload.graph();
+//! let x = graph.add_constant(ElementType::Float, &[3], [1.0, 2.0, 3.0], "x")?;
+//! graph.set_tile(&x, 7)?;
+//! let mut program = Program::new();
+//! let squares = Ops::new(&mut graph, &mut program, "square").apply(Op::Square, &[x])?;
+//! graph.add_host_tensor("squares", Direction::ToHost, &squares)?;
+//! workload.set_programs([program]);
+//!
+//! let mut session = Emulator::from_env()?.compile(&workload, &OptionFlags::new())?.load()?;
+//! session.run(0, &mut Streams::new())?;
+//! assert_eq!(session.read::<f32>("squares")?, [1.0, 4.0, 9.0]);
+//! # Ok::<(), tremula::Error>(())
+//! ```
+
+mod emulator;
+mod engine_options;
+mod interface;
+mod streams;
+
+pub use emulator::Emulator;
+pub use engine_options::{engine_options, options_from_json};
+pub use interface::{Backend, Compiled, Cycles, Session, StreamInfo};
+pub use streams::{Sink, Source, Streams};
+pub use tremula_graph::options::OptionFlags;
+pub use tremula_graph::{
+    Aliases, Chip, CodeletSource, ComputeSetId, Direction, ElementType, Error, ErrorKind, FieldRef,
+    FunctionId, Geometry, Graph, HostFunction, Number, Program, RemoteBuffer, Result, Step, Stream,
+    Tensor, TileMapping, VertexId, Workload,
+};
+pub use tremula_machine::Engine;
+pub use {tremula_graph as graph, tremula_ops as ops};

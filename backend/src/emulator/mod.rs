@@ -1,0 +1,235 @@
+//! The backend that lowers a workload and runs it on emulated tiles.
+
+mod host;
+mod report;
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use tremula_graph::{ensure, error, options};
+use tremula_image::{Executable, HostTensor, StreamRole};
+use tremula_lower::StackSizes;
+use tremula_machine::{self as machine, Machine};
+
+use crate::{
+    Backend, Chip, Compiled, Cycles, Direction, Engine, Error, Geometry, OptionFlags, Result,
+    Session, StreamInfo, Streams, Workload, engine_options,
+};
+use host::{Host, RemoteMemory};
+
+/// Runs workloads as Colossus machine code, on this computer.
+#[derive(Clone, Debug, Default)]
+pub struct Emulator {
+    options: machine::Options,
+}
+
+impl Emulator {
+    /// An emulator set up by the `TREMULA_*` variables of the environment.
+    pub fn from_env() -> Result<Self> {
+        Ok(Self { options: machine::Options::from_env().map_err(|e| error!(Option, "{e}"))? })
+    }
+
+    /// The same, but running tile code on `engine`.
+    pub fn with_engine(mut self, engine: Engine) -> Self {
+        self.options.engine = engine;
+        self
+    }
+
+    /// The chip that `TREMULA_TARGET` asks for: a GC200 unless it says `ipu21`.
+    pub fn chip_from_env() -> Result<Chip> {
+        match std::env::var_os("TREMULA_TARGET") {
+            None => Ok(Chip::Gc200),
+            Some(name) if name == "ipu2" => Ok(Chip::Gc200),
+            Some(name) if name == "ipu21" => Ok(Chip::C600),
+            Some(name) => Err(error!(Option, "TREMULA_TARGET must be ipu2 or ipu21, not {name:?}")),
+        }
+    }
+
+    fn compiled(&self, executable: Executable) -> Box<dyn Compiled> {
+        Box::new(Lowered { executable: Arc::new(executable), options: self.options.clone() })
+    }
+}
+
+impl Backend for Emulator {
+    fn compile(&self, workload: &Workload, options: &OptionFlags) -> Result<Box<dyn Compiled>> {
+        let options = engine_options(options)?;
+        let stack = |context: &str| {
+            let given = ["debug", "target"]
+                .iter()
+                .find_map(|group| options.get(&format!("{group}.{context}StackSizeInBytes")));
+            given
+                .and_then(|value| options::integer(value))
+                .map(|bytes| bytes.try_into().unwrap_or(u32::MAX))
+        };
+        let executable = tremula_lower::lower(
+            workload,
+            StackSizes { worker: stack("worker"), supervisor: stack("supervisor") },
+        )?;
+        if let Some(path) = options.get("target.saveArchive").filter(|path| !path.is_empty()) {
+            save(Path::new(path), &executable.to_tile_archive())
+                .map_err(|e| error!(File, "cannot write {path}: {e}"))?;
+        }
+        Ok(self.compiled(executable))
+    }
+
+    fn deserialize(&self, bytes: &[u8]) -> Result<Box<dyn Compiled>> {
+        let executable = Executable::from_bytes(bytes)
+            .map_err(|e| error!(ObjectLoad, "cannot load the executable: {e}"))?;
+        Ok(self.compiled(executable))
+    }
+}
+
+/// Writes all of a file or none of it.
+fn save(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let folder = std::path::absolute(path)?.with_file_name("");
+    let mut file =
+        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+    file.write_all(bytes)?;
+    file.persist(path)?;
+    Ok(())
+}
+
+struct Lowered {
+    executable: Arc<Executable>,
+    options: machine::Options,
+}
+
+impl Compiled for Lowered {
+    fn load(&self) -> Result<Box<dyn Session>> {
+        let machine = Machine::load(self.executable.clone(), &self.options).map_err(translate)?;
+        let remote = RemoteMemory::new(&self.executable);
+        Ok(Box::new(Loaded { executable: self.executable.clone(), machine, remote }))
+    }
+
+    fn serialize(&self) -> Vec<u8> {
+        self.executable.to_bytes()
+    }
+
+    fn device(&self) -> Geometry {
+        self.executable.geometry
+    }
+
+    fn streams(&self) -> Vec<StreamInfo> {
+        let firsts = self.executable.streams.iter().filter(|stream| stream.replica == 0);
+        let fifos = firsts.filter_map(|stream| {
+            let replicas = match stream.role {
+                StreamRole::Fifo => self.executable.replicas,
+                StreamRole::Broadcast => 1,
+                _ => return None,
+            };
+            Some(StreamInfo {
+                name: stream.name.clone(),
+                direction: stream.direction,
+                bytes: stream.bytes() as usize,
+                replicas,
+            })
+        });
+        fifos.collect()
+    }
+
+    fn host_functions(&self) -> Vec<String> {
+        let calls = self
+            .executable
+            .streams
+            .iter()
+            .filter(|stream| stream.role == StreamRole::Call && stream.replica == 0);
+        calls.map(|stream| stream.name.clone()).collect()
+    }
+
+    fn summary(&self, options: &OptionFlags) -> Result<String> {
+        report::program(&self.executable, options)
+    }
+}
+
+struct Loaded {
+    executable: Arc<Executable>,
+    machine: Machine,
+    remote: RemoteMemory,
+}
+
+fn host_tensor<'e>(
+    executable: &'e Executable,
+    name: &str,
+    direction: Direction,
+) -> Result<(&'e HostTensor, usize)> {
+    let found = executable
+        .host_tensors
+        .iter()
+        .find(|tensor| tensor.name == name && tensor.direction == direction);
+    let verb = if direction == Direction::ToHost { "read" } else { "write" };
+    let tensor = found
+        .ok_or_else(|| error!(Stream, "there is no tensor that the host can {verb} as '{name}'"))?;
+    Ok((tensor, tensor.regions.iter().map(|region| region.bytes as usize).sum()))
+}
+
+fn sized_host_tensor<'e>(
+    executable: &'e Executable,
+    name: &str,
+    direction: Direction,
+    given: usize,
+) -> Result<&'e HostTensor> {
+    let (tensor, bytes) = host_tensor(executable, name, direction)?;
+    ensure!(
+        bytes == given,
+        Stream,
+        "tensor '{name}' has {bytes} bytes, and the host's buffer has {given}"
+    );
+    Ok(tensor)
+}
+
+impl Session for Loaded {
+    fn run(&mut self, program: usize, streams: &mut Streams) -> Result<Cycles> {
+        let count = self.executable.programs.len();
+        ensure!(
+            program < count,
+            ControlProgram,
+            "there is no program {program}: the executable has {count}"
+        );
+        let cycles =
+            self.machine.run(program, &mut Host::new(&self.executable, streams, &mut self.remote));
+        let machine::Cycles { compute, sync, exchange, host, .. } = cycles.map_err(translate)?;
+        Ok(Cycles { compute, sync, exchange, host })
+    }
+
+    fn tensor_bytes(&self, name: &str, direction: Direction) -> Result<usize> {
+        Ok(host_tensor(&self.executable, name, direction)?.1)
+    }
+
+    fn read_bytes(&mut self, name: &str, bytes: &mut [u8]) -> Result<()> {
+        let tensor = sized_host_tensor(&self.executable, name, Direction::ToHost, bytes.len())?;
+        self.machine.read(&tensor.regions, bytes).map_err(translate)
+    }
+
+    fn write_bytes(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
+        let tensor = sized_host_tensor(&self.executable, name, Direction::ToDevice, bytes.len())?;
+        self.machine.write(&tensor.regions, bytes).map_err(translate)
+    }
+
+    fn remote_row(&mut self, name: &str, row: u64, replica: u32) -> Result<&mut [u8]> {
+        self.remote.row(name, row, replica)
+    }
+
+    fn set_profiling(&mut self, enabled: bool) {
+        self.machine.set_profiling(enabled);
+    }
+
+    fn reset_profile(&mut self) {
+        self.machine.reset_profile();
+    }
+
+    fn summary(&self, options: &OptionFlags) -> Result<String> {
+        report::execution(&self.executable, self.machine.profile(), options)
+    }
+}
+
+fn translate(error: machine::Error) -> Error {
+    match error {
+        machine::Error::Host(cause) => {
+            cause.downcast().map_or_else(|other| error!(Callback, "{other}"), |ours| *ours)
+        }
+        machine::Error::Invalid { .. } => error!(ObjectLoad, "{error}"),
+        machine::Error::BadOption { .. } => error!(Option, "{error}"),
+        _ => error!(Application, "{error}"),
+    }
+}
