@@ -1,0 +1,41 @@
+// A rack of 64 emulated IPUs: each alone, then in pairs, in fours and so on.
+#pragma once
+
+#include <poplar/Device.hpp>
+
+namespace poplar {
+
+class DeviceManager {
+public:
+  static DeviceManager createDeviceManager() { return DeviceManager(); }
+
+  std::size_t getNumDevices() const { return 2 * Device::rackSize - 1; }
+
+  std::vector<Device> getDevices(const OptionFlags &options = {}) const {
+    tremula::checkOptions("a target", options);
+    const std::string chip = tremula::call<std::string>("host.default_chip");
+    std::vector<Device> devices;
+    for (unsigned size = 1; size <= Device::rackSize; size *= 2)
+      for (unsigned i = 0; i < Device::rackSize / size; ++i)
+        devices.emplace_back(Target(TargetType::IPU, chip, size),
+                             static_cast<unsigned>(devices.size()));
+    return devices;
+  }
+
+  std::vector<Device> getDevices(TargetType type, unsigned numIPUs,
+                                 const OptionFlags &options = {}) const {
+    std::vector<Device> devices;
+    for (const Device &device : getDevices(options))
+      if (type == TargetType::IPU && device.getTarget().getNumIPUs() == numIPUs)
+        devices.push_back(device);
+    return devices;
+  }
+
+  Device getDevice(unsigned id, const OptionFlags &options = {}) const {
+    if (id >= getNumDevices())
+      throw runtime_error("there is no device " + std::to_string(id));
+    return getDevices(options)[id];
+  }
+};
+
+} // namespace poplar

@@ -1,0 +1,4 @@
+// Its declarations are in the header below.
+#pragma once
+
+#include <poplar/OptionFlags.hpp>

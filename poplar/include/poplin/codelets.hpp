@@ -1,0 +1,10 @@
+// Each operation adds the codelets that it needs, so there is nothing to add ahead of them.
+#pragma once
+
+#include <tremula/Library.hpp>
+
+namespace poplin {
+
+inline void addCodelets(poplar::Graph &) {}
+
+} // namespace poplin
