@@ -1,0 +1,59 @@
+//! Opening what the commands take, and saving what they make.
+
+use anyhow::{Context, Result, anyhow};
+use std::io::Write;
+use std::path::Path;
+use tempfile::NamedTempFile;
+use tremula_image::{Executable, FormatError};
+use tremula_object::{Arch, Archive, Codelets, Object};
+
+pub enum Content {
+    /// An archive, or a lone object as if it were one.
+    Codelets(Archive),
+    Executable(Box<Executable>),
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+pub fn open(path: &Path) -> Result<Content> {
+    let (bytes, name) = (read(path)?, path.display().to_string());
+    Ok(match Executable::from_bytes(&bytes) {
+        Err(FormatError::Foreign) if bytes.starts_with(b"\x7fELF") => {
+            let object = Object::read(&bytes, &name)?;
+            Content::Codelets(Archive { targets: vec![Codelets { vertices: Vec::new(), object }] })
+        }
+        Err(FormatError::Foreign) => Content::Codelets(Archive::read(&bytes, &name)?),
+        executable => Content::Executable(Box::new(executable.context(name)?)),
+    })
+}
+
+pub fn choose<'a>(archive: &'a Archive, target: Option<Arch>, path: &Path) -> Result<&'a Codelets> {
+    let wanted = target.map_or("ipu2 or ipu21", Arch::name);
+    let found = target.map_or(archive.targets.first(), |arch| archive.target(arch));
+    found.ok_or_else(|| anyhow!("{} has no code for {wanted}", path.display()))
+}
+
+/// A file that takes the place of `path` only when it is whole.
+pub struct Pending<'a> {
+    file: NamedTempFile,
+    path: &'a Path,
+}
+
+impl<'a> Pending<'a> {
+    pub fn create(path: &'a Path) -> Result<Self> {
+        let beside = |path: &Path| tempfile::Builder::new().make_in(path.with_file_name(""), |name| std::fs::File::create_new(name));
+        let file = std::path::absolute(path).and_then(|path| beside(&path));
+        Ok(Pending { file: file.with_context(|| format!("cannot write {}", path.display()))?, path })
+    }
+
+    pub fn finish(mut self, bytes: &[u8]) -> Result<()> {
+        let written = self.file.write_all(bytes).and_then(|()| Ok(self.file.persist(self.path)?));
+        written.map(drop).with_context(|| format!("cannot write {}", self.path.display()))
+    }
+}
+
+pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
+    Pending::create(path)?.finish(bytes)
+}

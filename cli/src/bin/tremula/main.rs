@@ -1,0 +1,99 @@
+//! `tremula`: runs saved executables, and looks inside them and inside codelet archives.
+
+mod files;
+mod inspect;
+mod listing;
+mod npy;
+mod run;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use files::Content;
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use tremula_object::Arch;
+
+/// An emulator for Graphcore's IPU.
+#[derive(Parser)]
+#[command(name = "tremula", version)]
+enum Command {
+    /// Run a saved executable or tile archive, with its streams bound to files
+    Run(run::Arguments),
+    /// Show the vertices, fields and symbols of an archive, or the memory of an executable
+    Inspect {
+        /// A codelet archive, an object, an executable or a tile archive
+        file: PathBuf,
+        /// Show only this architecture of an archive
+        #[arg(long)]
+        target: Option<Arch>,
+        /// Show the symbols and variables of this tile of an executable
+        #[arg(long)]
+        tile: Option<u32>,
+    },
+    /// Print code as assembly. That of an archive or object assembles back to the same bytes
+    Disasm {
+        /// A codelet archive, an object, an executable or a tile archive
+        file: PathBuf,
+        /// The architecture to take from an archive [default: its first]
+        #[arg(long)]
+        target: Option<Arch>,
+        /// Print only the code of this tile of an executable
+        #[arg(long)]
+        tile: Option<u32>,
+    },
+    /// Write the ELF object of a codelet archive
+    Extract {
+        /// A codelet archive
+        file: PathBuf,
+        /// The architecture to take [default: the archive's first]
+        #[arg(long)]
+        target: Option<Arch>,
+        /// Where to write the object
+        #[arg(short, long)]
+        output: PathBuf,
+    },
+}
+
+fn execute(command: Command) -> Result<()> {
+    let text = match command {
+        Command::Run(arguments) => return run::run(&arguments),
+        Command::Inspect { file, target, tile } => match files::open(&file)? {
+            Content::Codelets(archive) if target.is_none() && !archive.targets.is_empty() => {
+                archive.targets.iter().map(inspect::codelets).collect::<Vec<_>>().join("\n")
+            }
+            Content::Codelets(archive) => inspect::codelets(files::choose(&archive, target, &file)?),
+            Content::Executable(executable) => match tile {
+                Some(tile) => inspect::tile(&executable, tile)?,
+                None => inspect::executable(&executable),
+            },
+        },
+        Command::Disasm { file, target, tile } => match files::open(&file)? {
+            Content::Codelets(archive) => tremula_assembler::disassemble(&files::choose(&archive, target, &file)?.object),
+            Content::Executable(executable) => match tile {
+                Some(tile) => inspect::image_of(&executable, tile)?.map_or(String::new(), listing::image),
+                None => executable.images.iter().map(listing::image).collect::<Vec<_>>().join("\n"),
+            },
+        },
+        Command::Extract { file, target, output } => {
+            let Content::Codelets(archive) = files::open(&file)? else {
+                bail!("{}: not a codelet archive, but an executable", file.display());
+            };
+            return files::save(&output, &files::choose(&archive, target, &file)?.object.write());
+        }
+    };
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}
+
+fn main() -> ExitCode {
+    match execute(Command::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("tremula: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

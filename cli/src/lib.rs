@@ -1,1 +1,0 @@
-//! The tremula and popc commands.
