@@ -206,6 +206,10 @@ impl Assembler {
                     value.ok_or_else(|| fixup.at.error("expected a symbol"))?,
                 )));
             }
+            // As in Graphcore's assembler, the size of what is not here is never looked at.
+            Pending::Size { symbol, .. } if self.symbols.place(*symbol).is_none() => {
+                return Ok(None);
+            }
             Pending::Size { expr, symbol } => {
                 let value = evaluate(expr)?;
                 let unknown = || fixup.at.error(self.symbols.why_not_constant(&value));

@@ -83,7 +83,11 @@ impl Assembler {
 
     fn bind(&mut self, cursor: &mut Cursor, binding: Binding) -> Result<(), Error> {
         cursor.list(|cursor| {
-            cursor.name().map(|name| self.symbols.entry(&name).binding = Some(binding))
+            // Graphcore's assembler lets a stray `@function` pass here.
+            if !cursor.eat("@function") {
+                self.symbols.entry(&cursor.name()?).binding = Some(binding);
+            }
+            Ok(())
         })
     }
 

@@ -88,11 +88,11 @@ impl Assembler {
             return Err(at.error(format!("unknown instruction `{mnemonic}`")));
         };
         let all = Op::ALL[index].forms();
-        let matched = |form: &Form| {
+        let matched = |form: &Form, exactly: bool| {
             let fits =
                 |(operand, argument): &(&tremula_isa::Operand, &Argument)| match argument.written {
                     Written::Register(register, suffix) => {
-                        (operand.kind, operand.suffix) == (register.kind, suffix)
+                        register.fits(operand.kind, exactly) && operand.suffix == suffix
                     }
                     Written::Value(_) => {
                         operand.kind.registers() == 0 && immediate.is_none_or(|k| k == operand.kind)
@@ -100,15 +100,20 @@ impl Assembler {
                 };
             form.operands.iter().zip(&arguments).take_while(fits).count()
         };
-        let complete = |form: &&Form| {
-            form.operands.len() == arguments.len() && matched(form) == arguments.len()
+        let complete = |form: &Form, exactly: bool| {
+            form.operands.len() == arguments.len() && matched(form, exactly) == arguments.len()
         };
-        let mut forms: Vec<_> = all.iter().filter(complete).collect();
+        let exactly = all.iter().any(|form| complete(form, true));
+        let mut forms: Vec<_> = all.iter().filter(|form| complete(form, exactly)).collect();
         forms.sort_by_key(|form| {
             form.operands.iter().any(|o| matches!(o.kind, Kind::High12 | Kind::Unsigned(16)))
         });
         let Some(first) = forms.first() else {
-            let guilty = all.iter().map(matched).max().and_then(|index| arguments.get(index));
+            let guilty = all
+                .iter()
+                .map(|form| matched(form, false))
+                .max()
+                .and_then(|index| arguments.get(index));
             let usage: Vec<_> = all.iter().map(|form| format!("`{}`", form.syntax())).collect();
             return Err(guilty
                 .map_or(&at, |argument| &argument.at)

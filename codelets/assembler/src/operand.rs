@@ -12,6 +12,18 @@ pub struct Register {
     pub number: u32,
 }
 
+impl Register {
+    /// Whether it can be an operand of `kind`. Graphcore's assembler also takes the spellings
+    /// that give the same bits: either zero register, and `:B` and `:BL` for each other.
+    pub fn fits(self, kind: Kind, exactly: bool) -> bool {
+        let same_bits = matches!(
+            (self.kind, kind, self.number),
+            (Kind::A, Kind::M, 15) | (Kind::AWord, Kind::ALow, _) | (Kind::ALow, Kind::AWord, _)
+        );
+        self.kind == kind || (same_bits && !exactly)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Written {
     /// With its suffix, such as `+=`.

@@ -43,9 +43,15 @@ pub struct Pending<'a> {
 
 impl<'a> Pending<'a> {
     pub fn create(path: &'a Path) -> Result<Self> {
-        let beside = |path: &Path| tempfile::Builder::new().make_in(path.with_file_name(""), |name| std::fs::File::create_new(name));
+        let beside = |path: &Path| {
+            tempfile::Builder::new()
+                .make_in(path.with_file_name(""), |name| std::fs::File::create_new(name))
+        };
         let file = std::path::absolute(path).and_then(|path| beside(&path));
-        Ok(Pending { file: file.with_context(|| format!("cannot write {}", path.display()))?, path })
+        Ok(Pending {
+            file: file.with_context(|| format!("cannot write {}", path.display()))?,
+            path,
+        })
     }
 
     pub fn finish(mut self, bytes: &[u8]) -> Result<()> {

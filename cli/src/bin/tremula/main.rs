@@ -62,16 +62,22 @@ fn execute(command: Command) -> Result<()> {
             Content::Codelets(archive) if target.is_none() && !archive.targets.is_empty() => {
                 archive.targets.iter().map(inspect::codelets).collect::<Vec<_>>().join("\n")
             }
-            Content::Codelets(archive) => inspect::codelets(files::choose(&archive, target, &file)?),
+            Content::Codelets(archive) => {
+                inspect::codelets(files::choose(&archive, target, &file)?)
+            }
             Content::Executable(executable) => match tile {
                 Some(tile) => inspect::tile(&executable, tile)?,
                 None => inspect::executable(&executable),
             },
         },
         Command::Disasm { file, target, tile } => match files::open(&file)? {
-            Content::Codelets(archive) => tremula_assembler::disassemble(&files::choose(&archive, target, &file)?.object),
+            Content::Codelets(archive) => {
+                tremula_assembler::disassemble(&files::choose(&archive, target, &file)?.object)
+            }
             Content::Executable(executable) => match tile {
-                Some(tile) => inspect::image_of(&executable, tile)?.map_or(String::new(), listing::image),
+                Some(tile) => {
+                    inspect::image_of(&executable, tile)?.map_or(String::new(), listing::image)
+                }
                 None => executable.images.iter().map(listing::image).collect::<Vec<_>>().join("\n"),
             },
         },

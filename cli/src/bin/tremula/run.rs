@@ -42,19 +42,33 @@ struct Port<'a> {
 }
 
 impl<'a> Port<'a> {
-    fn find(executable: &Executable, (name, path): &'a (String, PathBuf), direction: Direction) -> Result<Port<'a>> {
-        let fifos = executable.streams.iter().filter(|stream| matches!(stream.role, StreamRole::Fifo | StreamRole::Broadcast));
+    fn find(
+        executable: &Executable,
+        (name, path): &'a (String, PathBuf),
+        direction: Direction,
+    ) -> Result<Port<'a>> {
+        let fifos = executable
+            .streams
+            .iter()
+            .filter(|stream| matches!(stream.role, StreamRole::Fifo | StreamRole::Broadcast));
         let streams: Vec<_> = fifos.filter(|stream| stream.direction == direction).collect();
-        let tensors = || executable.host_tensors.iter().filter(|tensor| tensor.direction == direction);
+        let tensors =
+            || executable.host_tensors.iter().filter(|tensor| tensor.direction == direction);
         let named: Vec<_> = streams.iter().filter(|stream| stream.name == *name).collect();
-        let element = named.first().map(|stream| stream.element).or(tensors().find(|t| t.name == *name).map(|t| t.element));
+        let element = named
+            .first()
+            .map(|stream| stream.element)
+            .or(tensors().find(|t| t.name == *name).map(|t| t.element));
         let element = element.ok_or_else(|| {
-            let firsts = streams.iter().filter(|stream| stream.replica == 0).map(|stream| &stream.name);
+            let firsts =
+                streams.iter().filter(|stream| stream.replica == 0).map(|stream| &stream.name);
             let known: Vec<_> = firsts.chain(tensors().map(|tensor| &tensor.name)).collect();
             let kind = if direction == Direction::ToDevice { "input" } else { "output" };
             anyhow!("the executable has no {kind} {name:?}; it has {known:?}")
         })?;
-        let stream = named.first().map(|first| (first.elements, named.iter().map(|stream| stream.replica).collect()));
+        let stream = named
+            .first()
+            .map(|first| (first.elements, named.iter().map(|stream| stream.replica).collect()));
         Ok(Port { name, path, element, stream, content: Mutex::default() })
     }
 
@@ -73,12 +87,18 @@ impl<'a> Port<'a> {
     fn load(self) -> Result<Self> {
         let mut bytes = files::read(self.path)?;
         if self.is_npy() {
-            bytes = npy::decode(&bytes, self.element).with_context(|| format!("cannot use {}", self.path.display()))?.to_vec();
+            bytes = npy::decode(&bytes, self.element)
+                .with_context(|| format!("cannot use {}", self.path.display()))?
+                .to_vec();
         }
         if let Some((elements, _)) = self.stream {
-            let (transfer, length) = (elements * u64::from(self.element.size()), bytes.len() as u64);
+            let (transfer, length) =
+                (elements * u64::from(self.element.size()), bytes.len() as u64);
             let (path, name) = (self.path.display(), self.name);
-            anyhow::ensure!(length.is_multiple_of(transfer), "{path} has {length} bytes, and {name:?} takes {transfer} at a time");
+            anyhow::ensure!(
+                length.is_multiple_of(transfer),
+                "{path} has {length} bytes, and {name:?} takes {transfer} at a time"
+            );
         }
         self.content().0 = bytes;
         Ok(self)
@@ -87,7 +107,12 @@ impl<'a> Port<'a> {
     fn feed(&self, buffer: &mut [u8], repeat: bool) -> tremula::Result<()> {
         let (bytes, given) = &mut *self.content();
         let start = if repeat && *given == bytes.len() { 0 } else { *given };
-        let ran_out = || Error::new(ErrorKind::Stream, format!("{} has run out; --repeat-inputs starts it again", self.path.display()));
+        let ran_out = || {
+            Error::new(
+                ErrorKind::Stream,
+                format!("{} has run out; --repeat-inputs starts it again", self.path.display()),
+            )
+        };
         buffer.copy_from_slice(bytes.get(start..start + buffer.len()).ok_or_else(ran_out)?);
         *given = start + buffer.len();
         Ok(())
@@ -97,18 +122,31 @@ impl<'a> Port<'a> {
     fn save(&self, file: Pending) -> Result<()> {
         let bytes = &self.content().0;
         let elements = bytes.len() as u64 / u64::from(self.element.size());
-        let shape = self.stream.as_ref().map_or(vec![elements], |&(row, _)| vec![elements / row.max(1), row]);
-        if self.is_npy() { file.finish(&npy::encode(bytes, self.element, &shape)?) } else { file.finish(bytes) }
+        let shape = self
+            .stream
+            .as_ref()
+            .map_or(vec![elements], |&(row, _)| vec![elements / row.max(1), row]);
+        if self.is_npy() {
+            file.finish(&npy::encode(bytes, self.element, &shape)?)
+        } else {
+            file.finish(bytes)
+        }
     }
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (bytes, name) = (files::read(&arguments.file)?, arguments.file.display().to_string());
     let executable = Executable::from_bytes(&bytes).context(name)?;
-    let inputs = arguments.input.iter().map(|binding| Port::find(&executable, binding, Direction::ToDevice)?.load());
-    let outputs = arguments.output.iter().map(|binding| Port::find(&executable, binding, Direction::ToHost));
-    let (inputs, outputs) = (inputs.collect::<Result<Vec<_>>>()?, outputs.collect::<Result<Vec<_>>>()?);
-    let files = outputs.iter().map(|port| Pending::create(port.path)).collect::<Result<Vec<_>>>()?;
+    let inputs = arguments
+        .input
+        .iter()
+        .map(|binding| Port::find(&executable, binding, Direction::ToDevice)?.load());
+    let outputs =
+        arguments.output.iter().map(|binding| Port::find(&executable, binding, Direction::ToHost));
+    let (inputs, outputs) =
+        (inputs.collect::<Result<Vec<_>>>()?, outputs.collect::<Result<Vec<_>>>()?);
+    let files =
+        outputs.iter().map(|port| Pending::create(port.path)).collect::<Result<Vec<_>>>()?;
 
     let mut session = Emulator::from_env()?.deserialize(&bytes)?.load()?;
     let mut streams = Streams::new();
@@ -117,7 +155,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             session.write_bytes(port.name, &port.content().0)?;
         }
         for &replica in port.replicas() {
-            streams.input_with(port.name, replica, |buffer| port.feed(buffer, arguments.repeat_inputs));
+            streams.input_with(port.name, replica, |buffer| {
+                port.feed(buffer, arguments.repeat_inputs)
+            });
         }
     }
     for port in &outputs {
@@ -131,7 +171,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     for &program in &arguments.program {
         let cycles = session.run(program, &mut streams)?;
         let tremula::Cycles { compute, sync, exchange, host, .. } = cycles;
-        eprintln!("program {program}: {} cycles (compute {compute}, sync {sync}, exchange {exchange}, host {host})", cycles.total());
+        eprintln!(
+            "program {program}: {} cycles (compute {compute}, sync {sync}, exchange {exchange}, host {host})",
+            cycles.total()
+        );
     }
     for (port, file) in outputs.iter().zip(files) {
         if port.stream.is_none() {
