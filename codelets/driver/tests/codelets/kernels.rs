@@ -1,6 +1,6 @@
 //! Compiled inner loops against hand-written ones. `--nocapture` prints the table.
 
-use crate::support::{Bench, FREE_MEMORY, compile, data, source};
+use crate::support::{Bench, FREE_MEMORY, STACKS, compile, data, source};
 use tremula_driver::Input;
 use tremula_image::LaunchKind::Worker;
 use tremula_isa::WORKERS;
@@ -61,7 +61,7 @@ fn inner_loops_are_within_a_quarter_of_hand_written_ones() {
         KERNELS.iter().flat_map(|name| [name.to_string(), format!("{name}_by_hand")]).collect();
     let entries: Vec<_> =
         symbols.iter().map(|symbol| (&**symbol, Worker)).chain([("entry", Worker)]).collect();
-    let mut bench = Bench::new(&compile(&inputs, "-O2"), &entries).unwrap();
+    let mut bench = Bench::new(&compile(&inputs, "-O2"), &entries, STACKS).unwrap();
     let mut slow = Vec::new();
     println!("{:12} compiled  by hand", "kernel");
     for pair in symbols.chunks(2) {

@@ -11,7 +11,8 @@ use tremula_tile::{Bytes, Cause, Code, Interpreter, Phase, Tile};
 /// Where tests put a vertex's state and data: above any program's globals and stacks.
 pub const FREE_MEMORY: u32 = 0xd0000;
 const CYCLE_LIMIT: u64 = 6_000_000_000;
-const STACKS: StackSizes = StackSizes { worker: Some(56 * 1024), supervisor: Some(8 * 1024) };
+/// Enough for recursion, and for the largest frames of random programs.
+pub const STACKS: StackSizes = StackSizes { worker: Some(56 * 1024), supervisor: Some(8 * 1024) };
 
 pub fn source(name: &str, text: &str) -> Input {
     Input::Source { name: name.to_owned(), text: text.to_owned() }
@@ -46,11 +47,11 @@ pub struct Run {
 }
 
 impl Bench {
-    pub fn new(archive: &Archive, entries: &[(&str, LaunchKind)]) -> Result<Bench, String> {
+    pub fn new(archive: &Archive, entries: &[(&str, LaunchKind)], stacks: StackSizes) -> Result<Bench, String> {
         let (object, runtime) =
             (&archive.targets[0].object, tremula_driver::runtime(Arch::Ipu2).unwrap());
         let image = Linker::new(&[object], &runtime)
-            .and_then(|linker| linker.link(entries, STACKS))
+            .and_then(|linker| linker.link(entries, stacks))
             .map_err(|error| error.to_string())?;
         let memory = vec![0; memory_map::SIZE as usize].try_into().unwrap();
         let mut bench = Bench {
@@ -120,7 +121,7 @@ pub fn run_main(inputs: &[Input], flags: &str) -> Result<Run, String> {
         "int main(int, char **);\n__attribute__((colossus_vertex)) void entry(void) { main(1, 0); }",
     );
     let archive = Archive::merge([try_compile(inputs, flags)?, compile(&[entry], "")]).unwrap();
-    Bench::new(&archive, &[("entry", LaunchKind::Worker)])?.run("entry", LaunchKind::Worker)
+    Bench::new(&archive, &[("entry", LaunchKind::Worker)], STACKS)?.run("entry", LaunchKind::Worker)
 }
 
 /// What a program prints when the host's compiler builds it with a 32-bit `long` and IEEE floats.

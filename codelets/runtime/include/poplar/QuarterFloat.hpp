@@ -7,17 +7,20 @@ struct quarter {
   unsigned char bits;
 };
 
-namespace poplar {
-
-/// Bit 7 is the format, and bits 5 to 0 the scale.
-using MetadataType = unsigned char;
-
 /// A value is its code times two to the power of the scale.
 struct quarter_metadata {
   enum format : unsigned char { f152, f143 };
   format fmt;
   signed char scale;
 };
+
+namespace poplar {
+
+using ::quarter;
+using ::quarter_metadata;
+
+/// Bit 7 is the format, and bits 5 to 0 the scale.
+using MetadataType = unsigned char;
 
 inline quarter_metadata unpackMetadata(const MetadataType *packed) {
   return {quarter_metadata::format(*packed >> 7),

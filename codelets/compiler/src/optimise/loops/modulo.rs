@@ -113,24 +113,24 @@ impl Body<'_> {
         })
     }
 
-    /// The schedule with the shortest interval that the search finds, and then the fewest stages.
+    /// The best schedule that the search finds. Each further stage adds a copy of the body, so it
+    /// must save an eighth of the time.
     pub fn schedule(&self) -> Option<Schedule> {
         let (edges, count) = (self.edges(), self.insts.len());
         let aux = self.insts.iter().filter(|inst| inst.is_aux()).count();
-        (aux.max(count - aux) as i32..=count as i32).find_map(|interval| {
-            let gaps = least_gaps(&edges, count, interval)?;
-            (1..=MAX_STAGES).find_map(|stages| {
-                let schedule = Schedule { interval, times: vec![0; count] };
-                let mut search = Search {
-                    body: self,
-                    gaps: &gaps,
-                    length: stages * interval,
-                    budget: BUDGET,
-                    schedule,
-                };
+        let intervals = aux.max(count - aux) as i32..=count as i32;
+        let feasible: Vec<_> = intervals.filter_map(|interval| Some((interval, least_gaps(&edges, count, interval)?))).collect();
+        let mut best: Option<Schedule> = None;
+        for stages in 1..=MAX_STAGES {
+            let longest = best.as_ref().map_or(i32::MAX, |best| best.interval * 7 / 8);
+            let found = feasible.iter().take_while(|entry| entry.0 <= longest).find_map(|(interval, gaps)| {
+                let schedule = Schedule { interval: *interval, times: vec![0; count] };
+                let mut search = Search { body: self, gaps, length: stages * interval, budget: BUDGET, schedule };
                 search.place(count).then_some(search.schedule)
-            })
-        })
+            });
+            best = found.or(best);
+        }
+        best
     }
 }
 

@@ -1,7 +1,8 @@
 //! Rewrites a loop of one block so that its iterations overlap as its modulo schedule says.
 //!
 //! A prologue starts the first iterations, a kernel runs one stage of each, and an epilogue
-//! finishes the last. The original loop stays, for counts too small to fill the pipeline.
+//! finishes the last. With more than two stages the original loop stays, for counts too small for
+//! the prologue.
 
 use super::modulo::{Body, Schedule};
 use super::recurrence::Recurrence;
@@ -143,15 +144,20 @@ pub fn overlap(b: &mut Builder, counted: Counted, addresses: &[Option<Recurrence
 
     let join = b.function.split_edge(original, counted.exit);
     let short_entry = b.function.split_edge(counted.entry, original);
-    let [prologue, body, epilogue] = [(); 3].map(|()| b.function.add_block());
+    let [prologue, entry, body, epilogue] = [(); 4].map(|()| b.function.add_block());
     (b.block, b.at) = (counted.entry, None);
-    let too_few = b.int(IntOp::Below, counted.repeats, stages - 1);
+    let too_few = b.int(IntOp::Below, counted.repeats, (stages - 2).max(0));
     b.branch(too_few, short_entry, prologue);
 
     b.block = prologue;
     let mut values: Values =
         initial.into_iter().map(|(name, value)| (name, b.in_register(value))).collect();
     (1..stages).for_each(|started| pass(b, &kernel, 0..started, &mut values));
+    let all_started = if stages == 1 { Arg::ZERO } else { b.int(IntOp::Equal, counted.repeats, stages - 2) };
+    b.branch(all_started, epilogue, entry);
+    let started = values.clone();
+
+    b.block = entry;
     let repeats = b.int(IntOp::Sub, counted.repeats, stages - 1);
     b.end(Op::Jump, &[], &[body]);
 
@@ -161,7 +167,7 @@ pub fn overlap(b: &mut Builder, counted: Counted, addresses: &[Option<Recurrence
         let result = b.function.register(name.class);
         phis.push((
             name,
-            Phi { result, inputs: vec![(prologue, std::mem::replace(value, result.into()))] },
+            Phi { result, inputs: vec![(entry, std::mem::replace(value, result.into()))] },
         ));
     }
     pass(b, &kernel, 0..stages, &mut values);
@@ -170,6 +176,11 @@ pub fn overlap(b: &mut Builder, counted: Counted, addresses: &[Option<Recurrence
     b.end(Op::Branch(Test::NonZero), &[repeats], &[body, epilogue]);
 
     b.block = epilogue;
+    for (name, first) in started.into_iter().filter(|_| all_started != Arg::ZERO) {
+        let result = b.function.register(name.class);
+        let last = values.insert(name, result.into()).unwrap_or(first);
+        b.function.blocks[epilogue].phis.push(Phi { result, inputs: vec![(prologue, first), (body, last)] });
+    }
     (1..stages).for_each(|finished| pass(b, &kernel, finished..stages, &mut values));
     b.end(Op::Jump, &[], &[join]);
 
@@ -186,9 +197,7 @@ pub fn overlap(b: &mut Builder, counted: Counted, addresses: &[Option<Recurrence
             .push(Phi { result, inputs: vec![(original, reg.into()), (epilogue, values[&reg])] });
     }
     counting::count_down(b, Counted { entry: short_entry, exit: join, ..counted });
-    Counted {
-        entry: prologue,
-        header: body,
+    Counted { entry, header: body,
         latch: body,
         exit: epilogue,
         repeats,
