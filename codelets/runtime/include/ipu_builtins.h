@@ -1,6 +1,7 @@
 // Names that pick a variant of a builtin by the types of their arguments.
 #pragma once
 #include <ipudef.h>
+#include <poplar/TileConstants.hpp>
 
 #define __IPU_OVERLOAD __IPU_INLINE __attribute__((overloadable))
 #define __IPU_UNARY(R, name, T, variant)                                                           \

@@ -197,3 +197,59 @@ impl Checker {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Context;
+    use crate::mir::{Block, Class, Goal, IntOp};
+
+    fn function(insts: Vec<Inst>) -> Function {
+        let blocks = vec![Block { insts, ..Block::default() }];
+        let (slots, symbols) = Default::default();
+        Function {
+            context: Context::Worker,
+            goal: Goal::Speed,
+            vertex_entry: false,
+            blocks,
+            slots,
+            symbols,
+            outgoing: 0,
+            register_count: 64,
+        }
+    }
+
+    /// `x` lives across a call and `y`'s definition, and the call destroys `$m0`.
+    fn program(x: Reg, y: Reg) -> Vec<Inst> {
+        let insts = [
+            Inst::new(Op::effect("get"), &[x], &[]),
+            Inst::new(Op::Call { clobbers: 1, returns_twice: false }, &[], &[]),
+            Inst::new(Op::effect("get"), &[y], &[]),
+            Inst::new(Op::Int(IntOp::Add), &[y], &[x.into(), y.into()]),
+        ];
+        (0..).zip(insts).map(|(origin, inst)| Inst { origin: Some(origin), ..inst }).collect()
+    }
+
+    fn accepts(allocated: Vec<Inst>) -> bool {
+        let [x, y] = [40, 41].map(|id| Reg { id, class: Class::Main });
+        check(&function(program(x, y)), &function(allocated)).is_ok()
+    }
+
+    #[test]
+    fn rejects_shared_and_clobbered_registers() {
+        assert!(accepts(program(Reg::main(7), Reg::main(0))));
+        assert!(!accepts(program(Reg::main(7), Reg::main(7))));
+        assert!(!accepts(program(Reg::main(0), Reg::main(1))));
+    }
+
+    #[test]
+    fn follows_values_through_slots() {
+        let reloading = |slot| {
+            let mut insts = program(Reg::main(0), Reg::main(1));
+            insts.insert(3, Inst::reload(Reg::main(0), slot));
+            insts.insert(1, Inst::spill(Reg::main(0), 5));
+            insts
+        };
+        assert!(accepts(reloading(5)) && !accepts(reloading(6)));
+    }
+}

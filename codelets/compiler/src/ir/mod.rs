@@ -298,6 +298,8 @@ pub(crate) enum Operation {
         ty: Type,
     },
     Call(Box<Call>),
+    /// Read only so far that it can be refused with its source line.
+    Atomic,
     Return(Option<Value>),
     Jump(usize),
     Branch {

@@ -135,6 +135,7 @@ impl Lowering<'_> {
             ties: Vec::new(),
             literals: Vec::new(),
             jumps,
+            is_last: self.nothing_follows,
         };
         let mut statement = Statement::default();
         let mut arguments = call.arguments.iter().map(|argument| &argument.0);

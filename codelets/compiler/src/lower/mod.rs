@@ -27,6 +27,8 @@ struct Lowering<'a> {
     memory: memory::State,
     /// Where the arguments after the named ones start.
     variable_arguments: Arg,
+    /// Whether the current instruction is the last call before an `unreachable`.
+    nothing_follows: bool,
 }
 
 /// What failed, and the debug location of the instruction at fault.
@@ -58,6 +60,7 @@ pub fn lower(unit: &Unit, instance: &Instance) -> Result<mir::Function, Failure>
         locals: vec![None; source.local_count],
         memory: memory::State::default(),
         variable_arguments: Arg::ZERO,
+        nothing_follows: false,
     };
     lowering.body().map_err(|message| (message, lowering.b.at))?;
     function.remove_unreachable_blocks();
@@ -83,7 +86,13 @@ impl Lowering<'_> {
                 return Err("a block is empty".to_owned());
             };
             let tail_call = self.tail_call(rest, last);
-            for instruction in &rest[..rest.len() - usize::from(tail_call.is_some())] {
+            let doomed = matches!(last.operation, Operation::Unreachable);
+            let last_call =
+                rest.iter().rposition(|each| matches!(each.operation, Operation::Call(_)));
+            for (position, instruction) in
+                rest[..rest.len() - usize::from(tail_call.is_some())].iter().enumerate()
+            {
+                self.nothing_follows = doomed && last_call == Some(position);
                 self.instruction(instruction)?;
             }
             self.b.at = last.debug;
@@ -216,6 +225,7 @@ impl Lowering<'_> {
             }
             Operation::NextArgument { list, ty } => self.next_argument(list, ty),
             Operation::Call(call) => self.call(call),
+            Operation::Atomic => Err("a tile has no atomic operations".to_owned()),
             _ => Err("an instruction is out of place".to_owned()),
         }
     }

@@ -123,6 +123,7 @@ impl Inst {
             Op::Call { .. } => Reg::LINK.units(),
             // The epilogue runs first.
             Op::TailCall => CALLEE_SAVED,
+            Op::Assembly(assembly) if assembly.is_last => assembly.clobbers | CALLEE_SAVED,
             _ => self.clobbers(),
         }
     }

@@ -121,6 +121,8 @@ pub struct Assembly {
     /// The arguments that are printed as constants.
     pub literals: Vec<usize>,
     pub jumps: bool,
+    /// Nothing runs after it. It may be a `longjmp`, which loads preserved registers unannounced.
+    pub is_last: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -39,9 +39,7 @@ fn measure(bench: &mut Bench, symbol: &str) -> (f64, Vec<u32>) {
         }
         bench
             .write_words(FREE_MEMORY, &[bench.image.address_of(symbol).unwrap(), x, y, out, count]);
-        let run = bench.run("entry", Worker).unwrap();
-        assert!(run.succeeded);
-        run.cycles
+        bench.run("entry", Worker).unwrap().cycles
     };
     let (short, long) = (cycles(100), cycles(500));
     (

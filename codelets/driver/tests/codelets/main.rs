@@ -1,6 +1,10 @@
 //! Compiles programs and runs them on an emulated tile.
 
+mod driver;
 mod kernels;
+mod maths;
+mod programs;
 mod random;
 mod support;
 mod vector_programs;
+mod vertices;

@@ -11,6 +11,8 @@ use std::process::Command;
 
 /// Some of Csmith's programs never end, and a tile is much slower than the host.
 const HOST_SECONDS: f32 = 0.3;
+/// Others reach members of packed structs through plain pointers, which is undefined and faults on a tile.
+const ALIGNED_ONLY: &str = "-fsanitize=alignment -fsanitize-undefined-trap-on-error";
 
 fn seeds(default: Range<u64>) -> Range<u64> {
     let Ok(range) = std::env::var("TREMULA_SEEDS") else { return default };
@@ -23,7 +25,11 @@ fn campaign(seeds: Range<u64>, flags: &str, generate: impl Fn(u64, &Path) + Sync
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join(format!("seed{seed}.c"));
         generate(seed, &path);
-        let problems = differences(&path, flags, &on_host(&path, flags, HOST_SECONDS)?);
+        let problems = differences(
+            &path,
+            flags,
+            &on_host(&path, &format!("{flags} {ALIGNED_ONLY}"), HOST_SECONDS)?,
+        );
         problems.iter().for_each(|problem| eprintln!("{problem}"));
         Some(problems.len())
     };
@@ -31,7 +37,7 @@ fn campaign(seeds: Range<u64>, flags: &str, generate: impl Fn(u64, &Path) + Sync
     let compared: Vec<usize> = seeds.into_par_iter().filter_map(outcome).collect();
     let failed = compared.iter().filter(|&&problems| problems > 0).count();
     println!(
-        "{} of {total} programs ended on the host and were compared; {failed} differed",
+        "{} of {total} programs ran to their end on the host and were compared; {failed} differed",
         compared.len()
     );
     assert!(failed == 0 && 2 * compared.len() > total);

@@ -1,5 +1,6 @@
 //! Runs compiled code on one tile, and the same source on the host.
 
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use tremula_driver::{Arch, Archive, Input, Options};
@@ -47,7 +48,11 @@ pub struct Run {
 }
 
 impl Bench {
-    pub fn new(archive: &Archive, entries: &[(&str, LaunchKind)], stacks: StackSizes) -> Result<Bench, String> {
+    pub fn new(
+        archive: &Archive,
+        entries: &[(&str, LaunchKind)],
+        stacks: StackSizes,
+    ) -> Result<Bench, String> {
         let (object, runtime) =
             (&archive.targets[0].object, tremula_driver::runtime(Arch::Ipu2).unwrap());
         let image = Linker::new(&[object], &runtime)
@@ -125,23 +130,32 @@ pub fn run_main(inputs: &[Input], flags: &str) -> Result<Run, String> {
 }
 
 /// What a program prints when the host's compiler builds it with a 32-bit `long` and IEEE floats.
-/// Nothing if it runs for longer than `seconds`.
+/// Nothing if it runs for longer than `seconds`, or if a sanitizer traps.
 pub fn on_host(path: &Path, flags: &str, seconds: f32) -> Option<String> {
     const FLAGS: &str = "-m32 -malign-double -mno-mmx -msse2 -mfpmath=sse -fexcess-precision=16 -ffp-contract=off -w -Wno-psabi -lm";
     const TIMED_OUT: i32 = 124;
+    const TRAPPED: i32 = 4;
     let folder = tempfile::tempdir().unwrap();
     let program = folder.path().join("program");
-    let mut gcc = Command::new("gcc");
-    gcc.arg(path).args(FLAGS.split(' ')).args(flags.split_whitespace()).arg("-o").arg(&program);
+    // C++ tests keep to types of fixed width, and so need no 32-bit C++ library.
+    let cxx = path.extension().is_some_and(|extension| extension == "cpp");
+    let mut gcc = Command::new(if cxx { "g++" } else { "gcc" });
+    gcc.arg(path)
+        .args(if cxx { "-std=c++17 -w" } else { FLAGS }.split(' '))
+        .args(flags.split_whitespace())
+        .arg("-o")
+        .arg(&program);
     let built = gcc.output().expect("the tests need gcc");
     assert!(
         built.status.success(),
-        "the tests need gcc-multilib and g++-multilib:\n{}",
+        "the tests need g++ and gcc-multilib:\n{}",
         String::from_utf8_lossy(&built.stderr)
     );
     let ran = Command::new("timeout").arg(seconds.to_string()).arg(program).output().unwrap();
     assert!(
-        ran.status.success() || ran.status.code() == Some(TIMED_OUT),
+        ran.status.success()
+            || ran.status.code() == Some(TIMED_OUT)
+            || ran.status.signal() == Some(TRAPPED),
         "{} fails on the host",
         path.display()
     );

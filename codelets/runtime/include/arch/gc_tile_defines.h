@@ -22,6 +22,7 @@
 #define CSR_W_FP_STS__INDEX 0x100
 #define CSR_W_FP_CLR__INDEX 0x101
 #define CSR_W_FP_CTL__INDEX 0x102
+#define CSR_UPPER_MASK 0xff
 #define CSR_W_PRNG_0_0__INDEX 0x103
 #define CSR_W_PRNG_0_1__INDEX 0x104
 #define CSR_W_PRNG_1_0__INDEX 0x105

@@ -51,4 +51,17 @@ public:
   using detail::Edge<T>::operator=;
 };
 
+// Rows of `quarter` share one pointer to their format and scale, after the outer vector.
+#define __POPLAR_QUARTER_ROWS(Access)                                                              \
+  template <VectorLayout RowLayout, unsigned RowAlign, bool RowInterleaved, VectorLayout Layout,   \
+            unsigned MinAlign, bool Interleaved>                                                   \
+  class Vector<Access<Vector<quarter, RowLayout, RowAlign, RowInterleaved>>, Layout, MinAlign,     \
+               Interleaved>                                                                        \
+      : public detail::WithMetadata<quarter, Vector<Vector<quarter, RowLayout>, Layout>> {         \
+    static_assert(sizeof(Access<Vector<quarter, RowLayout, RowAlign, RowInterleaved>>) > 0, "");   \
+  }
+__POPLAR_QUARTER_ROWS(Input);
+__POPLAR_QUARTER_ROWS(Output);
+__POPLAR_QUARTER_ROWS(InOut);
+
 } // namespace poplar

@@ -83,7 +83,10 @@ public:
 
 template <typename T, VectorLayout Layout = VectorLayout::SPAN, unsigned MinAlign = 1,
           bool Interleaved = false>
-class Vector : public detail::Elements<T, detail::Descriptor<T, Layout>> {};
+class Vector : public detail::Elements<T, detail::Descriptor<T, Layout>> {
+  // Vertex discovery sees only the types that are instantiated.
+  static_assert(sizeof(T) > 0, "the elements must be of a complete type");
+};
 
 template <typename T, VectorListLayout Layout, unsigned MinAlign = 1, bool Interleaved = false>
 class VectorList {

@@ -143,8 +143,8 @@ impl<'a> Parser<'a> {
         }
         let volatile = flags.contains(&"volatile");
         Ok(match word {
-            "load" | "store" if self.peek() == Token::Word("atomic") => return self.atomic(),
-            "atomicrmw" | "cmpxchg" | "fence" => return self.atomic(),
+            "load" | "store" if self.peek() == Token::Word("atomic") => Operation::Atomic,
+            "atomicrmw" | "cmpxchg" | "fence" => Operation::Atomic,
             "fneg" => Operation::Negate(self.typed_value()?),
             "freeze" => Operation::Freeze(self.typed_value()?),
             "icmp" | "fcmp" => self.comparison(word == "fcmp")?,
@@ -198,10 +198,6 @@ impl<'a> Parser<'a> {
             "tail" | "musttail" | "notail" | "call" | "callbr" => self.call(word)?,
             _ => self.terminator(word)?,
         })
-    }
-
-    fn atomic<T>(&self) -> Parsed<T> {
-        self.fail("a tile has no atomic operations")
     }
 
     fn terminator(&mut self, word: &str) -> Parsed<Operation> {

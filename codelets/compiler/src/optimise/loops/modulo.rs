@@ -119,15 +119,25 @@ impl Body<'_> {
         let (edges, count) = (self.edges(), self.insts.len());
         let aux = self.insts.iter().filter(|inst| inst.is_aux()).count();
         let intervals = aux.max(count - aux) as i32..=count as i32;
-        let feasible: Vec<_> = intervals.filter_map(|interval| Some((interval, least_gaps(&edges, count, interval)?))).collect();
+        let feasible: Vec<_> = intervals
+            .filter_map(|interval| Some((interval, least_gaps(&edges, count, interval)?)))
+            .collect();
         let mut best: Option<Schedule> = None;
         for stages in 1..=MAX_STAGES {
             let longest = best.as_ref().map_or(i32::MAX, |best| best.interval * 7 / 8);
-            let found = feasible.iter().take_while(|entry| entry.0 <= longest).find_map(|(interval, gaps)| {
-                let schedule = Schedule { interval: *interval, times: vec![0; count] };
-                let mut search = Search { body: self, gaps, length: stages * interval, budget: BUDGET, schedule };
-                search.place(count).then_some(search.schedule)
-            });
+            let found = feasible.iter().take_while(|entry| entry.0 <= longest).find_map(
+                |(interval, gaps)| {
+                    let schedule = Schedule { interval: *interval, times: vec![0; count] };
+                    let mut search = Search {
+                        body: self,
+                        gaps,
+                        length: stages * interval,
+                        budget: BUDGET,
+                        schedule,
+                    };
+                    search.place(count).then_some(search.schedule)
+                },
+            );
             best = found.or(best);
         }
         best

@@ -153,7 +153,8 @@ pub fn overlap(b: &mut Builder, counted: Counted, addresses: &[Option<Recurrence
     let mut values: Values =
         initial.into_iter().map(|(name, value)| (name, b.in_register(value))).collect();
     (1..stages).for_each(|started| pass(b, &kernel, 0..started, &mut values));
-    let all_started = if stages == 1 { Arg::ZERO } else { b.int(IntOp::Equal, counted.repeats, stages - 2) };
+    let all_started =
+        if stages == 1 { Arg::ZERO } else { b.int(IntOp::Equal, counted.repeats, stages - 2) };
     b.branch(all_started, epilogue, entry);
     let started = values.clone();
 
@@ -179,7 +180,9 @@ pub fn overlap(b: &mut Builder, counted: Counted, addresses: &[Option<Recurrence
     for (name, first) in started.into_iter().filter(|_| all_started != Arg::ZERO) {
         let result = b.function.register(name.class);
         let last = values.insert(name, result.into()).unwrap_or(first);
-        b.function.blocks[epilogue].phis.push(Phi { result, inputs: vec![(prologue, first), (body, last)] });
+        b.function.blocks[epilogue]
+            .phis
+            .push(Phi { result, inputs: vec![(prologue, first), (body, last)] });
     }
     (1..stages).for_each(|finished| pass(b, &kernel, finished..stages, &mut values));
     b.end(Op::Jump, &[], &[join]);
@@ -197,10 +200,5 @@ pub fn overlap(b: &mut Builder, counted: Counted, addresses: &[Option<Recurrence
             .push(Phi { result, inputs: vec![(original, reg.into()), (epilogue, values[&reg])] });
     }
     counting::count_down(b, Counted { entry: short_entry, exit: join, ..counted });
-    Counted { entry, header: body,
-        latch: body,
-        exit: epilogue,
-        repeats,
-        bound: counted.bound,
-    }
+    Counted { entry, header: body, latch: body, exit: epilogue, repeats, bound: counted.bound }
 }

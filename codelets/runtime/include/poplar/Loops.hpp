@@ -1,0 +1,3 @@
+// `rptsize_t`, the type of a count that one `rpt` can run.
+#pragma once
+#include <ipudef.h>
