@@ -1,1 +1,0 @@
-//! Speed ratios against peers.
