@@ -98,7 +98,8 @@ bench)
     require_tools
     make_sdk "$build/sdk"
     enable "$build/sdk"
-    in_workspace bench -p tremula-benches "${@:2}"
+    # The whole workspace, so that dependencies have the features that they were built with.
+    in_workspace bench --workspace --bench '*' "${@:2}"
     ;;
 install)
     [[ $# -eq 2 ]] || usage
