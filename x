@@ -98,8 +98,7 @@ bench)
     require_tools
     make_sdk "$build/sdk"
     enable "$build/sdk"
-    # The whole workspace, so that dependencies have the features that they were built with.
-    in_workspace bench --workspace --bench '*' "${@:2}"
+    in_workspace bench -p tremula-benches "${@:2}"
     ;;
 install)
     [[ $# -eq 2 ]] || usage
