@@ -74,27 +74,6 @@ impl<'a> Values<'a> {
     }
 }
 
-const ELEMENT_TYPES: [ElementType; 15] = {
-    use ElementType::*;
-    [
-        Bool,
-        Char,
-        UnsignedChar,
-        SignedChar,
-        UnsignedShort,
-        Short,
-        UnsignedInt,
-        Int,
-        UnsignedLong,
-        Long,
-        UnsignedLongLong,
-        LongLong,
-        Quarter,
-        Half,
-        Float,
-    ]
-};
-
 const CHIPS: [(Chip, &str); 4] =
     [(Chip::Mk1, "ipu1"), (Chip::Gc200, "ipu2"), (Chip::Bow, "bow"), (Chip::C600, "ipu21")];
 
@@ -146,7 +125,7 @@ takes! { 'a, from;
     };
     ElementType => {
         let name: &str = from.take()?;
-        ELEMENT_TYPES.into_iter().find(|element| element.name() == name).ok_or_else(|| error!(Type, "a type was never assigned"))?
+        ElementType::ALL.into_iter().find(|element| element.name() == name).ok_or_else(|| error!(Type, "a type was never assigned"))?
     };
     Chip => {
         let name: &str = from.take()?;

@@ -25,6 +25,28 @@ pub enum ElementType {
 }
 
 impl ElementType {
+    /// Every type, in the order of their declaration.
+    pub const ALL: [ElementType; 15] = {
+        use ElementType::*;
+        [
+            Bool,
+            Char,
+            UnsignedChar,
+            SignedChar,
+            UnsignedShort,
+            Short,
+            UnsignedInt,
+            Int,
+            UnsignedLong,
+            Long,
+            UnsignedLongLong,
+            LongLong,
+            Quarter,
+            Half,
+            Float,
+        ]
+    };
+
     /// Size in bytes, which is also the alignment.
     pub fn size(self) -> u32 {
         use ElementType::*;
