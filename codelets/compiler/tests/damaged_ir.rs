@@ -3,7 +3,7 @@
 //! `sample.ll` is what `popc --emit-llvm` made of a little of everything. `TREMULA_MUTATIONS` sets
 //! the number of cases, for a longer campaign.
 
-use tremula_compiler::{Error, compile, ir};
+use tremula_compiler::{Error, compile};
 
 const SAMPLE: &str = include_str!("sample.ll");
 const EXTRAS: [&str; 12] =
@@ -41,9 +41,9 @@ fn the_sample_compiles_with_any_line_ending() {
 }
 
 #[test]
-fn the_parser_survives_mutations() {
-    let cases = std::env::var("TREMULA_MUTATIONS").map_or(10_000, |count| count.parse().unwrap());
-    let accepted = (0..cases).filter(|&seed| ir::parse(&mutated(seed)).is_ok()).count() as u64;
+fn the_compiler_survives_mutations() {
+    let cases = std::env::var("TREMULA_MUTATIONS").map_or(4000, |count| count.parse().unwrap());
+    let accepted = (0..cases).filter(|&seed| compile(&mutated(seed)).is_ok()).count() as u64;
     assert!(accepted > cases / 20 && accepted < cases, "{accepted} of {cases} were accepted");
 }
 

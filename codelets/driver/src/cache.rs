@@ -47,21 +47,22 @@ pub fn compile(source: &Source, options: &Options) -> Result<Report<Archive>, Er
         return Ok(Report { product: entry.archive, warnings: entry.warnings, dependencies });
     }
     let started = std::time::SystemTime::now();
-    let report = source.compile(options)?;
+    let mut report = source.compile(options)?;
     let dependencies = report.dependencies.iter().map(|path| (path.clone(), hash(path))).collect();
     // A file that changed meanwhile may not be what clang read.
     let changed = |path: &PathBuf| {
         path.metadata().and_then(|file| file.modified()).is_ok_and(|time| time > started)
     };
     if !report.dependencies.iter().any(changed) {
-        store::put(
-            &name,
-            &seal(&Entry {
-                archive: report.product.clone(),
-                warnings: report.warnings.clone(),
-                dependencies,
-            })?,
-        )?;
+        let entry = Entry {
+            archive: report.product.clone(),
+            warnings: report.warnings.clone(),
+            dependencies,
+        };
+        // With an SDK tree, compiling needs no writable folder.
+        if let Err(error) = store::put(&name, &seal(&entry)?) {
+            report.warnings += &format!("warning: the result is not cached: {error}\n");
+        }
     }
     Ok(report)
 }

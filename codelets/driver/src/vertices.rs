@@ -89,25 +89,7 @@ fn constraint(text: &str) -> Option<Constraint> {
 }
 
 fn element_type(name: &str) -> Option<ElementType> {
-    use ElementType::*;
-    let all = [
-        Bool,
-        Char,
-        UnsignedChar,
-        SignedChar,
-        UnsignedShort,
-        Short,
-        UnsignedInt,
-        Int,
-        UnsignedLong,
-        Long,
-        UnsignedLongLong,
-        LongLong,
-        Quarter,
-        Half,
-        Float,
-    ];
-    all.into_iter().find(|element| element.name() == name)
+    ElementType::ALL.into_iter().find(|element| element.name() == name)
 }
 
 /// The alignment of a field's own storage.

@@ -46,33 +46,24 @@ FUNCTION __st8
   st32 $m1, $m0, $mzero, 0
   br $lr
 
-FUNCTION __st16
-  and $m2, $m0, 2
-  brnz $m2, 1f
-  ldz16 $m2, $m0, $mzero, 1
-  sort4x16lo $m1, $m1, $m2
-  st32 $m1, $m0, $mzero, 0
+.macro STORE_HALF name load value other parity
+FUNCTION \name
+  and \parity, $m0, 2
+  brnz \parity, 1f
+  \load \other, $m0, $mzero, 1
+  sort4x16lo \value, \value, \other
+  st32 \value, $m0, $mzero, 0
   br $lr
 1:
   add $m0, $m0, -2
-  ldz16 $m2, $m0, $mzero, 0
-  sort4x16lo $m1, $m2, $m1
-  st32 $m1, $m0, $mzero, 0
+  \load \other, $m0, $mzero, 0
+  sort4x16lo \value, \other, \value
+  st32 \value, $m0, $mzero, 0
   br $lr
+.endm
 
-FUNCTION __st16f
-  and $m1, $m0, 2
-  brnz $m1, 1f
-  ldb16 $a1, $m0, $mzero, 1
-  sort4x16lo $a0, $a0, $a1
-  st32 $a0, $m0, $mzero, 0
-  br $lr
-1:
-  add $m0, $m0, -2
-  ldb16 $a1, $m0, $mzero, 0
-  sort4x16lo $a0, $a1, $a0
-  st32 $a0, $m0, $mzero, 0
-  br $lr
+STORE_HALF __st16 ldz16 $m1 $m2 $m2
+STORE_HALF __st16f ldb16 $a0 $a1 $m1
 
 // Stores the `$m4 + 1` low bytes of `$m1` at `$m0`.
 FUNCTION __store_bytes

@@ -64,7 +64,9 @@ impl Lowering<'_> {
                     false,
                 )?;
             }
-            (["stacksave" | "frameaddress", ..], _) => {
+            (["stacksave" | "frameaddress", ..], _)
+                if v.iter().all(|level| level.word() == Arg::ZERO) =>
+            {
                 return Ok(Val::pointer(self.b.make(Op::Copy, Class::Main, &[Reg::STACK.into()])));
             }
             (["stackrestore", ..], [saved]) => {
