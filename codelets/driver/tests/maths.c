@@ -76,7 +76,7 @@ int main(void) {
   ONE(erf, -4, 4);
   ONE(erfc, -4, 9);
   ONE(lgamma, 0, 100);
-  ONE(tgamma, 0, 30);
+  ONE(tgamma, -25, 30);
   ONE(floor, -99, 99);
   ONE(ceil, -99, 99);
   ONE(trunc, -99, 99);

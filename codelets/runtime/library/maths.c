@@ -1,4 +1,4 @@
-// The maths functions that are instructions or nearly so, and sine and cosine without `double`.
+// The maths functions that are instructions or nearly so, and those that musl does not suit.
 #include <math.h>
 #include <stdint.h>
 
@@ -108,3 +108,45 @@ static float sine(float size, unsigned quarters) {
 
 float sinf(float x) { return sine(__builtin_fabsf(x), signbit(x) ? 2 : 0); }
 float cosf(float x) { return sine(__builtin_fabsf(x), 1); }
+
+// musl's forms of the next two are not within 2 ulp.
+float exp10f(float x) { return exp10(x); }
+
+// The Taylor coefficients of (1 / gamma(1 + t) - 1) / t, highest first.
+static const double reciprocalGamma[] = {
+    -2.0583260535665066e-14, 5.100370287454476e-13,   -3.696805618642206e-12,
+    7.782263439905071e-12,   1.0434267116911005e-10,  -1.18127457048702e-09,
+    5.002007644469223e-09,   6.116095104481416e-09,   -2.056338416977607e-07,
+    1.133027231981696e-06,   -1.2504934821426706e-06, -2.013485478078824e-05,
+    0.0001280502823881162,   -0.00021524167411495098, -0.0011651675918590652,
+    0.0072189432466631,      -0.009621971527876973,   -0.04219773455554433,
+    0.16653861138229148,     -0.04200263503409524,    -0.6558780715202539,
+    0.5772156649015329};
+
+// Steps to gamma(1 + t) with t at most a half, keeping the product of the steps as two doubles.
+double tgamma(double x) {
+  double whole = rint(x), t = x - whole;
+  if (!isfinite(x) || x == 0 || x > 172)
+    return x == 0 ? 1 / x : x > 0 ? INFINITY : NAN;
+  if (x < 0 && (t == 0 || x < -190))
+    return t == 0 ? NAN : fmod(floor(x), 2) == 0 ? 0.0 : -0.0;
+  // The scale keeps a long product in range.
+  int scale = fabs(x) > 1 ? 400 : 0;
+  double high = ldexp(1, -scale), low = 0, series = 0;
+  for (int k = whole > 0 ? 1 : whole; k < (whole > 0 ? whole : 1); ++k) {
+    double product = high * (t + k);
+    low = low * (t + k) + fma(high, t + k, -product);
+    high = product;
+  }
+  for (unsigned i = 0; i < sizeof reciprocalGamma / sizeof *reciprocalGamma; ++i)
+    series = series * t + reciprocalGamma[i];
+  double reciprocal = 1 + t * series, rest = fma(t, series, 1 - reciprocal);
+  if (whole > 0) {
+    double quotient = high / reciprocal;
+    return ldexp(quotient + (fma(-quotient, reciprocal, high) + low - quotient * rest) / reciprocal,
+                 scale);
+  }
+  double divisor = high * reciprocal;
+  return ldexp(1 / (divisor + (fma(high, reciprocal, -divisor) + low * reciprocal + high * rest)),
+               -scale);
+}
