@@ -79,7 +79,8 @@ impl Cursor {
     }
 
     pub fn text(&mut self) -> Result<String, Error> {
-        Ok(String::from_utf8_lossy(&self.string()?).into_owned())
+        let (at, text) = (self.clone(), String::from_utf8_lossy(&self.string()?).into_owned());
+        if text.contains('\0') { Err(at.error("a name cannot hold a zero byte")) } else { Ok(text) }
     }
 
     /// A string literal.

@@ -30,7 +30,7 @@ impl Assembler {
         let mut path = std::path::PathBuf::from(cursor.text()?);
         path.extend(cursor.text().ok());
         let path = path.into_os_string().into_encoded_bytes();
-        if path.is_empty() || path.contains(&0) {
+        if path.is_empty() {
             return Err(cursor.error("this is not the name of a file"));
         }
         self.lines.files.insert(number, path);

@@ -151,7 +151,7 @@ impl Assembler {
     fn enter_section(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
         let name = match cursor.rest().starts_with('"') {
             true => cursor.text()?,
-            false => cursor.take_while(|c| c != ',' && !c.is_whitespace()),
+            false => cursor.take_while(|c| !matches!(c, ',' | '\0') && !c.is_whitespace()),
         };
         if name.is_empty() {
             return Err(cursor.error("expected the name of a section"));

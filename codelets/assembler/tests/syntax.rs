@@ -131,6 +131,7 @@ fn mistakes_are_named() {
         ("rpt 1, 0; { nop; fnop }", "not aligned"),
         ("nop; rpt 1, 1; { nop; fnop }", "needs 2 bundles"),
         ("bri 1f", "`1f` is not defined"),
+        (r#".globl "a\0""#, "zero byte"),
         ("a: a:", "already defined"),
         (".byte 1/0", "division by zero"),
         (".if 1", "no `.endif`"),

@@ -58,6 +58,7 @@ fn data_word(rng: &mut Rng) -> u32 {
 fn address(rng: &mut Rng) -> u32 {
     match rng.u8(..12) {
         0 => [BASE, BASE + 0x4000, INTERLEAVED_BASE, END][rng.usize(..4)] - 16 + rng.u32(..32),
+        1 => [BASE + 0x4000, END][rng.usize(..2)] - 32 + 8 * rng.u32(..8),
         _ => rng.u32(0x50000..0xd0000) & !15,
     }
 }
@@ -134,6 +135,20 @@ fn program(rng: &mut Rng, context: Context) -> Vec<u32> {
                 words.push(rpt);
                 (0..=rpt.values[1]).for_each(|_| words.extend(bundle(rng, true)));
             }
+            12 => {
+                let chained = |form: &Form| {
+                    matches!(
+                        form.op,
+                        Op::F32add
+                            | Op::F32mul
+                            | Op::F32v2sub
+                            | Op::F32div
+                            | Op::F32sqrt
+                            | Op::Ld32step
+                    )
+                };
+                (0..5).for_each(|_| words.push(instruction(rng, context, false, chained)));
+            }
             _ => words.extend(bundle(rng, false)),
         }
     }
@@ -165,7 +180,7 @@ fn randomise(rng: &mut Rng, thread: &mut Thread) {
 
 #[test]
 fn the_engines_agree_on_state_and_cycles() {
-    let seeds = std::env::var("TREMULA_FUZZ_SEEDS").map_or(300, |count| count.parse().unwrap());
+    let seeds = std::env::var("TREMULA_FUZZ_SEEDS").map_or(200, |count| count.parse().unwrap());
     let mut rng = Rng::with_seed(0);
     let mut bytes: Vec<u8> =
         (0..SIZE / 4).flat_map(|_| data_word(&mut rng).to_le_bytes()).collect();

@@ -112,7 +112,10 @@ impl Tile {
             .try_for_each(|index| run.launch(index))
             .and_then(|()| run.sync())
             .err();
-        Outcome { end: run.tile.threads[SUPERVISOR].clock, ..run.outcome }
+        // After a fault some workers are still ahead of the supervisor.
+        let contexts = if run.outcome.fault.is_some() { 0 } else { SUPERVISOR };
+        let end = run.tile.threads[contexts..].iter().fold(0, |end, thread| thread.clock.max(end));
+        Outcome { end, ..run.outcome }
     }
 }
 

@@ -13,18 +13,28 @@ const ADDRESS_MASK: u32 = 0x1f_ffff;
 /// How many groups ahead one check may cover.
 const LOOKAHEAD: usize = 24;
 
+/// What is known about an access from the code around it.
+#[derive(Clone, Copy)]
+pub enum Foresight {
+    None,
+    /// The byte offsets that it, and the accesses after it, reach from its one register.
+    Reach(u32, u32),
+    /// Its addresses were checked before its loop.
+    Checked,
+}
+
 /// A checked place in tile memory, as a host address and an offset.
 type Place = (Value, i32);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fill {
+pub enum Fill {
     Zeros,
     Sign,
     Repeat,
 }
 
 /// The size and filling of an access with the operands `value, base, delta, offset`.
-fn shape(op: Op) -> Option<(u32, Fill)> {
+pub fn shape(op: Op) -> Option<(u32, Fill)> {
     use Op::*;
     Some(match op {
         Ldz8 | Ldz8step => (1, Fill::Zeros),
@@ -60,8 +70,12 @@ fn relative(access: &Instruction) -> Option<(usize, u32, u32)> {
     ))
 }
 
-/// The byte offsets that the first of `units`, and those after it, reach from its one register.
-pub fn reach<'a>(mut units: impl Iterator<Item = &'a Unit<'a>>) -> Option<(u32, u32)> {
+/// For the first of `units`, which run straight on.
+pub fn foresee<'a>(units: impl Iterator<Item = &'a Unit<'a>>) -> Foresight {
+    reach(units).map_or(Foresight::None, |(low, high)| Foresight::Reach(low, high))
+}
+
+fn reach<'a>(mut units: impl Iterator<Item = &'a Unit<'a>>) -> Option<(u32, u32)> {
     let first = units.next()?;
     let (register, offset, size) = relative(&first.main?)?;
     let (mut low, mut high, mut written) = (offset, offset + size, first.writes());
@@ -86,7 +100,7 @@ impl Emitter<'_> {
     }
 
     /// Goes on only if `address` is a multiple of `size` from `floor` on, with `span` bytes above it.
-    fn check_span(&mut self, address: Value, floor: u32, size: u32, span: u32) -> Value {
+    pub fn check_span(&mut self, address: Value, floor: u32, size: u32, span: u32) -> Value {
         let index = self.scaled_distance(address, floor, size);
         let is_outside =
             self.compare(IntCC::UnsignedGreaterThan, index, (END - floor - span) / size);
@@ -103,7 +117,6 @@ impl Emitter<'_> {
     }
 
     /// Checks all of `reach` at once, unless an earlier check of the register covers this access.
-    /// Offsets are smaller than the data floor, so a register that passes has not wrapped round.
     fn checked_relative(
         &mut self,
         (register, offset, size): (usize, u32, u32),
@@ -122,6 +135,12 @@ impl Emitter<'_> {
             self.check_span(lowest, self.data_floor, size, high - low);
             self.windows[register] = Some(Window { low, high, alignment: size });
         }
+        self.unchecked(base, offset)
+    }
+
+    /// For a sum that is known to be valid. Offsets are smaller than the data floor, so `base` has
+    /// not wrapped round.
+    fn unchecked(&mut self, base: Value, offset: u32) -> Place {
         let base = self.builder.ins().uextend(I64, base);
         (self.builder.ins().iadd(self.memory, base), offset as i32)
     }
@@ -166,13 +185,30 @@ impl Emitter<'_> {
         }
     }
 
-    /// Emits `access` if it is a load, a store or `tapack`. `reach` is what [`reach`] gives for it.
-    pub fn access(&mut self, access: &Instruction, reach: Option<(u32, u32)>) -> bool {
+    /// Emits `access` if it is a load, a store or `tapack`.
+    pub fn access(&mut self, access: &Instruction, foresight: Foresight) -> bool {
         match (access.op(), shape(access.op())) {
             (_, Some(shape)) => {
-                let place = match relative(access).zip(reach) {
-                    Some((relative, reach)) => self.checked_relative(relative, reach),
-                    None => self.indexed(access, 2, shape.0),
+                let place = match (foresight, relative(access)) {
+                    (Foresight::Reach(low, high), Some(relative)) => {
+                        self.checked_relative(relative, (low, high))
+                    }
+                    (Foresight::Checked, Some((register, offset, _))) => {
+                        let base = self.read(register, I32);
+                        self.unchecked(base, offset)
+                    }
+                    (Foresight::Checked, None) => {
+                        let address = self.address(access, 2, shape.0);
+                        self.unchecked(address, 0)
+                    }
+                    _ => {
+                        let address = self.address(access, 2, shape.0);
+                        self.checked(
+                            address,
+                            if shape.0 == 16 { INTERLEAVED_BASE } else { self.data_floor },
+                            shape.0,
+                        )
+                    }
                 };
                 match access.form.traits.contains(Traits::STORE) {
                     true => self.store(access, 0, place),
@@ -180,7 +216,8 @@ impl Emitter<'_> {
                 }
             }
             (Op::Stm32 | Op::Stm32step, _) => {
-                let place = self.indexed(access, 1, 4);
+                let address = self.address(access, 1, 4);
+                let place = self.checked(address, self.data_floor, 4);
                 self.store(access, 0, place);
             }
             (Op::Tapack, _) => {
@@ -193,7 +230,7 @@ impl Emitter<'_> {
     }
 
     /// The address is the sum of the operands from 1 to `last`. The next is an offset or a stride.
-    fn indexed(&mut self, access: &Instruction, last: usize, size: u32) -> Place {
+    fn address(&mut self, access: &Instruction, last: usize, size: u32) -> Value {
         let (moving, scaled) = (self.word(access, last), self.word(access, last + 1));
         let scaled = self.shift(scaled, size.ilog2() as i32);
         let moved = self.builder.ins().iadd(moving, scaled);
@@ -202,8 +239,7 @@ impl Emitter<'_> {
             self.write(access, last, 0, moved);
         }
         let base = if last == 1 { self.constant(0) } else { self.word(access, 1) };
-        let address = self.builder.ins().iadd(base, if is_step { moving } else { moved });
-        self.checked(address, if size == 16 { INTERLEAVED_BASE } else { self.data_floor }, size)
+        self.builder.ins().iadd(base, if is_step { moving } else { moved })
     }
 
     fn pack(&mut self, access: &Instruction, index: usize, addresses: [Value; 3]) {

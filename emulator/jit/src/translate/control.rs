@@ -1,5 +1,7 @@
 //! The flow of control through a region: ways in, branches, calls and `rpt`.
 
+use super::access::{Foresight, foresee};
+use super::auxiliary::is_pure;
 use super::emitter::Emitter;
 use super::signature;
 use crate::abi::{ADDRESS_BITS, Entry, Exit};
@@ -149,8 +151,14 @@ impl<'a> Walker<'a> {
             self.emitter.builder.ins().jump(fallback, &[]);
             return None;
         };
-        let reach = super::access::reach(self.straight_from(index));
-        let operand = self.emit_unit(unit, reach);
+        let (foresight, following) =
+            (foresee(self.straight_from(index)), self.straight_from(index).nth(1));
+        let mut checked = Vec::new();
+        if let (Flow::Repeat { body, .. }, Some(rpt)) = (&node.flow, &unit.main) {
+            let count = self.emitter.control_operand(rpt);
+            checked = self.emitter.check_ahead(body, count);
+        }
+        let operand = self.emit_unit(unit, foresight, following);
         let (main, operand) = (
             || unit.main.expect("it is a main instruction"),
             || operand.expect("it has an operand"),
@@ -184,13 +192,19 @@ impl<'a> Walker<'a> {
                 None
             }
             Flow::Repeat { body, next } => {
-                self.repeat(operand(), body, *next, dataflow::writes(node))
+                self.repeat(operand(), body, &checked, *next, dataflow::writes(node))
             }
         }
     }
 
-    /// Emits the effects of one group. Returns the register that a control instruction reads.
-    fn emit_unit(&mut self, unit: &Unit, reach: Option<(u32, u32)>) -> Option<Value> {
+    /// Emits the effects of one group, which `following` may run straight on from. Returns the
+    /// register that a control instruction reads.
+    fn emit_unit(
+        &mut self,
+        unit: &Unit,
+        foresight: Foresight,
+        following: Option<&Unit>,
+    ) -> Option<Value> {
         let emitter = &mut self.emitter;
         if self.stepwise {
             let (budget, unpaid) =
@@ -207,12 +221,20 @@ impl<'a> Walker<'a> {
             }
             _ if !main.form.is_repeatable() => Some(emitter.control_operand(&main)),
             _ => {
-                _ = emitter.access(&main, reach) || emitter.integer(&main);
+                _ = emitter.access(&main, foresight) || emitter.integer(&main);
                 None
             }
         });
         if let Some(aux) = &unit.aux {
             emitter.aux(aux, unit.group);
+        }
+        let is_undoable =
+            emitter.stores.is_empty() && unit.main.is_none_or(|main| main.form.is_repeatable());
+        if self.stepwise
+            || !is_undoable
+            || !following.is_some_and(|next| next.aux.as_ref().is_none_or(is_pure))
+        {
+            emitter.settle();
         }
         emitter.commit();
         emitter.unpaid += i64::from(unit.group.cycles);
@@ -355,7 +377,14 @@ impl<'a> Walker<'a> {
         }
     }
 
-    fn repeat(&mut self, count: Value, body: &[Unit], next: Edge, written: u32) -> Option<usize> {
+    fn repeat(
+        &mut self,
+        count: Value,
+        body: &[Unit],
+        checked: &[bool],
+        next: Edge,
+        written: u32,
+    ) -> Option<usize> {
         let emitter = &mut self.emitter;
         let (head, done) = (emitter.builder.create_block(), emitter.builder.create_block());
         let passes = emitter.builder.append_block_param(head, I32);
@@ -376,7 +405,9 @@ impl<'a> Walker<'a> {
             (emitter.dirty | written, Some(passes), [None; 16]);
         for (index, unit) in body.iter().enumerate() {
             self.emitter.begin_group(unit.pc);
-            self.emit_unit(unit, super::access::reach(body[index..].iter()));
+            let foresight =
+                if checked[index] { Foresight::Checked } else { foresee(body[index..].iter()) };
+            self.emit_unit(unit, foresight, body.get(index + 1));
         }
         let emitter = &mut self.emitter;
         emitter.pay(0);

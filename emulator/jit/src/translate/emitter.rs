@@ -34,7 +34,7 @@ pub struct Emitter<'a> {
     /// The exit that stores each set of registers.
     exits: BTreeMap<u32, Block>,
     /// Cold blocks that are still to be filled.
-    detours: Vec<Detour>,
+    detours: Vec<(Block, Detour)>,
 
     /// Cycles spent since the budget was last lowered.
     pub unpaid: i64,
@@ -43,20 +43,24 @@ pub struct Emitter<'a> {
     /// The passes left, in the body of a `rpt`.
     pub passes: Option<Value>,
     pub windows: [Option<Window>; 16],
-    /// The address of the current group, and its way to the interpreter once it has one.
-    pc: u32,
+    /// Float results that are not known to be finite, and have not gone into another of them.
+    pub doubtful: Vec<Value>,
+    /// Where the interpreter takes over: the current group, or the first with a doubtful result.
+    anchor: Detour,
     fallback: Option<Block>,
     /// The group's results, which wait until all its checks have passed.
     writes: Vec<(usize, Value)>,
     pub stores: Vec<Store>,
 }
 
+#[derive(Clone, Default)]
 struct Detour {
-    block: Block,
     status: u32,
     unpaid: i64,
     dirty: u32,
     passes: Option<Value>,
+    /// The values of the dirty registers, if they may have changed since.
+    restored: Vec<(usize, Value)>,
 }
 
 pub fn members(set: u32) -> impl Iterator<Item = usize> {
@@ -101,7 +105,8 @@ impl<'a> Emitter<'a> {
             dirty: 0,
             passes: None,
             windows: [None; 16],
-            pc: 0,
+            doubtful: Vec::new(),
+            anchor: Detour::default(),
             fallback: None,
             writes,
             stores,
@@ -186,7 +191,25 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn begin_group(&mut self, pc: u32) {
-        (self.pc, self.fallback) = (pc, None);
+        if self.doubtful.is_empty() {
+            (self.anchor, self.fallback) = (self.detour(pc, Exit::Interpret), None);
+        }
+    }
+
+    /// Puts off the check that `value` is finite. Until then the groups can be taken back.
+    pub fn doubt(&mut self, value: Value) {
+        if self.anchor.restored.is_empty() {
+            let current =
+                |register: usize| (register, self.builder.use_var(self.registers[register]));
+            self.anchor.restored = members(self.anchor.dirty).map(current).collect();
+            self.fallback = None;
+        }
+        self.doubtful.push(value);
+    }
+
+    fn detour(&self, pc: u32, exit: Exit) -> Detour {
+        let Emitter { unpaid, dirty, passes, .. } = *self;
+        Detour { status: pc | exit as u32, unpaid, dirty, passes, restored: Vec::new() }
     }
 
     pub fn commit(&mut self) {
@@ -244,20 +267,18 @@ impl<'a> Emitter<'a> {
 
     /// A block that leaves at `pc` with the state as it is now.
     pub fn way_out(&mut self, pc: u32, exit: Exit) -> Block {
-        let (block, status) = (self.cold_block(), pc | exit as u32);
-        self.detours.push(Detour {
-            block,
-            status,
-            unpaid: self.unpaid,
-            dirty: self.dirty,
-            passes: self.passes,
-        });
+        let block = self.cold_block();
+        self.detours.push((block, self.detour(pc, exit)));
         block
     }
 
     /// The block that leaves the current group to the interpreter.
     pub fn fallback(&mut self) -> Block {
-        let block = self.fallback.unwrap_or_else(|| self.way_out(self.pc, Exit::Interpret));
+        let block = self.fallback.unwrap_or_else(|| {
+            let block = self.cold_block();
+            self.detours.push((block, self.anchor.clone()));
+            block
+        });
         *self.fallback.insert(block)
     }
 
@@ -283,8 +304,13 @@ impl<'a> Emitter<'a> {
 
     /// Fills the cold blocks. Those that store the same registers share that code.
     pub fn emit_ways_out(&mut self) {
-        for Detour { block, status, unpaid, dirty, passes } in std::mem::take(&mut self.detours) {
+        for (block, Detour { status, unpaid, dirty, passes, restored }) in
+            std::mem::take(&mut self.detours)
+        {
             self.builder.switch_to_block(block);
+            for (register, value) in restored {
+                self.builder.def_var(self.registers[register], value);
+            }
             if let Some(passes) = passes {
                 self.store_field(passes, offset_of!(Thread, repeat.count));
             }

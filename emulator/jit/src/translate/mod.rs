@@ -5,6 +5,7 @@ mod auxiliary;
 mod control;
 mod emitter;
 mod float;
+mod hoist;
 mod integer;
 
 use crate::abi::Entry;
