@@ -40,6 +40,17 @@ enum Mode {
     Slic,
 }
 
+const UNITS: usize = 8;
+
+/// Whether all are zero or between 2^-60 and 2^60. The host's sums and products of such numbers
+/// are the tile's, and raise nothing.
+#[inline(always)]
+fn are_ordinary(values: &[u32]) -> bool {
+    let is_ordinary =
+        |bits: &u32| (bits << 1 == 0) | ((bits << 1).wrapping_sub(67 << 24) < 120 << 24);
+    values.iter().fold(true, |all, bits| all & is_ordinary(bits))
+}
+
 /// One step of one set, on a copy of its sums. Returns the two that leave.
 #[inline(always)]
 fn step(
@@ -47,25 +58,48 @@ fn step(
     units: usize,
     mode: Mode,
     partials: [f64; 2],
-    mut product: impl FnMut(usize) -> f64,
+    products: [u32; UNITS],
 ) -> [u32; 2] {
-    let moving = usize::from(matches!(mode, Mode::Shift | Mode::HoldOdd));
-    let leaving = [sums[moving], sums[2 + moving]];
-    for unit in 0..units {
-        let arriving = if unit + 2 < units {
-            sums[2 * unit + 4 + moving]
-        } else {
-            F32::exact(partials[unit % 2])
-        };
-        let (even, odd, product) = (sums[2 * unit], sums[2 * unit + 1], product(unit));
-        (sums[2 * unit], sums[2 * unit + 1]) = match mode {
-            Mode::First => (added(odd, product), arriving),
-            Mode::Shift => (added(even, product), arriving),
-            Mode::HoldOdd | Mode::HoldEven => (added(even, product), odd),
-            Mode::Slic => (added(arriving, product), odd),
-        };
+    let (mut even, mut odd) = ([0; UNITS], [0; UNITS]);
+    for (unit, pair) in sums[..2 * UNITS].as_chunks().0.iter().enumerate() {
+        [even[unit], odd[unit]] = *pair;
     }
-    leaving
+    let mut chain = [0; UNITS + 2];
+    chain[..UNITS].copy_from_slice(if matches!(mode, Mode::Shift | Mode::HoldOdd) {
+        &odd
+    } else {
+        &even
+    });
+    [chain[units], chain[units + 1]] = [F32::exact(partials[0]), F32::exact(partials[1])];
+    let [first, second, arriving @ ..] = chain;
+    let (mut totals, kept) = match mode {
+        Mode::First => (odd, arriving),
+        Mode::Shift => (even, arriving),
+        Mode::HoldOdd | Mode::HoldEven => (even, odd),
+        Mode::Slic => (arriving, odd),
+    };
+    if are_ordinary(&totals) && are_ordinary(&products) {
+        totals.iter_mut().zip(products).for_each(|(sum, product)| {
+            *sum = (f32::from_bits(*sum) + f32::from_bits(product)).to_bits()
+        });
+    } else {
+        totals
+            .iter_mut()
+            .zip(products)
+            .for_each(|(sum, product)| *sum = added(*sum, F32::value(product)));
+    }
+    for (unit, pair) in sums[..2 * units].as_chunks_mut().0.iter_mut().enumerate() {
+        *pair = [totals[unit], kept[unit]];
+    }
+    [first, second]
+}
+
+/// The product of each enabled unit.
+#[inline(always)]
+fn each_unit(units: usize, mut product: impl FnMut(usize) -> f64) -> [u32; UNITS] {
+    let mut products = [0; UNITS];
+    (0..units).for_each(|unit| products[unit] = F32::exact(product(unit)));
+    products
 }
 
 /// A step whose products are dot products of the source with one 64-bit weight register.
@@ -91,7 +125,8 @@ fn dot_step<In: Format, Out: Format, const SETS: usize>(
         });
         let weighted =
             |unit: usize| product(cpu.shared.weights[32 * set + 4 * unit + weights], &mut env);
-        let leaving = step(&mut sums[16 * set..], units, mode, partials, weighted);
+        let leaving =
+            step(&mut sums[16 * set..], units, mode, partials, each_unit(units, weighted));
         for (lane, sum) in (2 * set..).zip(leaving) {
             results[lane] = read_out::<Out>(sum, lane, &mut env);
         }
@@ -136,18 +171,31 @@ pub fn singles<const SETS: usize>(cpu: &mut Cpu, o: &Operands, flow: Flow) -> Ou
     let (sources, partials) =
         ([cpu.word(o, 1), cpu.thread.unit.tas], env.numbers::<F32, 2>(cpu, o, 2));
     let (phase, phases) = if flow == Flow::Amp { (flags.phase, 8) } else { (flags.phase >> 2, 2) };
-    let leaving: [[u32; 2]; SETS] = from_fn(|set| {
-        let (x, phase) = (env.number::<F32>(sources[set]), (phase + phases - set) % phases);
+    let mut leaving = [[0; 2]; SETS];
+    for set in 0..SETS {
+        let phase = (phase + phases - set) & (phases - 1);
         let (mode, weights) = match (flow, phase) {
             (Flow::Amp, 0) => (Mode::First, 0),
             (Flow::Amp, _) => ([Mode::Shift, Mode::HoldOdd][phase % 2], phase / 2),
             (Flow::Slic, _) => ([Mode::Slic, Mode::HoldEven][phase], flags.weights),
         };
-        step(&mut sums[16 * set..], flags.units, mode, partials, |unit| {
-            let weight = cpu.shared.weights[32 * set + 4 * unit + weights] >> (32 * (phase % 2));
-            product(x, env.number::<F32>(weight as u32), &mut env)
-        })
-    });
+        let (x, mut factors) = (sources[set], [0; UNITS]);
+        for (factor, registers) in
+            factors.iter_mut().zip(cpu.shared.weights[32 * set..].as_chunks::<4>().0)
+        {
+            *factor = (registers[weights] >> (32 * (phase % 2))) as u32;
+        }
+        let products = if are_ordinary(&[x]) && are_ordinary(&factors) {
+            factors.iter_mut().for_each(|factor| {
+                *factor = (f32::from_bits(x) * f32::from_bits(*factor)).to_bits()
+            });
+            factors
+        } else {
+            let x = env.number::<F32>(x);
+            each_unit(flags.units, |unit| product(x, env.number::<F32>(factors[unit]), &mut env))
+        };
+        leaving[set] = step(&mut sums[16 * set..], flags.units, mode, partials, products);
+    }
     let results = leaving[phase % SETS].map(|sum| read_out::<F32>(sum, 0, &mut env));
     env.finish::<F32>(cpu, o, &results)?;
     cpu.thread.unit.accumulators = sums;
