@@ -45,6 +45,8 @@ impl<'a> Writer<'a> {
     pub fn new(unit: &'a Unit<'a>) -> Self {
         let mut writer = Writer { unit, text: String::new(), files: Vec::new(), statements: 0 };
         writer.line(".text");
+        // As under Graphcore's compiler, the assembler may align a `rpt` in inline assembly.
+        writer.line(".allow_optimizations");
         unit.module.assembly.iter().for_each(|line| writer.line(line));
         writer
     }

@@ -54,6 +54,16 @@ static void operands() {
   SAME(words[1], {0, 7});
 }
 
+// One of the two bodies would be misaligned if the assembler left the text alone.
+static int repeated(int n) {
+  int sum = 0;
+  asm("{ rpt %1, 0; fnop }\n { add %0, %0, 1; fnop }\n nop\n { rpt %1, 0; fnop }\n { add %0, %0, "
+      "10; fnop }"
+      : "+&r"(sum)
+      : "r"(n));
+  return sum;
+}
+
 static bool isZero(int x) {
   asm goto("brz %0, %l[zero]" ::"r"(x)::zero);
   return false;
@@ -112,5 +122,6 @@ int main(int count, char **) {
   assert(kept == 1.5f && tripled == 3 && count == 1);
   assert(isZero(count - 1) && !isZero(count));
   assert(countDown(count) + countDown(4) == 7);
+  assert(repeated(count + 2) == 33);
   operands(), jumps();
 }
