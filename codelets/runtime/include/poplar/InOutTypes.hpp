@@ -29,13 +29,22 @@ public:
   __POPLAR_ACCESSOR MetadataType *getMetadata() const { return metadata; }
 };
 
+/// An edge to a vector is that vector, and can also be dereferenced to it like a scalar edge.
+template <typename T, typename Data> class DataEdge : public WithMetadata<T, Data> {
+public:
+  __POPLAR_ACCESSOR Data &operator*() { return *this; }
+  __POPLAR_ACCESSOR const Data &operator*() const { return *this; }
+  __POPLAR_ACCESSOR Data *operator->() { return this; }
+  __POPLAR_ACCESSOR const Data *operator->() const { return this; }
+};
+
 template <typename T, VectorLayout Layout, unsigned MinAlign, bool Interleaved>
 class Edge<Vector<T, Layout, MinAlign, Interleaved>>
-    : public WithMetadata<T, Vector<T, Layout, MinAlign, Interleaved>> {};
+    : public DataEdge<T, Vector<T, Layout, MinAlign, Interleaved>> {};
 
 template <typename T, VectorListLayout Layout, unsigned MinAlign, bool Interleaved>
 class Edge<VectorList<T, Layout, MinAlign, Interleaved>>
-    : public WithMetadata<T, VectorList<T, Layout, MinAlign, Interleaved>> {};
+    : public DataEdge<T, VectorList<T, Layout, MinAlign, Interleaved>> {};
 
 } // namespace detail
 
