@@ -26,14 +26,24 @@ use memory::TileSpace;
 
 pub use tremula_object::StackSizes;
 
+/// Choices that the workload leaves open.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// The sizes of the stacks, where the call graph is not to decide them.
+    pub stacks: StackSizes,
+    /// Whether data memory starts as all ones and not as zeros, so that reading what was never
+    /// written gives a NaN or an extreme integer.
+    pub poison: bool,
+}
+
 /// Validates `workload` and compiles it for its device.
-pub fn lower(workload: &Workload, stacks: StackSizes) -> Result<Executable> {
+pub fn lower(workload: &Workload, options: Options) -> Result<Executable> {
     let reached = workload.validate()?;
     let sets = workload.compute_sets().iter().zip(&reached.compute_sets);
     let vertices: Vec<_> =
         sets.filter(|(_, used)| **used).flat_map(|(set, _)| set.vertices.iter().copied()).collect();
 
-    let images = Images::link(workload, &vertices, stacks)?;
+    let images = Images::link(workload, &vertices, options.stacks)?;
     let mut layout = Layout::new(workload, &reached.variables);
     let mut spaces: Vec<_> = (0..workload.replica_geometry().tiles())
         .map(|tile| TileSpace::new(tile, &images))
@@ -56,7 +66,7 @@ pub fn lower(workload: &Workload, stacks: StackSizes) -> Result<Executable> {
     executable.vertex_types =
         workload.classes().iter().map(|class| class.metadata.name.clone()).collect();
     executable.variable_names = memory::placement_names(workload);
-    let memories: Vec<_> = spaces.into_iter().map(TileSpace::finish).collect();
+    let memories: Vec<_> = spaces.into_iter().map(|space| space.finish(options.poison)).collect();
     executable.tiles = memories.iter().cycle().take(executable.tiles.len()).cloned().collect();
     executable.images = images.into_images();
     write_initial_values(workload, &layout, &reached.variables, &mut executable)?;

@@ -14,6 +14,10 @@ use crate::state::StateArea;
 /// Hand-written kernels read a little past the end of their data, so the top is left free.
 pub const TOP: u32 = END - 64;
 
+/// Unused bytes after each variable, so that a load which runs just past its end, as vector loops and
+/// careless codelets do, does not depend on which variable comes next.
+const GAP: u64 = 8;
+
 /// The names of what is not a variable, which come first in an executable's list.
 const OWN_NAMES: [&str; 2] = ["vertex state", "rearrangement buffers"];
 const STATE_NAME: u32 = 0;
@@ -122,7 +126,7 @@ impl TileSpace {
         )
     }
 
-    pub fn finish(mut self) -> TileMemory {
+    pub fn finish(mut self, poison: bool) -> TileMemory {
         let state = self.state.range();
         let low_buffers = self.free.low as u32..self.least_free.low as u32;
         let high_buffers = self.least_free.high as u32..self.free.high as u32;
@@ -138,13 +142,15 @@ impl TileSpace {
             }
         }
         self.placements.sort_by_key(|placement| placement.address);
-        let data = (!state.is_empty())
-            .then(|| Segment { address: state.start, bytes: self.state.into_bytes() });
-        TileMemory {
-            image: self.image,
-            data: data.into_iter().collect(),
-            placements: self.placements,
+        let mut data = vec![Segment { address: state.start, bytes: self.state.into_bytes() }];
+        if poison {
+            let used = [state.end..self.least_free.low as u32, self.least_free.high as u32..TOP];
+            data.extend(
+                used.map(|range| Segment { address: range.start, bytes: vec![0xff; range.len()] }),
+            );
         }
+        data.retain(|segment| !segment.bytes.is_empty());
+        TileMemory { image: self.image, data, placements: self.placements }
     }
 }
 
@@ -170,7 +176,7 @@ pub fn place_variables(
         chunks.sort_by_key(|chunk| birth(chunk));
         let persistent = chunks.partition_point(|chunk| birth(chunk).is_none());
         for chunk in &mut chunks[..persistent] {
-            chunk.address = space.free.take(chunk.bytes, chunk.placing);
+            chunk.address = space.free.take(chunk.bytes + GAP, chunk.placing);
         }
         share(&mut chunks[persistent..], lifetimes, &mut space.free);
         if space.free.shortfall() > 0 {

@@ -62,10 +62,9 @@ impl Backend for Emulator {
                 .and_then(|value| options::integer(value))
                 .map(|bytes| bytes.try_into().unwrap_or(u32::MAX))
         };
-        let executable = tremula_lower::lower(
-            workload,
-            StackSizes { worker: stack("worker"), supervisor: stack("supervisor") },
-        )?;
+        let stacks = StackSizes { worker: stack("worker"), supervisor: stack("supervisor") };
+        let poison = options.get("debug.runtimeVerify").is_some_and(|value| value == "true");
+        let executable = tremula_lower::lower(workload, tremula_lower::Options { stacks, poison })?;
         if let Some(path) = options.get("target.saveArchive").filter(|path| !path.is_empty()) {
             save(Path::new(path), &executable.to_tile_archive())
                 .map_err(|e| error!(File, "cannot write {path}: {e}"))?;
