@@ -26,6 +26,21 @@ require_tools() {
     python3 -m pip --version >/dev/null 2>&1 || fail "pip is missing: install the package python3-pip"
 }
 
+# Root installs what the tests lack; anyone else is told what to install.
+require_test_tools() {
+    local missing=()
+    command -v cmake >/dev/null || missing+=(cmake)
+    command -v make >/dev/null || missing+=(make)
+    command -v clang++ >/dev/null || missing+=(clang)
+    command -v csmith >/dev/null || missing+=(csmith)
+    [[ -d /usr/include/csmith ]] || missing+=(libcsmith-dev)
+    echo '#include <errno.h>' | gcc -m32 -fsyntax-only -xc - 2>/dev/null || missing+=(gcc-multilib)
+    [[ ${#missing[@]} -gt 0 ]] || return 0
+    [[ $EUID -eq 0 ]] || fail "the tests need more tools: install the packages ${missing[*]}"
+    apt-get update -qq
+    apt-get install -qq -y --no-install-recommends "${missing[@]}"
+}
+
 in_workspace() {
     (cd "$root" && CARGO_TARGET_DIR=$build cargo "$@")
 }
@@ -34,7 +49,7 @@ in_workspace() {
 make_sdk() {
     local prefix=$1 library
     mkdir -p "$prefix"/{bin,include,lib/cmake/{poplar,poplibs}} || fail "cannot create $prefix"
-    in_workspace build --release -p tremula-poplar -p tremula-cli
+    in_workspace build --release
     install "$build"/release/{popc,tremula} "$prefix/bin"
     install "$build/release/libpoplar.so" "$prefix/lib"
     for library in poputil popops poplin popnn poprand popfloat pvti gcl gcl_ct; do
@@ -88,6 +103,7 @@ run)
     ;;
 test)
     require_tools
+    require_test_tools
     in_workspace test --release --workspace
     # The space in the name is part of the test.
     rm -rf "$build/test sdk"

@@ -41,7 +41,6 @@ pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result
         "tensor.unbroadcast"() => t.unbroadcast();
         "tensor.reverse"(dim: usize) => t.reverse(dim)?;
         "tensor.reinterpret"(element: ElementType) => t.reinterpret(element)?;
-        "tensor.memory_order"() => t.memory_order();
         "tensor.is_contiguous"() => t.is_contiguous();
         "tensor.contains_aliases"() => t.contains_aliases();
         "tensor.contains_constant"() => t.contains_constant();

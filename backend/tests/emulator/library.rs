@@ -1,0 +1,197 @@
+//! Reductions, slices, sorts, matrix products and collectives.
+
+use tremula::ElementType::{Bool, Float, Half, Int, UnsignedChar, UnsignedInt};
+use tremula::ops::{Order, Reduction, Window};
+use tremula::{Chip, Geometry, Workload};
+
+use crate::rig::{Rig, TILES, scrambled};
+
+#[test]
+fn sums_over_every_choice_of_dimensions() {
+    let mut rig = Rig::new();
+    for shape in [[3, 5, 7], [1, 2000, 3], [40, 1, 90], [4, 0, 2]] {
+        let values = scrambled(shape.iter().product(), -5, 5);
+        let tensor = rig.tensor(Half, &shape, &values);
+        for mask in 0..8 {
+            let dims: Vec<usize> = (0..3).filter(|dim| mask >> dim & 1 == 1).collect();
+            let kept = [0, 1, 2].map(|dim| if dims.contains(&dim) { 1 } else { shape[dim] });
+            let mut sums = vec![0.0; kept.iter().product()];
+            for (i, value) in values.iter().enumerate() {
+                let index = [i / shape[2] / shape[1], i / shape[2] % shape[1], i % shape[2]];
+                sums[(index[0] % kept[0] * kept[1] + index[1] % kept[1]) * kept[2]
+                    + index[2] % kept[2]] += value;
+            }
+            let result = rig.ops(|ops| ops.reduce(&tensor, &dims, Reduction::Add, Float));
+            rig.expect(&result, sums);
+        }
+    }
+    rig.check();
+}
+
+#[test]
+fn every_reduction_with_and_without_scale_and_update() {
+    let mut rig = Rig::new();
+    let signs: Vec<f64> = scrambled(700, 0, 1).iter().map(|x| 2.0 * x - 1.0).collect();
+    let (numbers, mut flags) = (scrambled(700, -30, 9), vec![1.0; 700]);
+    flags[613] = 0.0;
+    type Fold = fn(&[f64]) -> f64;
+    let cases: [(_, _, &[f64], Fold); 7] = [
+        (Reduction::Mul, Int, &signs, |v| v.iter().product()),
+        (Reduction::Min, Int, &numbers, |v| v.iter().copied().fold(f64::MAX, f64::min)),
+        (Reduction::Max, Half, &numbers, |v| v.iter().copied().fold(f64::MIN, f64::max)),
+        (Reduction::SquareAdd, Float, &numbers, |v| v.iter().map(|x| x * x).sum()),
+        (Reduction::LogAdd, Float, &numbers, |v| v.iter().map(|x| x.exp()).sum::<f64>().ln()),
+        (Reduction::And, Bool, &flags, |v| v.iter().product()),
+        (Reduction::Or, Bool, &flags[613..614], |v| f64::from(v.contains(&1.0))),
+    ];
+    for (reduction, element, values, fold) in cases {
+        let (tensor, output) =
+            (rig.tensor(element, &[values.len()], values), rig.tensor(element, &[1], &[1.0]));
+        let result = rig.ops(|ops| ops.reduce(&tensor, &[0], reduction, element));
+        rig.expect_near(&result, [fold(values)], 1e-5);
+        rig.ops(|ops| ops.reduce_into(&tensor, &[0], reduction, (None, true), &output));
+        rig.expect_near(&output, [fold(&[values, &[1.0]].concat())], 1e-5);
+    }
+    let [tensor, scale, output] =
+        [&numbers[..], &[0.5], &[7.0]].map(|values| rig.tensor(Float, &[values.len()], values));
+    rig.ops(|ops| ops.reduce_into(&tensor, &[0], Reduction::Add, (Some(&scale), true), &output));
+    rig.expect(&output, [7.0 + numbers.iter().sum::<f64>() / 2.0]);
+    rig.check();
+}
+
+#[test]
+fn rows_are_taken_put_and_added_by_index() {
+    let mut rig = Rig::new();
+    for (element, rows, width) in
+        [(Float, 9, 5), (Half, 1500, 7), (UnsignedChar, 5000, 1), (Float, 3, 2500)]
+    {
+        let mut model = scrambled(rows * width, 0, 50);
+        let indices = [2, rows - 1, 0, rows + 3, 2];
+        let (table, offsets) = (
+            rig.tensor(element, &[rows, width], &model),
+            rig.tensor(UnsignedInt, &[5, 1], &indices.map(|i| i as f64)),
+        );
+        let window = Window { dims: &[0], sizes: &[1], wraps: false };
+        let taken = rig.ops(|ops| ops.take_windows(&table, &offsets, window));
+        rig.expect(
+            &taken,
+            indices.iter().flat_map(|row| {
+                (0..width)
+                    .map(|column| model.get(row * width + column).copied().unwrap_or(0.0))
+                    .collect::<Vec<_>>()
+            }),
+        );
+
+        let fresh = scrambled(5 * width, 0, 20);
+        let (slices, scale) =
+            (rig.tensor(element, &[5, 1, width], &fresh), rig.tensor(Float, &[], &[2.0]));
+        for scale in [None, Some(&scale)] {
+            rig.ops(|ops| ops.put_windows(&table, &slices, &offsets, window, scale));
+            for (i, value) in fresh.iter().enumerate().filter(|(i, _)| indices[i / width] < rows) {
+                let place = &mut model[indices[i / width] * width + i % width];
+                *place = if scale.is_some() { *place + 2.0 * value } else { *value };
+            }
+        }
+        rig.expect(&table, model);
+    }
+    rig.check();
+}
+
+#[test]
+fn windows_in_two_dimensions_wrap_or_stop_at_the_edge() {
+    let mut rig = Rig::new();
+    for wraps in [true, false] {
+        let mut model = scrambled(4 * 3 * 5, 1, 99);
+        let (tensor, offsets) =
+            (rig.tensor(Int, &[4, 3, 5], &model), rig.tensor(UnsignedInt, &[1, 2], &[4.0, 2.0]));
+        let window = Window { dims: &[2, 0], sizes: &[2, 3], wraps };
+        let places = (0..18).map(|i| (2 + i / 6, i / 2 % 3, 4 + i % 2));
+        let places: Vec<_> = places
+            .map(|(x, y, z)| (wraps || (x < 4 && z < 5)).then_some(x % 4 * 15 + y * 5 + z % 5))
+            .collect();
+        let taken = rig.ops(|ops| ops.take_windows(&tensor, &offsets, window));
+        assert_eq!(taken.shape(), [1, 3, 3, 2]);
+        rig.expect(&taken, places.iter().map(|place| place.map_or(0.0, |at| model[at])));
+        let fresh = scrambled(18, -99, -1);
+        let update = rig.tensor(Int, &[1, 3, 3, 2], &fresh);
+        rig.ops(|ops| ops.put_windows(&tensor, &update, &offsets, window, None));
+        places
+            .iter()
+            .zip(fresh)
+            .filter_map(|(place, value)| place.map(|at| (at, value)))
+            .for_each(|(at, value)| model[at] = value);
+        rig.expect(&tensor, model);
+    }
+    rig.check();
+}
+
+#[test]
+fn top_k_is_a_stable_sort_cut_short() {
+    let mut rig = Rig::new();
+    for (element, order) in
+        [(Float, Order::Descending), (Half, Order::Ascending), (Int, Order::Ascending)]
+    {
+        for (rows, length, k) in
+            [(3, 10, 10), (2, 700, 1), (1, 5000, 7), (1, 4500, 4500), (4, 1, 1)]
+        {
+            let values = scrambled(rows * length, -300, 300);
+            let keys = rig.tensor(element, &[rows, length], &values);
+            let (best, positions) = rig.ops(|ops| ops.top_k(&keys, k, order));
+            let sign = if order == Order::Ascending { 1.0 } else { -1.0 };
+            let sorted = values.chunks(length).flat_map(|row| {
+                let mut numbered: Vec<(usize, f64)> = row.iter().copied().enumerate().collect();
+                numbered.sort_by_key(|(_, value)| (sign * value) as i64);
+                numbered.into_iter().take(k)
+            });
+            rig.expect(&best, sorted.clone().map(|entry| entry.1));
+            rig.expect(&positions, sorted.clone().map(|entry| entry.0 as f64));
+            let permuted = rig.ops(|ops| ops.permute(&keys, &positions));
+            rig.expect(&permuted, sorted.map(|entry| entry.1));
+        }
+    }
+    rig.check();
+}
+
+#[test]
+fn matrix_products_of_small_whole_numbers_are_exact() {
+    for (input, output) in [(Float, Float), (Half, Half), (Half, Float)] {
+        let mut rig = Rig::new();
+        for [groups, m, k, n] in [
+            [1, 1, 1, 1],
+            [1, 13, 17, 9],
+            [1, 10, 784, 1],
+            [9, 5, 33, 7],
+            [2, 50, 3, 40],
+            [1, 64, 64, 64],
+            [1, 2, 0, 3],
+        ] {
+            let (a, b) = (scrambled(groups * m * k, -2, 2), scrambled(groups * n * k, -1, 2));
+            let left = rig.tensor(input, &[groups, m, k], &a);
+            let right = rig.tensor(input, &[groups, n, k], &b).dim_shuffle(&[0, 2, 1]).unwrap();
+            let product = rig.ops(|ops| ops.matmul(&left, &right, output));
+            assert_eq!(product.shape(), [groups, m, n]);
+            rig.expect(
+                &product,
+                (0..groups * m * n).map(|i| {
+                    (0..k).map(|j| a[i / n * k + j] * b[(i / n / m * n + i % n) * k + j]).sum()
+                }),
+            );
+        }
+        rig.check();
+    }
+}
+
+#[test]
+fn collectives_join_all_replicas() {
+    let mut rig = Rig::on(
+        Workload::replicated(Geometry { chip: Chip::Gc200, ipus: 3, tiles_per_ipu: TILES }, 3)
+            .unwrap(),
+    );
+    let index = rig.workload.add_replica_index("index").unwrap();
+    rig.workload.graph().set_tile(&index, 4).unwrap();
+    let (gathered, sum) =
+        rig.ops(|ops| Ok((ops.all_gather(&index)?, ops.all_reduce(&index, Reduction::Add)?)));
+    rig.expect(&gathered, [0.0, 1.0, 2.0].repeat(3));
+    rig.expect(&sum, [3.0; 3]);
+    rig.check();
+}

@@ -1,0 +1,9 @@
+//! Workloads that are lowered and run. Every expected value is computed on the host.
+
+mod copies;
+mod elementwise;
+mod fields;
+mod library;
+mod memory;
+mod neural;
+mod rig;

@@ -1,0 +1,102 @@
+//! What shares memory, and what never does.
+
+use tremula::ElementType::Int;
+use tremula::{ErrorKind, Program, Step, Streams, Tensor};
+
+use crate::rig::Rig;
+
+/// A variable of 400,000 bytes on tile 0, where two do not fit.
+fn large(rig: &mut Rig, name: &str) -> Tensor {
+    let tensor = rig.workload.add_variable(Int, &[100_000], name).unwrap();
+    rig.workload.graph().set_tile(&tensor, 0).unwrap();
+    tensor
+}
+
+/// Passes `value` through the last element of `scratch`, and expects it to arrive.
+fn through(rig: &mut Rig, scratch: &Tensor, value: f64) -> [Program; 2] {
+    let (from, to, last) =
+        (rig.local(Int, &[value], 1), rig.local(Int, &[0.0], 2), scratch.at(99_999).unwrap());
+    rig.expect(&to, [value]);
+    let mut write = Program::new();
+    write.push(Step::WriteUndef(scratch.clone())).unwrap().copy(&from, &last).unwrap();
+    [write, Program::new().copy(&last, &to).unwrap().clone()]
+}
+
+fn two_large() -> (Rig, [Program; 2], [Program; 2]) {
+    let mut rig = Rig::new();
+    let (first, second) = (large(&mut rig, "first"), large(&mut rig, "second"));
+    let (a, b) = (through(&mut rig, &first, 1.0), through(&mut rig, &second, 2.0));
+    (rig, a, b)
+}
+
+fn assert_too_full(mut rig: Rig) {
+    let error = rig.compile().err().expect("both variables are live at once");
+    let message = error.to_string();
+    assert!(
+        error.kind() == ErrorKind::Memory
+            && message.contains("tile 0")
+            && message.contains("400000 bytes  'second'"),
+        "{message}"
+    );
+}
+
+#[test]
+fn variables_share_after_write_undef_and_others_still_read_zero() {
+    let (mut rig, [write_a, read_a], [write_b, read_b]) = two_large();
+    rig.program.append(&write_a).repeat(2, &read_a).append(&write_b).append(&read_b);
+    let untouched = rig.workload.add_variable(Int, &[40_000], "untouched").unwrap();
+    rig.workload.graph().set_tile(&untouched, 0).unwrap();
+    rig.expect(&untouched, [0.0; 40_000]);
+    rig.check();
+}
+
+#[test]
+fn a_variable_that_a_loop_reads_is_live_to_the_end_of_the_loop() {
+    let (mut rig, [write_a, mut body], [write_b, read_b]) = two_large();
+    rig.program.append(&write_a).repeat(2, body.append(&write_b).append(&read_b));
+    assert_too_full(rig);
+}
+
+#[test]
+fn a_variable_that_is_read_outside_its_sequence_keeps_its_memory() {
+    let (mut rig, [write_a, read_a], [write_b, read_b]) = two_large();
+    rig.program.repeat(1, &write_a).append(&read_a).append(&write_b).append(&read_b);
+    assert_too_full(rig);
+}
+
+#[test]
+fn the_results_of_a_long_chain_of_operations_fit() {
+    let mut rig = Rig::new();
+    let mut value = rig.local(Int, &[1.0; 30_000], 0);
+    for _ in 0..20 {
+        value = rig.ops(|ops| ops.apply(tremula::ops::Op::Add, &[value.clone(), value.clone()]));
+    }
+    rig.expect(&value, [f64::from(1 << 20); 30_000]);
+    rig.check();
+}
+
+#[test]
+fn rust_streams_are_rings_and_state_lasts_between_runs() {
+    let mut rig = Rig::new();
+    let (latest, previous) = (rig.tensor(Int, &[2], &[-1.0]), rig.tensor(Int, &[2], &[-1.0]));
+    let input = rig.workload.add_stream("in", tremula::Direction::ToDevice, Int, 2).unwrap();
+    let output = rig.workload.add_stream("out", tremula::Direction::ToHost, Int, 2).unwrap();
+    rig.program
+        .copy(&latest, &previous)
+        .unwrap()
+        .transfer(&input, &latest)
+        .unwrap()
+        .transfer(&output, &previous)
+        .unwrap();
+    let mut session = rig.compile().unwrap().load().unwrap();
+    let mut received = [0; 8];
+    let mut streams = Streams::new();
+    assert_eq!(
+        session.run(0, &mut streams).unwrap_err().to_string(),
+        "stream 'in' is not connected"
+    );
+    streams.input("in", &[1, 2, 3, 4]).output("out", &mut received);
+    (0..4).for_each(|_| assert!(session.run(0, &mut streams).unwrap().host > 0));
+    drop(streams);
+    assert_eq!(received, [-1, -1, 1, 2, 3, 4, 1, 2]);
+}

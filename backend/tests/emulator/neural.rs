@@ -1,0 +1,135 @@
+//! Non-linearities, losses and random numbers.
+
+use tremula::Direction;
+use tremula::ElementType::{Float, Half, Int, UnsignedInt};
+use tremula::ops::{Distribution, Loss, LossTensors, NonLinearity};
+
+use crate::elementwise::erf;
+use crate::rig::{Rig, read, scrambled};
+
+fn softmax(values: &[f64], width: usize) -> Vec<f64> {
+    let total = |row: &[f64]| row.iter().map(|x| x.exp()).sum::<f64>();
+    values.chunks(width).flat_map(|row| row.iter().map(move |x| x.exp() / total(row))).collect()
+}
+
+/// Gradients are checked against central differences.
+#[test]
+fn non_linearities_and_their_gradients() {
+    type Function = fn(f64) -> f64;
+    let cases: [(_, Function, bool); 7] = [
+        (NonLinearity::Sigmoid, |x| 1.0 / (1.0 + (-x).exp()), true),
+        (NonLinearity::Tanh, f64::tanh, true),
+        (NonLinearity::Relu, |x| x.max(0.0), true),
+        (NonLinearity::HardSigmoid, |x| (0.2 * x + 0.5).clamp(0.0, 1.0), false),
+        (
+            NonLinearity::Gelu,
+            |x| 0.5 * x * (1.0 + (0.7978845608 * (x + 0.044715 * x.powi(3))).tanh()),
+            false,
+        ),
+        (NonLinearity::GeluErf, |x| 0.5 * x * (1.0 + erf(x / 2f64.sqrt())), false),
+        (NonLinearity::Swish, |x| x / (1.0 + (-x).exp()), false),
+    ];
+    let mut rig = Rig::new();
+    let values: Vec<f64> = (-16..16).map(|i| f64::from(i) / 4.0 + 0.125).collect();
+    let (input, twos) = (rig.tensor(Float, &[32], &values), rig.tensor(Float, &[32], &[2.0]));
+    for (function, reference, from_output) in cases {
+        let output = rig.ops(|ops| ops.non_linearity(function, &input, 1.0, None));
+        rig.expect_near(&output, values.iter().map(|&x| reference(x)), 1e-5);
+        let gradient = rig.ops(|ops| {
+            ops.non_linearity_gradient(function, if from_output { &output } else { &input }, &twos)
+        });
+        rig.expect_near(
+            &gradient,
+            values.iter().map(|x| (reference(x + 1e-4) - reference(x - 1e-4)) / 1e-4),
+            1e-4,
+        );
+    }
+    rig.check();
+}
+
+#[test]
+fn softmax_loss_and_accuracy() {
+    let mut rig = Rig::new();
+    let mut logits = scrambled(3 * 10, 95, 100);
+    (logits[4], logits[12], logits[29]) = (101.0, 101.0, 101.0);
+    let (chances, classes) = (softmax(&logits, 10), [4, 7, u32::MAX as usize]);
+    let (input, halves) =
+        (rig.tensor(Float, &[3, 10], &logits), rig.tensor(Half, &[3, 10], &logits));
+    rig.ops(|ops| ops.non_linearity(NonLinearity::LogSoftmax, &halves, 1.0, Some(&halves)));
+    rig.expect_near(&halves, chances.iter().map(|p| p.ln()), 1e-3);
+    let outputs = &rig.ops(|ops| ops.non_linearity(NonLinearity::Softmax, &input, 1.0, None));
+    rig.expect_near(outputs, chances.clone(), 1e-6);
+
+    let (labels, count) = (
+        &rig.tensor(UnsignedInt, &[3], &classes.map(|c| c as f64)),
+        rig.tensor(UnsignedInt, &[1], &[10.0]),
+    );
+    let differences: Vec<f64> = (0..30)
+        .map(|i| if i < 20 { chances[i] - f64::from(i % 10 == classes[i / 10]) } else { 0.0 })
+        .collect();
+    let squares = differences.chunks(10).map(|row| row.iter().map(|d| d * d / 2.0).sum()).collect();
+    for (kind, expected) in [
+        (Loss::SumSquared, squares),
+        (Loss::CrossEntropy, vec![-chances[4].ln(), -chances[17].ln(), 0.0]),
+    ] {
+        let (loss, deltas) =
+            (&rig.tensor(Float, &[3], &[9.0]), &rig.tensor(Float, &[3, 10], &[9.0]));
+        rig.ops(|ops| ops.loss(kind, LossTensors { outputs, labels, loss, deltas, scales: None }));
+        rig.expect_near(loss, expected, 1e-5);
+        rig.expect_near(deltas, differences.clone(), 1e-6);
+    }
+    rig.ops(|ops| ops.count_correct(outputs, labels, &count));
+    rig.expect(&count, [11.0]);
+    rig.check();
+}
+
+/// Each mean and deviation is that of the distribution; the margin is about five standard errors.
+#[test]
+fn random_numbers_have_their_moments_and_follow_their_seeds() {
+    let mut rig = Rig::new();
+    let (ones, seed) =
+        (rig.tensor(Float, &[10_000], &[1.0]), rig.tensor(UnsignedInt, &[2], &[1.0, 2.0]));
+    let unit = Distribution::Uniform { low: 0.0, high: 1.0 };
+    let cases = [
+        (Distribution::Uniform { low: -1.0, high: 5.0 }, Float, 2.0, 3f64.sqrt()),
+        (Distribution::Uniform { low: -1.0, high: 1.0 }, Int, 0.0, (2f64 / 3.0).sqrt()),
+        (Distribution::Bernoulli(0.2), Half, 0.2, 0.4),
+        (Distribution::Normal { mean: 3.0, deviation: 2.0, bound: f64::INFINITY }, Float, 3.0, 2.0),
+    ];
+    let mut tensors = cases
+        .map(|(distribution, element, ..)| {
+            rig.ops(|ops| ops.random(distribution, &ones, element, None))
+        })
+        .to_vec();
+    tensors.push(rig.ops(|ops| ops.dropout(&ones, &ones, 0.8, 1.25, None)));
+    tensors.push(rig.ops(|ops| ops.generator_states()));
+    tensors
+        .extend([7, 7, 8].map(|modifier| {
+            rig.ops(|ops| ops.random(unit, &ones, Float, Some((&seed, modifier))))
+        }));
+    tensors.push(rig.ops(|ops| ops.generator_states()));
+    for (index, tensor) in tensors.iter().enumerate() {
+        rig.workload.add_host_tensor(&index.to_string(), Direction::ToHost, tensor).unwrap();
+    }
+    let mut session = rig.check();
+    let found: Vec<_> = tensors
+        .iter()
+        .enumerate()
+        .map(|(index, t)| read(&mut *session, &index.to_string(), t.element_type()))
+        .collect();
+    for (values, (mean, deviation)) in
+        found.iter().zip(cases.map(|case| (case.2, case.3)).into_iter().chain([(1.0, 0.5)]))
+    {
+        let average = values.iter().sum::<f64>() / 1e4;
+        let spread = (values.iter().map(|x| (x - average).powi(2)).sum::<f64>() / 1e4).sqrt();
+        assert!(
+            (average - mean).abs() < 0.05 * deviation && (spread / deviation - 1.0).abs() < 0.05,
+            "{average} {spread}"
+        );
+    }
+    assert!(
+        found[6] == found[7] && found[6] != found[8],
+        "the seed and the modifier choose the sequence"
+    );
+    assert!(found[5] == found[9], "a seeded draw leaves the generators as they were");
+}

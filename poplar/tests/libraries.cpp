@@ -1,0 +1,188 @@
+// Each family of library calls reaches its operation with its arguments in order. The operations
+// themselves are tested in Rust.
+#include "harness.hpp"
+
+#include <gcl/Collectives.hpp>
+#include <gcl/TileAllocation.hpp>
+#include <poplar/RandomSeed.hpp>
+#include <poplin/MatMul.hpp>
+#include <popnn/LogSoftmax.hpp>
+#include <popnn/Loss.hpp>
+#include <popnn/NonLinearity.hpp>
+#include <popnn/codelets.hpp>
+#include <popops/AllTrue.hpp>
+#include <popops/Cast.hpp>
+#include <popops/Encoding.hpp>
+#include <popops/Gather.hpp>
+#include <popops/Loop.hpp>
+#include <popops/Pad.hpp>
+#include <popops/Sort.hpp>
+#include <popops/Zero.hpp>
+#include <poprand/RandomGen.hpp>
+#include <poputil/Broadcast.hpp>
+#include <poputil/GraphFunction.hpp>
+#include <poputil/Util.hpp>
+#include <poputil/VarStructure.hpp>
+
+using namespace popops;
+using Mapping = Graph::TileToTensorMapping;
+
+TEST(elementWiseCalls) {
+  using namespace popops::expr;
+  Rig rig;
+  Graph &graph = rig.graph;
+  const Tensor a = rig.tensor(Floats{1, 2, 3}), b = rig.tensor(Floats{10, 20, 30});
+  rig.expect(sub(graph, 5, a, rig.prog), Floats{4, 3, 2});
+  rig.expect(map(graph, BinaryOpType::SUBTRACT, a, b, rig.prog), Floats{-9, -18, -27});
+  rig.expect(map(graph, Select(Square(Square(_1)), -_2 / 2, _1 >= 2), {a, b}, rig.prog),
+             Floats{-5, 16, 81});
+  rig.expect(cast(graph,
+                  allTrue(graph, logicalNot(graph, gt(graph, a, 3, rig.prog), rig.prog), rig.prog),
+                  INT, rig.prog),
+             Ints{1});
+  const Tensor c = poputil::duplicate(graph, a, rig.prog);
+  addInPlace(graph, c, b, rig.prog);
+  scaledSubtractFrom(graph, c, b, a[1], rig.prog);
+  scaledAddTo(graph, c, -1.0f, a, 2.0f, rig.prog);
+  zero(graph, c[0], rig.prog);
+  rig.expect(c, Floats{0, 22, 33});
+  rig.expect(pad(graph, a, 1, 0, 0, 7.0f), Floats{7, 1, 2, 3});
+  rig.expect(pad(a, {0}, {1}, padding::Type::REFLECT), Floats{1, 2, 3, 2});
+  rig.run();
+}
+
+TEST(reductionsAndLoops) {
+  Rig rig;
+  Graph &graph = rig.graph;
+  const Tensor t = rig.tensor(Floats{1, 2, 3, 4, 5, 6}, {2, 3}), out = rig.tensor(Floats{100, 200});
+  rig.expect(reduce(graph, t, {0}, {Operation::ADD, false, t[0][1]}, rig.prog), Floats{10, 14, 18});
+  std::vector<ComputeSet> sets;
+  reduceWithOutput(graph, t, out, {1}, {Operation::ADD, true}, sets);
+  for (ComputeSet set : sets)
+    rig.prog.add(Execute(set));
+  rig.expect(out, Floats{106, 215});
+  const Tensor total = rig.tensor(Words{0}), limit = rig.tensor(Words{5});
+  const auto accumulate = [&](const Tensor &step) {
+    Sequence body;
+    addInPlace(graph, total, step, body);
+    return body;
+  };
+  rig.prog.add(countedLoop(graph, 100, 301, 100, accumulate));
+  rig.prog.add(countedForLoop(graph, 0, limit, 2, accumulate(limit)));
+  rig.expect(total, Words{615});
+  rig.run();
+}
+
+TEST(slicesAndSorts) {
+  Rig rig;
+  Graph &graph = rig.graph;
+  const Tensor t = rig.tensor(Floats{5, 1, 3, 2, 6, 4}, {2, 3}), two = rig.tensor(Words{2, 0});
+  rig.expect(dynamicSlice(graph, t, two[0], {1}, {2}, rig.prog), Floats{3, 5, 4, 2});
+  rig.expect(gather(graph, t, two, 1, rig.prog, {}), Floats{3, 5, 4, 2});
+  rig.expect(sort(graph, t, 0, rig.prog), Floats{2, 1, 3, 5, 6, 4});
+  const Tensor labels = rig.tensor(Ints(6), {2, 3}), hot = rig.tensor(Floats(6), {2, 3});
+  iota(graph, labels, 10, rig.prog);
+  rig.expect(sortKeyValue(graph, t, labels, 1, rig.prog), Ints{11, 12, 10, 13, 15, 14});
+  rig.expect(topKWithPermutation(graph, rig.prog, t, {2, true, SortOrder::ASCENDING}).second,
+             Words{2, 0, 2, 1});
+  rig.expect(popnn::argMax(graph, t, rig.prog), Words{0, 1});
+  encodeOneHot(graph, two, hot, rig.prog, t[0][0], t[0][1]);
+  dynamicUpdate(graph, hot, t.slice(0, 1, 1), two[1], {1}, {1}, rig.prog);
+  const Tensor column = t.slice(2, 3, 1).expand({0}), last = two[0].reshape({1, 1});
+  multiUpdateAdd(graph, hot, column, last, t[1][0], {1}, {1}, rig.prog,
+                 embedding::plan(graph, FLOAT, 3, 2, {1}, {}), {});
+  rig.expect(hot, Floats{5, 1, 11, 2, 1, 9});
+  CHECK(createSliceTensor(graph, t, {1}, {2}, 7).shape() == Sizes{7, 2, 2});
+  rig.run();
+}
+
+TEST(neuralCalls) {
+  Rig rig;
+  Graph &graph = rig.graph;
+  const Tensor a = rig.tensor(Floats{1, -2, 3, 4}, {2, 2}), sums = rig.tensor(Floats(4, 1), {2, 2});
+  rig.expect(popnn::relu(graph, poplin::matMul(graph, a, a, rig.prog), rig.prog),
+             Floats{0, 0, 15, 10});
+  poplin::matMulAcc(graph, sums, 2.0f, a, a.transpose(), rig.prog);
+  rig.expect(sums, Floats{11, -9, -9, 51});
+  rig.expect(popnn::nonLinearityInputGradient(graph, popnn::NonLinearityType::RELU, a, a, rig.prog),
+             Floats{1, 0, 3, 4});
+  rig.expect(popnn::logSoftmax(graph, a.slice(0, 1, 1), rig.prog), Floats{0, 0});
+  const Tensor loss = rig.tensor(Floats(2)), deltas = graph.clone(a), right = rig.tensor(Words{0});
+  rig.prog.add(popnn::calcLoss(graph, a, rig.tensor(Words{0, 0}), loss, deltas, right,
+                               popnn::SUM_SQUARED_LOSS));
+  rig.expect(loss, Floats{2, 10});
+  rig.expect(right, Words{1});
+
+  popnn::addCodelets(graph);
+  const ComputeSet set = graph.addComputeSet();
+  const Tensor value = rig.tensor(Floats(1)), label = rig.tensor(Words(1));
+  graph.setTileMapping(graph.addVertex(set, "popnn::ReduceMaxClassSparse<float,unsigned int>",
+                                       {{"activations", a[1]},
+                                        {"labels", rig.tensor(Words{7, 8})},
+                                        {"maxValue", value},
+                                        {"maxIndex", label}}),
+                       0);
+  rig.prog.add(Execute(set));
+  rig.expect(label, Words{8});
+  rig.run();
+}
+
+TEST(randomCalls) {
+  Rig rig;
+  Graph &graph = rig.graph;
+  const Tensor like = rig.tensor(Floats{1, 2}), seed = rig.tensor(Words{1, 2});
+  rig.expect(poprand::uniform(graph, nullptr, 0, like, INT, 3, 3, rig.prog), Ints{3, 3});
+  rig.expect(poprand::bernoulli(graph, &seed, 0, like, INT, 1, rig.prog), Ints{1, 1});
+  rig.expect(poprand::dropout(graph, nullptr, 0, like, like, 1, 3, rig.prog), Floats{3, 6});
+  poprand::setSeed(graph, seed, 5, rig.prog);
+  const Tensor state = getHwSeeds(graph, rig.prog);
+  const Tensor first = poprand::normal(graph, nullptr, 0, like, FLOAT, 0, 1, rig.prog);
+  setHwSeeds(graph, state, rig.prog);
+  rig.expect(
+      sub(graph, first, poprand::normal(graph, nullptr, 0, like, FLOAT, 4, 1, rig.prog), rig.prog),
+      Floats{-4, -4});
+  rig.run();
+}
+
+TEST(collectiveCalls) {
+  Rig rig(2, 2);
+  const Tensor index = rig.graph.addReplicationIndexConstant();
+  rig.graph.setTileMapping(index, 0);
+  rig.expect(gcl::allGatherCrossReplica(rig.graph, index, rig.prog), Words{0, 1, 0, 1});
+  const Tensor real = cast(rig.graph, index, FLOAT, rig.prog);
+  gcl::allReduceInPlaceCrossReplica(rig.graph, real, gcl::CollectiveOperator::MEAN, rig.prog);
+  rig.expect(real, Floats{0.5, 0.5});
+  CHECK(gcl::perIPUTiles(rig.graph, 1, 2) == Words{1, 2});
+  rig.run();
+}
+
+TEST(utilities) {
+  using namespace poputil;
+  Rig rig(2);
+  Graph &graph = rig.graph;
+  CHECK(calcLinearTileMapping(graph, {10}, 4, 2, 7, false) ==
+        Mapping{{{0, 4}}, {}, {}, {}, {}, {}, {}, {{4, 10}}});
+  CHECK(splitRegions({{0, 3}, {10, 15}}, 2, 2) == Mapping{{{0, 3}, {10, 11}}, {{11, 15}}});
+  CHECK(splitRegionsBetweenWorkers(graph.getTarget(), Mapping{{{0, 3}, {10, 15}}}, 4).at(0).at(0) ==
+        std::vector<Interval>{{0, 3}, {10, 11}});
+  CHECK(unflattenIndex(Sizes{2, 3}, 5) == Sizes{1, 2} &&
+        flattenIndex(Sizes{2, 3}, Sizes{1, 2}) == 5);
+  const Tensor blocked = graph.addVariable(INT, {3, 2, 4}, VariableMappingMethod::LINEAR)
+                             .dimShuffle({1, 0, 2})
+                             .flatten(1, 3);
+  CHECK(detectDimGroupings(graph, blocked).at(0) == GroupingInfo(1, 4));
+  Tensor a = rig.tensor(Ints{1, 2}), b = a.expand({1});
+  CHECK(graph.getTileMapping(copyToIpu(graph, a, rig.prog, 1)).at(5) ==
+        std::vector<Interval>{{1, 2}});
+  CHECK(!canBroadcastToMatch(a, blocked));
+  broadcastToMatch(a, b);
+  graphfn::TensorFunction doubled(graph, {graphfn::input(a)},
+                                  [&](std::vector<Tensor> &args, Sequence &body) {
+                                    return add(graph, args[0], args[0], body);
+                                  });
+  rig.expect(doubled({a}, rig.prog), Ints{2, 4, 2, 4});
+  rig.expect(doubled({b}, rig.prog), Ints{2, 2, 4, 4});
+  const PoplibsOpDebugInfo info({DebugContext("outer"), "inner"}, DI_ARGS(a, b));
+  CHECK(graph.addVariable(INT, {}, {info, "x"}).getDebugStr() == "outer/inner/x");
+  rig.run();
+}
