@@ -49,7 +49,8 @@ in_workspace() {
 make_sdk() {
     local prefix=$1 library
     mkdir -p "$prefix"/{bin,include,lib/cmake/{poplar,poplibs}} || fail "cannot create $prefix"
-    in_workspace build --release
+    # Building the examples gives dependencies the features that tests use, so one build serves both.
+    in_workspace build --release --lib --bins --examples
     install "$build"/release/{popc,tremula} "$prefix/bin"
     install "$build/release/libpoplar.so" "$prefix/lib"
     for library in poputil popops poplin popnn poprand popfloat pvti gcl gcl_ct; do
@@ -114,7 +115,7 @@ bench)
     require_tools
     make_sdk "$build/sdk"
     enable "$build/sdk"
-    in_workspace bench -p tremula-benches "${@:2}"
+    in_workspace bench --bench '*' "${@:2}"
     ;;
 install)
     [[ $# -eq 2 ]] || usage

@@ -18,7 +18,11 @@ the aliases, and [fidelity.md](fidelity.md) the cycles.
 ";
 
 fn encoding(form: &Form) -> String {
-    let symbol = |bit: u32| match form.operands.iter().position(|operand| operand.scatter(u32::MAX) & bit != 0) {
+    let symbol = |bit: u32| match form
+        .operands
+        .iter()
+        .position(|operand| operand.scatter(u32::MAX) & bit != 0)
+    {
         Some(index) => char::from(b'p' + index as u8),
         None if bit == BUNDLE_BIT && form.mask & bit == 0 => 'c',
         None => char::from(b'0' + u8::from(form.bits & bit != 0)),
@@ -27,15 +31,27 @@ fn encoding(form: &Form) -> String {
 }
 
 fn row(form: &Form, summary: &str) -> String {
-    let first_of = |names: &[(Traits, &'static str)]| names.iter().find(|name| form.traits.contains(name.0)).map_or("", |name| name.1);
-    let place = first_of(&[(Traits::AUX, "aux"), (Traits::MAIN, "main"), (Traits::WORKER, "main, worker"), (Traits::SUPERVISOR, "supervisor")]);
+    let first_of = |names: &[(Traits, &'static str)]| {
+        names.iter().find(|name| form.traits.contains(name.0)).map_or("", |name| name.1)
+    };
+    let place = first_of(&[
+        (Traits::AUX, "aux"),
+        (Traits::MAIN, "main"),
+        (Traits::WORKER, "main, worker"),
+        (Traits::SUPERVISOR, "supervisor"),
+    ]);
     let arch = first_of(&[(Traits::IPU2, ", ipu2"), (Traits::IPU21, ", ipu21")]);
     format!("| `{}` | {summary} | {place}{arch} | `{}` |\n", form.syntax(), encoding(form))
 }
 
 #[test]
 fn the_reference_page_matches_the_table() {
-    let rows = Op::ALL.iter().flat_map(|op| op.forms().iter().enumerate().map(|(index, form)| row(form, if index == 0 { op.summary() } else { "" })));
+    let rows = Op::ALL.iter().flat_map(|op| {
+        op.forms()
+            .iter()
+            .enumerate()
+            .map(|(index, form)| row(form, if index == 0 { op.summary() } else { "" }))
+    });
     let page = HEADING.to_string() + &rows.collect::<String>();
     if std::env::var_os("TREMULA_BLESS").is_some() {
         std::fs::write(PAGE, &page).unwrap();
