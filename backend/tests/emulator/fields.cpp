@@ -35,6 +35,21 @@ public:
   }
 };
 
+// These reach only the lower part of a tile's memory.
+class FirstGenerationLayouts : public Vertex {
+public:
+  Input<Vector<int, VectorLayout::SCALED_PTR32>> words;
+  Input<Vector<int, VectorLayout::SCALED_PTR64, 8>> pairs;
+  Input<VectorList<int, VectorListLayout::DELTAN>> list;
+  Output<Vector<int>> out;
+
+  void compute() {
+    out[0] = words[1];
+    out[1] = pairs[1];
+    out[2] = 100 * list.size() + 10 * list[1].size() + list[1][2];
+  }
+};
+
 class Places : public Vertex {
 public:
   Input<Vector<int, VectorLayout::ONE_PTR, 256>> aligned;

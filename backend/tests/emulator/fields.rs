@@ -60,6 +60,19 @@ fn every_layout_reaches_data_that_is_local_or_scattered() {
 }
 
 #[test]
+fn the_layouts_of_the_first_generation_work_in_low_memory() {
+    let mut rig = rig();
+    let (data, out) = (rig.local(Int, &counting(16), 0), rig.local(Int, &[0.0; 3], 0));
+    let [words, pairs, first, second] =
+        [3..5, 9..11, 0..2, 5..8].map(|range| data.slice(range, 0).unwrap());
+    let vertex = rig
+        .vertex("FirstGenerationLayouts", &[("words", &words), ("pairs", &pairs), ("out", &out)]);
+    rig.workload.connect_rows(vertex.field("list"), &[first, second]).unwrap();
+    rig.expect(&out, [4.0, 10.0, 237.0]);
+    rig.check();
+}
+
+#[test]
 fn a_vector_too_long_for_its_layout_is_named() {
     let mut rig = rig();
     let data = rig.local(Int, &counting(3000), 0);
