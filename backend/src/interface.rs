@@ -3,7 +3,7 @@
 use bytemuck::Pod;
 use tremula_graph::ensure;
 
-use crate::{Direction, Geometry, OptionFlags, Result, Streams, Workload};
+use crate::{Cycles, Direction, Geometry, OptionFlags, Result, Streams, Workload};
 
 /// Something that can run workloads.
 pub trait Backend {
@@ -95,25 +95,4 @@ pub struct StreamInfo {
     pub bytes: usize,
     /// How many replicas have one of their own; 1 for a broadcast.
     pub replicas: u32,
-}
-
-/// Where the cycles of a run went.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Cycles {
-    /// In compute phases, each as long as its slowest tile.
-    pub compute: u64,
-    /// In barriers.
-    pub sync: u64,
-    /// In exchange between tiles.
-    pub exchange: u64,
-    /// In transfers to and from the host.
-    pub host: u64,
-}
-
-impl Cycles {
-    /// All of them.
-    pub fn total(&self) -> u64 {
-        self.compute + self.sync + self.exchange + self.host
-    }
 }

@@ -29,7 +29,7 @@ mod streams;
 
 pub use emulator::Emulator;
 pub use engine_options::{engine_options, options_from_json};
-pub use interface::{Backend, Compiled, Cycles, Session, StreamInfo};
+pub use interface::{Backend, Compiled, Session, StreamInfo};
 pub use streams::{Sink, Source, Streams};
 pub use tremula_graph::options::OptionFlags;
 pub use tremula_graph::{
@@ -37,5 +37,6 @@ pub use tremula_graph::{
     FunctionId, Geometry, Graph, HostFunction, Number, Program, RemoteBuffer, Result, Step, Stream,
     Tensor, TileMapping, VertexId, Workload,
 };
-pub use tremula_machine::Engine;
+pub use tremula_image::{PendingFile, save};
+pub use tremula_machine::{Cycles, Engine};
 pub use {tremula_graph as graph, tremula_ops as ops};

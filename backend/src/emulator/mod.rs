@@ -3,8 +3,6 @@
 mod host;
 mod report;
 
-use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
 use tremula_graph::{ensure, error, options};
@@ -66,8 +64,8 @@ impl Backend for Emulator {
         let poison = options.get("debug.runtimeVerify").is_some_and(|value| value == "true");
         let executable = tremula_lower::lower(workload, tremula_lower::Options { stacks, poison })?;
         if let Some(path) = options.get("target.saveArchive").filter(|path| !path.is_empty()) {
-            save(Path::new(path), &executable.to_tile_archive())
-                .map_err(|e| error!(File, "cannot write {path}: {e}"))?;
+            tremula_image::save(path, &executable.to_tile_archive())
+                .map_err(|e| error!(File, "{e}"))?;
         }
         Ok(self.compiled(executable))
     }
@@ -77,16 +75,6 @@ impl Backend for Emulator {
             .map_err(|e| error!(ObjectLoad, "cannot load the executable: {e}"))?;
         Ok(self.compiled(executable))
     }
-}
-
-/// Writes all of a file or none of it.
-fn save(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
-    let folder = std::path::absolute(path)?.with_file_name("");
-    let mut file =
-        tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-    file.write_all(bytes)?;
-    file.persist(path)?;
-    Ok(())
 }
 
 struct Lowered {
@@ -185,10 +173,9 @@ impl Session for Loaded {
             ControlProgram,
             "there is no program {program}: the executable has {count}"
         );
-        let cycles =
-            self.machine.run(program, &mut Host::new(&self.executable, streams, &mut self.remote));
-        let machine::Cycles { compute, sync, exchange, host, .. } = cycles.map_err(translate)?;
-        Ok(Cycles { compute, sync, exchange, host })
+        self.machine
+            .run(program, &mut Host::new(&self.executable, streams, &mut self.remote))
+            .map_err(translate)
     }
 
     fn tensor_bytes(&self, name: &str, direction: Direction) -> Result<usize> {

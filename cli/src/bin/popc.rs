@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, bail};
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use tremula_driver::{Action, Command, Error, Input, Report, Stage};
@@ -108,16 +107,5 @@ fn write(path: Option<&Path>, bytes: &[u8]) -> Result<()> {
     let Some(path) = path.filter(|path| *path != Path::new("-")) else {
         return std::io::stdout().write_all(bytes).context("cannot write to standard output");
     };
-    let replace = || {
-        // A device or a link must stay what it is.
-        if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
-            return std::fs::write(path, bytes);
-        }
-        let mut builder = tempfile::Builder::new();
-        builder.permissions(std::fs::Permissions::from_mode(0o666));
-        let mut draft = builder.tempfile_in(path.parent().unwrap_or(path))?;
-        draft.write_all(bytes)?;
-        Ok(draft.persist(path).map(drop)?)
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
+    Ok(tremula_image::save(path, bytes)?)
 }

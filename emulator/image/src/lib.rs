@@ -10,6 +10,7 @@ mod executable;
 mod format;
 mod image;
 mod program;
+mod save;
 mod tile_archive;
 mod validate;
 
@@ -22,5 +23,6 @@ pub use program::{
     ComputeSet, Direction, Exchange, HostTensor, Launch, LaunchKind, Location, Message, Print,
     Region, RemoteBuffer, Step, Stream, StreamRole, TileWork,
 };
+pub use save::{PendingFile, save};
 pub use tremula_isa::Arch;
 pub use validate::InvalidExecutable;

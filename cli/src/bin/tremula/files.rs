@@ -1,9 +1,7 @@
 //! Opening what the commands take, and saving what they make.
 
 use anyhow::{Context, Result, anyhow};
-use std::io::Write;
 use std::path::Path;
-use tempfile::NamedTempFile;
 use tremula_image::{Executable, FormatError};
 use tremula_object::{Arch, Archive, Codelets, Object};
 
@@ -33,33 +31,4 @@ pub fn choose<'a>(archive: &'a Archive, target: Option<Arch>, path: &Path) -> Re
     let wanted = target.map_or("ipu2 or ipu21", Arch::name);
     let found = target.map_or(archive.targets.first(), |arch| archive.target(arch));
     found.ok_or_else(|| anyhow!("{} has no code for {wanted}", path.display()))
-}
-
-/// A file that takes the place of `path` only when it is whole.
-pub struct Pending<'a> {
-    file: NamedTempFile,
-    path: &'a Path,
-}
-
-impl<'a> Pending<'a> {
-    pub fn create(path: &'a Path) -> Result<Self> {
-        let beside = |path: &Path| {
-            tempfile::Builder::new()
-                .make_in(path.with_file_name(""), |name| std::fs::File::create_new(name))
-        };
-        let file = std::path::absolute(path).and_then(|path| beside(&path));
-        Ok(Pending {
-            file: file.with_context(|| format!("cannot write {}", path.display()))?,
-            path,
-        })
-    }
-
-    pub fn finish(mut self, bytes: &[u8]) -> Result<()> {
-        let written = self.file.write_all(bytes).and_then(|()| Ok(self.file.persist(self.path)?));
-        written.map(drop).with_context(|| format!("cannot write {}", self.path.display()))
-    }
-}
-
-pub fn save(path: &Path, bytes: &[u8]) -> Result<()> {
-    Pending::create(path)?.finish(bytes)
 }

@@ -85,7 +85,8 @@ fn execute(command: Command) -> Result<()> {
             let Content::Codelets(archive) = files::open(&file)? else {
                 bail!("{}: not a codelet archive, but an executable", file.display());
             };
-            return files::save(&output, &files::choose(&archive, target, &file)?.object.write());
+            let object = files::choose(&archive, target, &file)?.object.write();
+            return Ok(tremula_image::save(&output, &object)?);
         }
     };
     match std::io::stdout().write_all(text.as_bytes()) {

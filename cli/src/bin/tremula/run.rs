@@ -1,12 +1,12 @@
 //! `tremula run`
 
-use crate::files::{self, Pending};
+use crate::files;
 use crate::npy;
 use anyhow::{Context, Result, anyhow};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use tremula::{Backend, Emulator, Error, ErrorKind, Streams};
-use tremula_image::{Direction, ElementType, Executable, StreamRole};
+use tremula_image::{Direction, ElementType, Executable, PendingFile, StreamRole};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -119,7 +119,7 @@ impl<'a> Port<'a> {
     }
 
     /// A stream is saved with a row for each transfer.
-    fn save(&self, file: Pending) -> Result<()> {
+    fn save(&self, file: PendingFile) -> Result<()> {
         let bytes = &self.content().0;
         let elements = bytes.len() as u64 / u64::from(self.element.size());
         let shape = self
@@ -127,10 +127,11 @@ impl<'a> Port<'a> {
             .as_ref()
             .map_or(vec![elements], |&(row, _)| vec![elements / row.max(1), row]);
         if self.is_npy() {
-            file.finish(&npy::encode(bytes, self.element, &shape)?)
+            file.finish(&npy::encode(bytes, self.element, &shape)?)?
         } else {
-            file.finish(bytes)
+            file.finish(bytes)?
         }
+        Ok(())
     }
 }
 
@@ -146,7 +147,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (inputs, outputs) =
         (inputs.collect::<Result<Vec<_>>>()?, outputs.collect::<Result<Vec<_>>>()?);
     let files =
-        outputs.iter().map(|port| Pending::create(port.path)).collect::<Result<Vec<_>>>()?;
+        outputs.iter().map(|port| PendingFile::create(port.path)).collect::<Result<Vec<_>, _>>()?;
 
     let mut session = Emulator::from_env()?.deserialize(&bytes)?.load()?;
     let mut streams = Streams::new();
