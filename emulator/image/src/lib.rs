@@ -4,6 +4,7 @@
 //! the whole device, IPU after IPU, and addresses are those of the real memory map.
 
 mod chip;
+mod costs;
 mod element;
 pub mod elf;
 mod executable;
@@ -15,6 +16,7 @@ mod tile_archive;
 mod validate;
 
 pub use chip::{Chip, Geometry};
+pub use costs::Costs;
 pub use element::ElementType;
 pub use executable::{Executable, Placement, Segment, TileMemory};
 pub use format::FormatError;

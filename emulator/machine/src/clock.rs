@@ -1,5 +1,6 @@
 //! The device's time, and where it went.
 
+use crate::fabric::Meeting;
 use tremula_image::Executable;
 
 /// Cycles of the critical path, by what they were spent on.
@@ -81,6 +82,9 @@ pub(crate) struct Clock {
     pub released: u64,
     /// The clock of the tile that is furthest on.
     pub latest: u64,
+    /// What every tile has spent in the control program. A tile's own clock leaves it out, so that
+    /// a loop need not visit the tiles.
+    pub control: u64,
     /// Since the run began.
     pub spent: Cycles,
 }
@@ -92,10 +96,25 @@ impl Clock {
         self.latest = self.latest.max(end);
     }
 
-    /// Makes every tile wait for the last, and then spend `cycles`.
-    pub fn together(&mut self, cycles: Cycles) {
+    /// When a tile can next start, given its own clock.
+    pub fn ready(&self, own: u64) -> u64 {
+        self.released.max(own + self.control)
+    }
+
+    /// Makes every tile wait for the last, and then go through `meeting`.
+    pub fn meet(&mut self, meeting: impl Into<Meeting>) {
+        let Meeting { cycles, release } = meeting.into();
         self.spent += cycles;
+        self.released = self.latest + release;
         self.latest += cycles.total();
-        self.released = self.latest;
+    }
+
+    /// Makes every tile spend `cycles` in the control program, without waiting for any other.
+    pub fn delay_all(&mut self, cycles: u64) {
+        for clock in
+            [&mut self.released, &mut self.latest, &mut self.control, &mut self.spent.compute]
+        {
+            *clock += cycles;
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Compute phases: the tiles that have work, spread over the host's threads.
 
+use crate::clock::Clock;
 use crate::memory::STRIDE;
 use crate::{Engine, Options};
 use std::sync::Arc;
@@ -47,7 +48,7 @@ pub struct Tiles<'a> {
 pub struct Setting<'a> {
     pub executable: &'a Executable,
     pub images: &'a [Loaded],
-    pub released: u64,
+    pub clock: Clock,
     pub limit: u64,
 }
 
@@ -100,7 +101,7 @@ pub fn run<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles, grain: usi
 }
 
 fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summary<'a> {
-    let Setting { executable, images, released, limit } = *setting;
+    let Setting { executable, images, clock, limit } = *setting;
     let _mode = FloatMode::enter();
     let mut summary = Summary::default();
     for share in work {
@@ -116,12 +117,12 @@ fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summar
                     .seeded(share.tile),
             )
         });
-        let (Loaded { code, engine }, start) = (&images[image], slot.clock.max(released));
+        let (Loaded { code, engine }, start) = (&images[image], clock.ready(slot.clock));
         let outcome = tile.compute(
             memory,
             &Phase { launches: &share.launches, code, engine: &**engine, start, limit },
         );
-        slot.clock = outcome.end;
+        slot.clock = outcome.end - clock.control;
         summary.end = summary.end.max(outcome.end);
         summary.longest = summary.longest.max(outcome.end - start);
         summary.total += outcome.end - start;

@@ -1,10 +1,11 @@
 //! Walks the control program.
 
+use crate::clock::Clock;
 use crate::compute::{self, Setting, Tiles};
 use crate::exchange::Plan;
 use crate::machine::State;
-use crate::{Cycles, Error, Fault, Host, fabric, memory, print};
-use tremula_image::{Direction, Executable, Region, Step};
+use crate::{Error, Fault, Host, fabric, memory, print};
+use tremula_image::{Direction, Executable, Geometry, Region, Step, StreamRole};
 use tremula_isa::memory_map;
 
 pub struct Run<'a> {
@@ -14,6 +15,8 @@ pub struct Run<'a> {
     /// The cycle at which `max_cycles` have passed.
     pub limit: u64,
     pub max_cycles: u64,
+    /// The IPUs that follow the present step together.
+    pub zone: Geometry,
 }
 
 impl Run<'_> {
@@ -29,7 +32,7 @@ impl Run<'_> {
                 let mut bytes =
                     vec![0; tensor.regions.iter().map(|region| region.bytes as usize).sum()];
                 memory::gather(&self.state.memory, &tensor.regions, &mut bytes);
-                self.charge_transfer(&tensor.regions);
+                self.charge_transfer(&tensor.regions, Direction::ToHost, StreamRole::Fifo);
                 self.host.print(print::text(tensor, &bytes).as_bytes());
             }
             Step::Repeat { count, body } => (0..*count).try_for_each(|_| self.jump_to(body))?,
@@ -51,7 +54,7 @@ impl Run<'_> {
                 )?;
             }
             Step::Call(index) => self.jump_to(&self.executable.functions[*index as usize])?,
-            Step::Sync { external } => self.state.clock.together(fabric::sync(*external)),
+            Step::Sync { external } => self.state.clock.meet(fabric::sync(self.zone, *external)),
             Step::Abort(message) => return Err(Error::Abort(message.clone())),
         }
         if self.state.clock.latest > self.limit {
@@ -62,12 +65,14 @@ impl Run<'_> {
     }
 
     fn jump_to(&mut self, step: &Step) -> Result<(), Error> {
-        self.state.clock.together(Cycles { compute: fabric::CONTROL, ..Cycles::default() });
+        self.state.clock.delay_all(self.zone.chip.costs().control);
         self.step(step)
     }
 
     fn concurrent(&mut self, steps: &[Step]) -> Result<(), Error> {
         let (start, mut longest) = (self.state.clock, self.state.clock);
+        let whole = self.zone;
+        self.zone.ipus = (whole.ipus / steps.len().max(1) as u32).max(1);
         for step in steps {
             self.state.clock = start;
             self.step(step)?;
@@ -75,13 +80,14 @@ impl Run<'_> {
                 longest = self.state.clock;
             }
         }
-        self.state.clock = longest;
+        self.zone = whole;
+        self.state.clock = Clock { released: longest.latest, control: start.control, ..longest };
         Ok(())
     }
 
     /// Reads a predicate, which every tile must be told.
     fn scalar(&mut self, region: &Region) -> u64 {
-        self.state.clock.together(fabric::broadcast(self.executable.geometry));
+        self.state.clock.meet(fabric::broadcast(self.zone, region.tile));
         self.state.memory[memory::range(region)]
             .iter()
             .rev()
@@ -91,12 +97,8 @@ impl Run<'_> {
     fn compute(&mut self, index: usize) -> Result<(), Error> {
         let (executable, state) = (self.executable, &mut *self.state);
         let (set, history) = (&executable.compute_sets[index], &mut state.compute_sets[index]);
-        let setting = Setting {
-            executable,
-            images: &state.images,
-            released: state.clock.released,
-            limit: self.limit,
-        };
+        let setting =
+            Setting { executable, images: &state.images, clock: state.clock, limit: self.limit };
         let tiles = Tiles { first: 0, slots: &mut state.slots, memory: &mut state.memory };
         let summary = compute::run(
             &setting,
@@ -145,17 +147,18 @@ impl Run<'_> {
         let plan = state.plans[index]
             .get_or_insert_with(|| Plan::new(&executable.exchanges[index], executable.geometry));
         plan.run(&mut state.memory, &mut state.staging);
-        let together = plan.cost.together.inspect(|cycles| state.clock.together(*cycles));
-        let mut longest_copy = 0;
-        for &(tile, cycles) in &plan.cost.copies {
-            let clock = &mut state.slots[tile as usize].clock;
-            *clock = state.clock.released.max(*clock) + cycles;
-            state.clock.computed_until(*clock);
-            longest_copy = longest_copy.max(cycles);
+        let (cost, clock) = (&plan.cost, &mut state.clock);
+        cost.meeting.inspect(|meeting| clock.meet(*meeting));
+        let (mut end, mut longest) = (0, 0);
+        for &(tile, cycles) in &cost.busy {
+            let own = &mut state.slots[tile as usize].clock;
+            let done = clock.ready(*own) + cycles;
+            (*own, end, longest) = (done - clock.control, end.max(done), longest.max(cycles));
         }
+        clock.computed_until(end);
         if state.profiling {
-            let cycles = together.map_or(0, |cycles| cycles.exchange) + longest_copy;
-            state.profile.exchanges[index].record(cycles, plan.cost.bytes);
+            let waited = cost.meeting.map_or(0, |meeting| meeting.release);
+            state.profile.exchanges[index].record(waited + longest, cost.bytes);
         }
     }
 
@@ -182,14 +185,16 @@ impl Run<'_> {
                 found,
             });
         }
-        self.charge_transfer(regions);
+        self.charge_transfer(regions, stream.direction, stream.role);
         Ok(())
     }
 
-    fn charge_transfer(&mut self, regions: &[Region]) {
-        let cost = self.state.transfer_costs.entry(regions.as_ptr().addr());
-        self.state.clock.together(
-            *cost.or_insert_with(|| fabric::host_transfer(regions, self.executable.geometry)),
-        );
+    fn charge_transfer(&mut self, regions: &[Region], direction: Direction, role: StreamRole) {
+        let (geometry, state) = (self.executable.geometry, &mut *self.state);
+        // Empty lists have no address of their own.
+        let key = if regions.is_empty() { direction as usize } else { regions.as_ptr().addr() };
+        let new = || fabric::Transfer::new(regions, direction, role, geometry);
+        let transfer = state.transfer_costs.entry(key).or_insert_with(new);
+        state.clock.meet(state.batch.add(transfer, state.clock.latest, geometry));
     }
 }

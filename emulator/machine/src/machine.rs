@@ -4,7 +4,7 @@ use crate::clock::Clock;
 use crate::compute::{Loaded, Slot};
 use crate::control::Run;
 use crate::exchange::Plan;
-use crate::{Cycles, Error, Host, Options, Profile, memory};
+use crate::{Cycles, Error, Host, Options, Profile, fabric, memory};
 use memmap2::MmapMut;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -30,7 +30,8 @@ pub(crate) struct State {
     pub plans: Vec<Option<Plan>>,
     pub staging: Vec<u8>,
     /// By where the transfer's regions lie in the executable.
-    pub transfer_costs: FxHashMap<usize, Cycles>,
+    pub transfer_costs: FxHashMap<usize, fabric::Transfer>,
+    pub batch: fabric::Batch,
     pub compute_sets: Vec<History>,
     pub profile: Profile,
     pub profiling: bool,
@@ -65,6 +66,7 @@ impl Machine {
             plans: executable.exchanges.iter().map(|_| None).collect(),
             staging: Vec::new(),
             transfer_costs: FxHashMap::default(),
+            batch: fabric::Batch::default(),
             compute_sets: vec![History::default(); executable.compute_sets.len()],
             profile: Profile::empty(&executable),
             profiling: true,
@@ -87,8 +89,16 @@ impl Machine {
             .ok_or(Error::NoSuchProgram { index: program, programs })?;
         state.clock =
             Clock { released: state.clock.latest, spent: Cycles::default(), ..state.clock };
+        state.batch = fabric::Batch::default();
         let limit = state.clock.latest.saturating_add(*max_cycles);
-        let mut run = Run { executable, state, host, limit, max_cycles: *max_cycles };
+        let mut run = Run {
+            executable,
+            state,
+            host,
+            limit,
+            max_cycles: *max_cycles,
+            zone: executable.geometry,
+        };
         // Entering the pool costs as much as a small phase, so the whole walk happens inside it.
         let outcome = pool.install(|| run.step(step));
         if state.profiling {

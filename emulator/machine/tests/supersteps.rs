@@ -1,6 +1,6 @@
 //! Executables made by hand, with vertices in assembly.
 //!
-//! Expected cycles are added up from the rules in `docs/fidelity.md`.
+//! Expected cycles are added up from the rules in `docs/timing.md`.
 
 use std::sync::Arc;
 use tremula_image::*;
@@ -251,12 +251,15 @@ fn senders_and_receivers_serialise_and_a_multicast_is_sent_once() {
     let cycles = |messages: &[(Region, &[(u32, u32)])]| run(&exchanging(messages), 0).1;
     let (first, second) = (region(0, 0, 400), region(1, 0, 400));
     let one = cycles(&[(first, &[(2, 0)])]);
-    assert_eq!(one, Cycles { compute: 0, sync: 90, exchange: 88 + 100, host: 0 });
+    assert_eq!(one, Cycles { compute: 0, sync: 55 + 3, exchange: 58 + 2 + 100, host: 0 });
     assert_eq!(cycles(&[(first, &[(2, 0), (3, 0)])]), one);
     assert_eq!(cycles(&[(first, &[(2, 0)]), (second, &[(3, 0)])]), one);
     assert_eq!(cycles(&[(first, &[(2, 0)]), (second, &[(2, 400)])]).exchange, one.exchange + 100);
-    assert_eq!(cycles(&[(first, &[(4, 0)])]).sync, 600);
-    assert_eq!(cycles(&[(first, &[(0, 400)])]), Cycles { compute: 18 + 50, ..Cycles::default() });
+    assert_eq!(cycles(&[(first, &[(4, 0)])]).sync, 200 + 2 * 120 + 55);
+    assert_eq!(
+        cycles(&[(first, &[(0, 400)])]),
+        Cycles { compute: 288 + 6 + 50, ..Cycles::default() }
+    );
 }
 
 #[test]

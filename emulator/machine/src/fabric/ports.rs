@@ -1,0 +1,160 @@
+//! When each tile is done with an exchange. The fabric has no contention of its own: only senders,
+//! receivers and the links between IPUs serialise.
+
+use super::floor::{Floor, Seat};
+use super::links::{self, Routes};
+use super::{Meeting, words};
+use crate::Cycles;
+use rustc_hash::FxHashMap;
+use tremula_image::{Geometry, Location, Message};
+
+/// One direction of the two buses of tiles 2k and 2k + 1, which a 64-bit message takes together.
+#[derive(Default)]
+struct Lanes {
+    /// Each tile's cycles at 32 bits.
+    narrow: [u64; 2],
+    /// Those of them that could go at 64.
+    widenable: [u64; 2],
+    /// What these would then take of both buses.
+    wide: u64,
+    /// The message last counted in `wide`, and for which tile.
+    counted: Option<(usize, usize)>,
+}
+
+impl Lanes {
+    fn add(&mut self, tile: u32, cycles: u64, wide_message: Option<usize>) {
+        let lane = tile as usize % 2;
+        self.narrow[lane] += cycles;
+        if let Some(message) = wide_message {
+            self.widenable[lane] += cycles;
+            if self.counted.take() != Some((message, 1 - lane)) {
+                (self.wide, self.counted) = (self.wide + cycles / 2, Some((message, lane)));
+            }
+        }
+    }
+
+    /// The cycles of `tile`, in whichever mode lets the pair finish sooner.
+    fn cycles(&self, tile: u32) -> u64 {
+        let widened = [0, 1].map(|lane| self.narrow[lane] - self.widenable[lane] + self.wide);
+        let best =
+            if widened.iter().max() < self.narrow.iter().max() { widened } else { self.narrow };
+        if self.narrow[tile as usize % 2] == 0 { 0 } else { best[tile as usize % 2] }
+    }
+}
+
+/// Tiles 2k and 2k + 1.
+#[derive(Default)]
+struct Pair {
+    seats: [Seat; 2],
+    sent: Lanes,
+    received: Lanes,
+    /// When the first word can reach each, and when the last that its senders hold up does.
+    arrivals: [Option<(u64, u64)>; 2],
+}
+
+struct Ports {
+    geometry: Geometry,
+    floor: Floor,
+    pairs: FxHashMap<u32, Pair>,
+    routes: Routes,
+}
+
+/// Those who take `message` from the fabric. A sender can listen to its own multicast.
+pub fn listeners(message: &Message) -> &[Location] {
+    let leaves = message.destinations.iter().any(|to| to.tile != message.source.tile);
+    if leaves && message.source.bytes > 0 { &message.destinations } else { &[] }
+}
+
+/// The barrier and the transfer, and for how long after the release each tile is still busy.
+pub fn traffic(messages: &[Message], geometry: Geometry) -> (Option<Meeting>, FxHashMap<u32, u64>) {
+    let (floor, pairs, routes) = (Floor::of(geometry), FxHashMap::default(), Routes::default());
+    let mut ports = Ports { geometry, floor, pairs, routes };
+    let leaving = || messages.iter().filter(|message| !listeners(message).is_empty());
+    let mut ipus = Vec::new();
+    leaving().enumerate().for_each(|(index, message)| ports.load(index, message, &mut ipus));
+    let bottleneck = ports.routes.bottleneck(geometry);
+    leaving().for_each(|message| ports.deliver(message, bottleneck));
+    ports.finish()
+}
+
+impl Ports {
+    fn pair(&mut self, tile: u32) -> &mut Pair {
+        let floor = self.floor;
+        self.pairs.entry(tile / 2).or_insert_with(|| Pair {
+            seats: [floor.seat(tile & !1), floor.seat(tile | 1)],
+            ..Pair::default()
+        })
+    }
+
+    fn seat(&mut self, tile: u32) -> Seat {
+        self.pair(tile).seats[tile as usize % 2]
+    }
+
+    /// A multicast is sent once within its IPU, and once to each other IPU.
+    fn load(&mut self, index: usize, message: &Message, ipus: &mut Vec<u32>) {
+        let (source, words, chip) = (message.source, words(&message.source), self.geometry.chip);
+        let home = self.seat(source.tile).ipu;
+        let addresses =
+            message.destinations.iter().fold(source.address, |all, to| all | to.address);
+        let wide = message.destinations.len() >= chip.costs().wide_receivers
+            && (addresses | source.bytes).is_multiple_of(8);
+        let load = |ipu: u32| match ipu == home {
+            true => (words, wide.then_some(index)),
+            false => (links::at_tile(chip, words), None),
+        };
+        ipus.clear();
+        for to in &message.destinations {
+            let pair = self.pair(to.tile);
+            let ipu = pair.seats[to.tile as usize % 2].ipu;
+            let (cycles, wide) = load(ipu);
+            pair.received.add(to.tile, cycles, wide);
+            ipus.push(ipu);
+        }
+        ipus.sort_unstable();
+        ipus.dedup();
+        for &ipu in &*ipus {
+            let (cycles, wide) = load(ipu);
+            self.pair(source.tile).sent.add(source.tile, cycles, wide);
+            if ipu != home {
+                self.routes.add(home, ipu, words);
+            }
+        }
+    }
+
+    /// The order of a sender's messages is not known, so each may be its last.
+    fn deliver(&mut self, message: &Message, bottleneck: u64) {
+        let (tile, floor, chip) = (message.source.tile, self.floor, self.geometry.chip);
+        let (from, sending) = (self.seat(tile), self.pair(tile).sent.cycles(tile));
+        let delays = message.destinations.iter().map(|to| floor.delay(from, self.seat(to.tile)));
+        let delay = delays.max().unwrap_or(0);
+        for to in &message.destinations {
+            let (pair, lane) = (self.pair(to.tile), to.tile as usize % 2);
+            let seat = pair.seats[lane];
+            let (mut first, mut length) = (floor.latency(from, seat, delay), sending);
+            if seat.ipu != from.ipu {
+                first += links::hops(chip, from.ipu, seat.ipu);
+                length = length.max(bottleneck);
+            }
+            let (earliest, latest) = pair.arrivals[lane].unwrap_or((u64::MAX, 0));
+            pair.arrivals[lane] = Some((earliest.min(first), latest.max(first + length)));
+        }
+    }
+
+    fn finish(self) -> (Option<Meeting>, FxHashMap<u32, u64>) {
+        let idle = self.floor.last_release();
+        let (mut busy, mut end, mut exchange) = (FxHashMap::default(), idle, 0);
+        for (&number, pair) in &self.pairs {
+            for (lane, tile) in [2 * number, 2 * number + 1].into_iter().enumerate() {
+                let received = pair.arrivals[lane]
+                    .map_or(0, |(first, last)| last.max(first + pair.received.cycles(tile)));
+                let own = received.max(pair.sent.cycles(tile));
+                let done = self.floor.release(pair.seats[lane]) + own;
+                (end, exchange) = (end.max(done), exchange.max(own));
+                busy.extend((done > idle).then(|| (tile, done - idle)));
+            }
+        }
+        let external = links::barrier(self.geometry.chip, self.routes.longest(self.geometry.chip));
+        let cycles = Cycles { sync: external + end - exchange, exchange, ..Cycles::default() };
+        ((!self.pairs.is_empty()).then_some(Meeting { cycles, release: external + idle }), busy)
+    }
+}
