@@ -16,6 +16,8 @@ pub struct Plan {
     pub gather: Vec<Message>,
     pub work: Vec<TileWork>,
     pub scatter: Vec<Message>,
+    /// What the copies of fields take, on all tiles together.
+    pub buffer_bytes: u64,
 }
 
 pub struct Planner<'a> {
@@ -33,6 +35,7 @@ impl Planner<'_> {
         vertices.sort_unstable();
         let (mut gather, mut scatter, mut work) =
             (Copies::default(), Copies::default(), Vec::new());
+        let mut buffer_bytes = 0;
         for on_tile in vertices.chunk_by(|a, b| a.0 == b.0) {
             let tile = on_tile[0].0;
             let space = &mut self.spaces[tile as usize];
@@ -42,6 +45,7 @@ impl Planner<'_> {
                 .map(|&(_, id)| placer.place(id, space))
                 .collect::<Result<Vec<_>>>()?;
             space.account_for_buffers(workload, &set.name, placer.free)?;
+            buffer_bytes += placer.free.taken_since(space.free);
             let mut launches = Vec::with_capacity(on_tile.len());
             for (&(_, id), edges) in on_tile.iter().zip(placed) {
                 edges.iter().for_each(|edge| placer.copy(edge, &mut gather, &mut scatter));
@@ -59,6 +63,11 @@ impl Planner<'_> {
             }
             work.push(TileWork { tile, launches });
         }
-        Ok(Plan { gather: gather.into_messages(), work, scatter: scatter.into_messages() })
+        Ok(Plan {
+            gather: gather.into_messages(),
+            work,
+            scatter: scatter.into_messages(),
+            buffer_bytes,
+        })
     }
 }

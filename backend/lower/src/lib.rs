@@ -1,18 +1,21 @@
 //! Lowers a workload to an executable: layout, rearrangement and exchange plans.
 //!
 //! One replica is laid out, and the others are copies of it on later tiles. Each tile's memory is,
-//! from the bottom: its image, vertex state, variables, temporaries that share space, and the
-//! buffers of the running compute set. What must be in interleaved memory grows down from the top.
+//! from the bottom: its image, vertex state, variables, temporaries that share space, the buffers
+//! of the running compute set, and room for exchange code. What must be in interleaved memory grows
+//! down from the top.
 
 mod compute;
 mod control;
 mod edges;
 mod exchange;
+mod exchange_code;
 mod host;
 mod images;
 mod layout;
 mod liveness;
 mod memory;
+mod provenance;
 mod state;
 
 use tremula_graph::{Contents, Result, Workload};
@@ -53,7 +56,8 @@ pub fn lower(workload: &Workload, options: Options) -> Result<Executable> {
         space.state.measure(workload, id)?;
         edges::demand_places(workload, id, &mut layout);
     }
-    memory::place_variables(workload, &mut layout, &liveness::lifetimes(workload), &mut spaces)?;
+    let (lifetimes, executions) = liveness::lifetimes(workload);
+    memory::place_variables(workload, &mut layout, &lifetimes, &mut spaces)?;
 
     let mut planner = Planner { workload, layout: &layout, images: &images, spaces: &mut spaces };
     let plans = workload.compute_sets().iter().zip(&reached.compute_sets);
@@ -66,11 +70,18 @@ pub fn lower(workload: &Workload, options: Options) -> Result<Executable> {
     executable.vertex_types =
         workload.classes().iter().map(|class| class.metadata.name.clone()).collect();
     executable.variable_names = memory::placement_names(workload);
+    executable.compilers = provenance::compilers(workload);
+    executable.liveness = liveness::report(workload, &lifetimes, &executions, &plans);
+    Control::new(workload, &layout, &plans, &mut executable).lower_programs()?;
+    let (code, tiles) = (exchange_code::sizes(&executable), spaces.len());
+    for (tile, space) in spaces.iter_mut().enumerate() {
+        let most = code[tile..].iter().step_by(tiles).max();
+        space.reserve_exchange_code(workload, most.copied().unwrap_or(0))?;
+    }
     let memories: Vec<_> = spaces.into_iter().map(|space| space.finish(options.poison)).collect();
     executable.tiles = memories.iter().cycle().take(executable.tiles.len()).cloned().collect();
     executable.images = images.into_images();
     write_initial_values(workload, &layout, &reached.variables, &mut executable)?;
-    Control::new(workload, &layout, &plans, &mut executable).lower_programs()?;
     Ok(executable)
 }
 

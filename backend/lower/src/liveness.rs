@@ -8,17 +8,25 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 use tremula_graph::{ComputeSetId, FieldValue, Program, Step, Tensor, VariableId, Workload};
+use tremula_image::{Liveness, Moment, Temporary};
+
+use crate::compute::Plan;
+use crate::memory::placement_name;
 
 /// For each variable that can share, the steps during which it is live, numbered across all
 /// programs with calls expanded.
 pub type Lifetimes = FxHashMap<VariableId, RangeInclusive<usize>>;
 
-pub fn lifetimes(workload: &Workload) -> Lifetimes {
+/// The steps, numbered in the same way, that run compute sets.
+pub type Executions = Vec<(usize, ComputeSetId)>;
+
+pub fn lifetimes(workload: &Workload) -> (Lifetimes, Executions) {
     let variables = workload.variables();
     let mut walk = Walk {
         workload,
         now: 0,
         lifetimes: Lifetimes::default(),
+        executions: Executions::new(),
         persistent: variables.iter().map(|variable| variable.is_initialised()).collect(),
         opened_at: vec![None; variables.len()],
         used_in_step: Vec::new(),
@@ -30,15 +38,38 @@ pub fn lifetimes(workload: &Workload) -> Lifetimes {
     for program in workload.programs() {
         walk.scope(program.steps());
     }
-    let Walk { mut lifetimes, persistent, .. } = walk;
+    let Walk { mut lifetimes, persistent, executions, .. } = walk;
     lifetimes.retain(|variable, _| !persistent[variable.index()]);
-    lifetimes
+    (lifetimes, executions)
+}
+
+/// The same, as an executable keeps it for reports.
+pub fn report(
+    workload: &Workload,
+    lifetimes: &Lifetimes,
+    executions: &Executions,
+    plans: &[Plan],
+) -> Liveness {
+    let moment = |&(_, set): &(usize, ComputeSetId)| Moment {
+        name: workload.compute_sets()[set.index()].name.clone(),
+        buffer_bytes: plans[set.index()].buffer_bytes * u64::from(workload.replicas()),
+    };
+    let before = |step: usize| executions.partition_point(|execution| execution.0 < step) as u32;
+    let temporary = |(variable, live): (&VariableId, &RangeInclusive<usize>)| Temporary {
+        name: placement_name(*variable),
+        first: before(*live.start()),
+        end: before(live.end() + 1),
+    };
+    let mut temporaries: Vec<_> = lifetimes.iter().map(temporary).collect();
+    temporaries.sort_unstable_by_key(|temporary| temporary.name);
+    Liveness { moments: executions.iter().map(moment).collect(), temporaries }
 }
 
 struct Walk<'w> {
     workload: &'w Workload,
     now: usize,
     lifetimes: Lifetimes,
+    executions: Executions,
     persistent: Vec<bool>,
     /// The depth of the sequence whose `WriteUndef` covers the variable at present.
     opened_at: Vec<Option<usize>>,
@@ -89,6 +120,7 @@ impl<'w> Walk<'w> {
     fn step(&mut self, step: &Step) {
         match step {
             &Step::Execute(set) => {
+                self.executions.push((self.now, set));
                 let variables =
                     self.variables_of_set.remove(&set).unwrap_or_else(|| self.variables_of(set));
                 variables.iter().for_each(|&variable| self.use_variable(variable));

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tremula_graph::{Error, Placing, Result, Workload, error};
+use tremula_graph::{Error, Placing, Result, VariableId, Workload, error};
 use tremula_image::{Placement, Segment, TileMemory};
 use tremula_isa::memory_map::{BASE, END, INTERLEAVED_BASE, SIZE};
 
@@ -19,9 +19,14 @@ pub const TOP: u32 = END - 64;
 const GAP: u64 = 8;
 
 /// The names of what is not a variable, which come first in an executable's list.
-const OWN_NAMES: [&str; 2] = ["vertex state", "rearrangement buffers"];
+const OWN_NAMES: [&str; 3] = ["vertex state", "rearrangement buffers", "exchange code"];
 const STATE_NAME: u32 = 0;
 const BUFFERS_NAME: u32 = 1;
+const EXCHANGE_CODE_NAME: u32 = 2;
+
+pub fn placement_name(variable: VariableId) -> u32 {
+    OWN_NAMES.len() as u32 + variable.0
+}
 
 pub fn placement_names(workload: &Workload) -> Vec<String> {
     let variables = workload.variables().iter().map(|variable| variable.tensor.name());
@@ -47,6 +52,10 @@ impl Free {
             self.low = ((self.low + mask) & !mask) + bytes;
             (self.low - bytes) as u32
         }
+    }
+
+    pub fn taken_since(self, earlier: Free) -> u64 {
+        (self.low - earlier.low + earlier.high - self.high) as u64
     }
 
     /// How many more bytes the tile would need.
@@ -100,15 +109,41 @@ impl TileSpace {
         if left.shortfall() == 0 {
             return Ok(());
         }
+        let mut items = self.placed(workload);
+        items.push((
+            left.taken_since(self.free),
+            format!("copies of the fields of compute set '{name}'"),
+        ));
+        Err(self.too_full(left, items))
+    }
+
+    /// Keeps room for exchange code, above the buffers.
+    pub fn reserve_exchange_code(&mut self, workload: &Workload, bytes: u64) -> Result<()> {
+        let left = Free { low: self.least_free.low + bytes as i64, ..self.least_free };
+        if left.shortfall() > 0 {
+            let mut items = self.placed(workload);
+            items.push((
+                self.least_free.taken_since(self.free),
+                OWN_NAMES[BUFFERS_NAME as usize].into(),
+            ));
+            items.push((bytes, OWN_NAMES[EXCHANGE_CODE_NAME as usize].into()));
+            return Err(self.too_full(left, items));
+        }
+        let (name, address) = (EXCHANGE_CODE_NAME, self.least_free.low as u32);
+        self.placements.extend((bytes > 0).then_some(Placement {
+            name,
+            address,
+            bytes: bytes as u32,
+        }));
+        Ok(())
+    }
+
+    fn placed(&self, workload: &Workload) -> Vec<(u64, String)> {
         let names = placement_names(workload);
-        let mut items: Vec<_> = self
-            .placements
+        self.placements
             .iter()
             .map(|p| (p.bytes.into(), format!("'{}'", names[p.name as usize])))
-            .collect();
-        let buffers = (left.low - self.free.low + self.free.high - left.high) as u64;
-        items.push((buffers, format!("copies of the fields of compute set '{name}'")));
-        Err(self.too_full(left, items))
+            .collect()
     }
 
     fn too_full(&self, free: Free, mut items: Vec<(u64, String)>) -> Error {
@@ -190,7 +225,7 @@ pub fn place_variables(
         }
         space.least_free = space.free;
         space.placements.extend(chunks.iter().map(|chunk| Placement {
-            name: OWN_NAMES.len() as u32 + chunk.variable.0,
+            name: placement_name(chunk.variable),
             address: chunk.address,
             bytes: chunk.bytes as u32,
         }));

@@ -1,6 +1,8 @@
 //! The whole of a compiled program.
 
-use crate::{ComputeSet, Exchange, Geometry, HostTensor, Image, Print, RemoteBuffer, Step, Stream};
+use crate::{
+    ComputeSet, Exchange, Geometry, HostTensor, Image, Liveness, Print, RemoteBuffer, Step, Stream,
+};
 use serde::{Deserialize, Serialize};
 
 /// What the machine loads and runs.
@@ -34,6 +36,12 @@ pub struct Executable {
     pub functions: Vec<Step>,
     /// The programs that the host can run.
     pub programs: Vec<Step>,
+    /// What made its code, for reports only.
+    #[serde(default)]
+    pub compilers: Vec<String>,
+    /// When its memory is in use.
+    #[serde(default)]
+    pub liveness: Liveness,
 }
 
 impl Executable {
@@ -54,6 +62,8 @@ impl Executable {
             host_tensors: Vec::new(),
             functions: Vec::new(),
             programs: Vec::new(),
+            compilers: Vec::new(),
+            liveness: Liveness::default(),
         }
     }
 }

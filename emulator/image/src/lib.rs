@@ -10,6 +10,7 @@ pub mod elf;
 mod executable;
 mod format;
 mod image;
+mod liveness;
 mod program;
 mod save;
 mod tile_archive;
@@ -21,6 +22,7 @@ pub use element::ElementType;
 pub use executable::{Executable, Placement, Segment, TileMemory};
 pub use format::FormatError;
 pub use image::{Image, SourceLine, SourceLines, Symbol};
+pub use liveness::{Liveness, Moment, Temporary};
 pub use program::{
     ComputeSet, Direction, Exchange, HostTensor, Launch, LaunchKind, Location, Message, Print,
     Region, RemoteBuffer, Step, Stream, StreamRole, TileWork,

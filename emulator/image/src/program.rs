@@ -112,7 +112,7 @@ pub struct Exchange {
 }
 
 /// One source and all who receive it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Message {
     /// What is sent.
     pub source: Region,

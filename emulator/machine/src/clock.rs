@@ -32,14 +32,14 @@ impl std::ops::AddAssign for Cycles {
     }
 }
 
-/// All the runs of one compute set or exchange.
+/// All the runs of one compute set, exchange or stream.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PhaseTotal {
     /// How often it ran.
     pub runs: u64,
     /// Those of its slowest tile, summed over the runs.
     pub cycles: u64,
-    /// What an exchange delivered.
+    /// What an exchange or a stream delivered.
     pub bytes: u64,
 }
 
@@ -53,6 +53,8 @@ pub struct Profile {
     pub compute_sets: Vec<PhaseTotal>,
     /// In the order of its exchanges.
     pub exchanges: Vec<PhaseTotal>,
+    /// In the order of its streams.
+    pub streams: Vec<PhaseTotal>,
 }
 
 impl Profile {
@@ -61,6 +63,7 @@ impl Profile {
             cycles: Cycles::default(),
             compute_sets: vec![PhaseTotal::default(); executable.compute_sets.len()],
             exchanges: vec![PhaseTotal::default(); executable.exchanges.len()],
+            streams: vec![PhaseTotal::default(); executable.streams.len()],
         }
     }
 }

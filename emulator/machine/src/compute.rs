@@ -13,7 +13,7 @@ const TASK_CYCLES: u64 = 100_000;
 
 /// An image, ready to run.
 pub struct Loaded {
-    code: Arc<Code>,
+    pub code: Arc<Code>,
     engine: Box<dyn tremula_tile::Engine>,
 }
 
@@ -33,7 +33,7 @@ impl Loaded {
 /// What the machine keeps for each tile. One that never runs code has no registers.
 #[derive(Default)]
 pub struct Slot {
-    tile: Option<Box<Tile>>,
+    pub tile: Option<Box<Tile>>,
     pub clock: u64,
 }
 
@@ -100,6 +100,15 @@ pub fn run<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles, grain: usi
     }
 }
 
+/// A tile that has an image, as it is before it first runs.
+#[cold]
+pub fn new_tile(executable: &Executable, tile: u32) -> Box<Tile> {
+    let image =
+        &executable.images[executable.tiles[tile as usize].image.expect("validated") as usize];
+    let id = tile % executable.geometry.tiles_per_ipu;
+    Box::new(Tile::new(executable.geometry.chip.arch(), id, image).seeded(tile))
+}
+
 fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summary<'a> {
     let Setting { executable, images, clock, limit } = *setting;
     let _mode = FloatMode::enter();
@@ -110,13 +119,7 @@ fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summar
         let memory =
             tiles.memory[position * STRIDE..].first_chunk_mut().expect("the stride covers a tile");
         let image = executable.tiles[share.tile as usize].image.expect("validated") as usize;
-        let tile = slot.tile.get_or_insert_with(|| {
-            let id = share.tile % executable.geometry.tiles_per_ipu;
-            Box::new(
-                Tile::new(executable.geometry.chip.arch(), id, &executable.images[image])
-                    .seeded(share.tile),
-            )
-        });
+        let tile = slot.tile.get_or_insert_with(|| new_tile(executable, share.tile));
         let (Loaded { code, engine }, start) = (&images[image], clock.ready(slot.clock));
         let outcome = tile.compute(
             memory,

@@ -4,7 +4,7 @@ use crate::clock::Clock;
 use crate::compute::{self, Setting, Tiles};
 use crate::exchange::Plan;
 use crate::machine::State;
-use crate::{Error, Fault, Host, fabric, memory, print};
+use crate::{Activity, Cycles, Error, Fault, Host, fabric, memory, print};
 use tremula_image::{Direction, Executable, Geometry, Region, Step, StreamRole};
 use tremula_isa::memory_map;
 
@@ -32,7 +32,12 @@ impl Run<'_> {
                 let mut bytes =
                     vec![0; tensor.regions.iter().map(|region| region.bytes as usize).sum()];
                 memory::gather(&self.state.memory, &tensor.regions, &mut bytes);
-                self.charge_transfer(&tensor.regions, Direction::ToHost, StreamRole::Fifo);
+                self.charge_transfer(
+                    Activity::Print(*index),
+                    &tensor.regions,
+                    Direction::ToHost,
+                    StreamRole::Fifo,
+                );
                 self.host.print(print::text(tensor, &bytes).as_bytes());
             }
             Step::Repeat { count, body } => (0..*count).try_for_each(|_| self.jump_to(body))?,
@@ -54,13 +59,27 @@ impl Run<'_> {
                 )?;
             }
             Step::Call(index) => self.jump_to(&self.executable.functions[*index as usize])?,
-            Step::Sync { external } => self.state.clock.meet(fabric::sync(self.zone, *external)),
+            Step::Sync { external } => {
+                self.meet(Activity::Barrier, fabric::sync(self.zone, *external))
+            }
             Step::Abort(message) => return Err(Error::Abort(message.clone())),
         }
         if self.state.clock.latest > self.limit {
             Err(Error::CycleLimit(self.max_cycles))
         } else {
             Ok(())
+        }
+    }
+
+    /// Holds every tile for `cycles`.
+    fn meet(&mut self, activity: Activity, cycles: Cycles) {
+        let state = &mut *self.state;
+        let arrival = state.clock.latest;
+        state.clock.meet(cycles);
+        if state.profiling
+            && let Some(record) = &mut state.record
+        {
+            record.whole(activity, arrival, state.clock.latest);
         }
     }
 
@@ -87,7 +106,7 @@ impl Run<'_> {
 
     /// Reads a predicate, which every tile must be told.
     fn scalar(&mut self, region: &Region) -> u64 {
-        self.state.clock.meet(fabric::broadcast(self.zone, region.tile));
+        self.meet(Activity::Barrier, fabric::broadcast(self.zone, region.tile));
         self.state.memory[memory::range(region)]
             .iter()
             .rev()
@@ -99,6 +118,11 @@ impl Run<'_> {
         let (set, history) = (&executable.compute_sets[index], &mut state.compute_sets[index]);
         let setting =
             Setting { executable, images: &state.images, clock: state.clock, limit: self.limit };
+        if state.profiling
+            && let Some(record) = &mut state.record
+        {
+            record.before_compute(index, &setting, &state.slots, &state.memory);
+        }
         let tiles = Tiles { first: 0, slots: &mut state.slots, memory: &mut state.memory };
         let summary = compute::run(
             &setting,
@@ -110,6 +134,9 @@ impl Run<'_> {
         state.clock.computed_until(summary.end);
         if state.profiling {
             state.profile.compute_sets[index].record(summary.longest, 0);
+            if let Some(record) = &mut state.record {
+                record.after_compute(index, set, &state.slots, &state.clock);
+            }
         }
         let mut first_fault: Option<Fault> = None;
         for (work, outcome) in summary.remarks {
@@ -148,6 +175,7 @@ impl Run<'_> {
             .get_or_insert_with(|| Plan::new(&executable.exchanges[index], executable.geometry));
         plan.run(&mut state.memory, &mut state.staging);
         let (cost, clock) = (&plan.cost, &mut state.clock);
+        let arrival = clock.latest;
         cost.meeting.inspect(|meeting| clock.meet(*meeting));
         let (mut end, mut longest) = (0, 0);
         for &(tile, cycles) in &cost.busy {
@@ -159,6 +187,9 @@ impl Run<'_> {
         if state.profiling {
             let waited = cost.meeting.map_or(0, |meeting| meeting.release);
             state.profile.exchanges[index].record(waited + longest, cost.bytes);
+            if let Some(record) = &mut state.record {
+                record.exchange(index, cost, arrival, &state.slots, clock);
+            }
         }
     }
 
@@ -185,16 +216,28 @@ impl Run<'_> {
                 found,
             });
         }
-        self.charge_transfer(regions, stream.direction, stream.role);
+        let cycles =
+            self.charge_transfer(Activity::Transfer(index), regions, stream.direction, stream.role);
+        if self.state.profiling {
+            self.state.profile.streams[index as usize].record(cycles, expected);
+        }
         Ok(())
     }
 
-    fn charge_transfer(&mut self, regions: &[Region], direction: Direction, role: StreamRole) {
+    fn charge_transfer(
+        &mut self,
+        activity: Activity,
+        regions: &[Region],
+        direction: Direction,
+        role: StreamRole,
+    ) -> u64 {
         let (geometry, state) = (self.executable.geometry, &mut *self.state);
         // Empty lists have no address of their own.
         let key = if regions.is_empty() { direction as usize } else { regions.as_ptr().addr() };
         let new = || fabric::Transfer::new(regions, direction, role, geometry);
         let transfer = state.transfer_costs.entry(key).or_insert_with(new);
-        state.clock.meet(state.batch.add(transfer, state.clock.latest, geometry));
+        let cycles = state.batch.add(transfer, state.clock.latest, geometry);
+        self.meet(activity, cycles);
+        cycles.total()
     }
 }

@@ -15,10 +15,14 @@ mod machine;
 mod memory;
 mod options;
 mod print;
+mod record;
+mod sample;
 
 pub use clock::{Cycles, PhaseTotal, Profile};
 pub use error::{Error, Fault};
 pub use host::{Host, HostError};
 pub use machine::Machine;
 pub use options::{Engine, Options};
+pub use record::{Activity, Event, Record, SetRecord, Span};
+pub use sample::Kin;
 pub use tremula_tile::{Cause, Exception};

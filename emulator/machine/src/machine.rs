@@ -4,7 +4,7 @@ use crate::clock::Clock;
 use crate::compute::{Loaded, Slot};
 use crate::control::Run;
 use crate::exchange::Plan;
-use crate::{Cycles, Error, Host, Options, Profile, fabric, memory};
+use crate::{Cycles, Error, Host, Options, Profile, Record, fabric, memory};
 use memmap2::MmapMut;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -35,6 +35,8 @@ pub(crate) struct State {
     pub compute_sets: Vec<History>,
     pub profile: Profile,
     pub profiling: bool,
+    /// Present only if it was asked for.
+    pub record: Option<Box<Record>>,
 }
 
 /// What earlier runs of a compute set have shown.
@@ -70,6 +72,7 @@ impl Machine {
             compute_sets: vec![History::default(); executable.compute_sets.len()],
             profile: Profile::empty(&executable),
             profiling: true,
+            record: None,
         };
         Ok(Machine { executable, pool, max_cycles: options.max_cycles.unwrap_or(u64::MAX), state })
     }
@@ -138,6 +141,20 @@ impl Machine {
     /// Forgets what has run so far.
     pub fn reset_profile(&mut self) {
         self.state.profile = Profile::empty(&self.executable);
+        if self.state.record.is_some() {
+            self.start_record();
+        }
+    }
+
+    /// From now on also notes, while profiling is on, when each tile works and on what. That slows
+    /// the run, and changes neither results nor cycles.
+    pub fn start_record(&mut self) {
+        self.state.record = Some(Box::new(Record::new(&self.executable)));
+    }
+
+    /// What has been noted since [`Machine::start_record`].
+    pub fn record(&self) -> Option<&Record> {
+        self.state.record.as_deref()
     }
 
     /// Whether later runs count in the profile. At first they do.

@@ -100,9 +100,9 @@ fn a_worker_issues_every_sixth_cycle_however_many_run() {
     let source = "nop; rpt 100, 0; { nop; f32div $a0, $a1, $a1 }; exitz $m15";
     let compute = |kind: LaunchKind, count: u32| run(&executable(kind, count, source), 0).1.compute;
     let (start, vertex, sync) = (6, 6 * (3 + 100 * 3), 7);
-    assert_eq!(compute(LaunchKind::Worker, 1), start + 1 + vertex + sync);
-    assert_eq!(compute(LaunchKind::Worker, 6), start + 6 + vertex + sync);
-    assert_eq!(compute(LaunchKind::Worker, 7), start + 1 + 2 * vertex + sync);
+    assert_eq!(compute(LaunchKind::Worker, 1), start + 6 + vertex + sync);
+    assert_eq!(compute(LaunchKind::Worker, 6), start + 6 * 6 + vertex + sync);
+    assert_eq!(compute(LaunchKind::Worker, 7), start + 2 * (6 + vertex) + sync);
     assert_eq!(compute(LaunchKind::AllWorkers, 1), start + 6 + 5 + vertex + sync);
 }
 
@@ -201,7 +201,7 @@ fn a_fault_names_tile_vertex_and_instruction() {
     }
     let expected = "vertex V on tile 2: misaligned 4-byte access to 0x60002 (INVALID_ADDR)
   --> v.cpp:4
-  where  tile 2, worker 0, compute set \"set\", cycle 13
+  where  tile 2, worker 0, compute set \"set\", cycle 18
   code   0x4c004 (v+0x4)   ld32 $m0, $m13, $m0, 0
   note   1 more tile(s) faulted in this compute set; the lowest is shown";
     assert_eq!(failure(&executable, Options::default()).to_string(), expected);

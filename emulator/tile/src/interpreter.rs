@@ -12,6 +12,11 @@ pub trait Engine: Send + Sync {
     /// Runs until the context stops, or reaches a [`Transfer::YieldPoint`] at or after `deadline`.
     /// An error describes a fault of the engine itself.
     fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String>;
+
+    /// Issues one group. The supervisor runs so while it shares the tile's slots with workers.
+    fn step(&self, cpu: &mut Cpu) -> Result<Stop, String> {
+        Ok(cpu.step().err().unwrap_or(Stop::Yield))
+    }
 }
 
 /// The engine that defines what is right.
@@ -34,7 +39,7 @@ pub struct Interleaved;
 
 impl Engine for Interleaved {
     fn run(&self, cpu: &mut Cpu, _: u64) -> Result<Stop, String> {
-        Ok(cpu.step().err().unwrap_or(Stop::Yield))
+        self.step(cpu)
     }
 }
 

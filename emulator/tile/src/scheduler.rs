@@ -142,9 +142,9 @@ impl Run<'_> {
             self.sync()?;
         }
         self.owners[SUPERVISOR] = index;
-        *self.clock() += if kind == LaunchKind::Worker { timing::RUN } else { timing::RUN_ALL };
+        *self.clock() += if kind == LaunchKind::Worker { 0 } else { timing::RUN_ALL };
         match kind {
-            LaunchKind::Worker => self.start_one(request),
+            LaunchKind::Worker => self.start_one(request, timing::RUN),
             LaunchKind::AllWorkers => self.start_all(request),
             LaunchKind::Supervisor => self.supervise(request),
         }
@@ -158,8 +158,9 @@ impl Run<'_> {
         thread.registers[11] = self.tile.supervisor_base;
         loop {
             self.catch_up()?;
-            match self.advance(SUPERVISOR)? {
-                (Stop::Run, request) => self.start_one(request)?,
+            let shares_slots = self.wait_for_slot();
+            match self.advance(SUPERVISOR, shares_slots)? {
+                (Stop::Run, request) => self.start_one(request, 0)?,
                 (Stop::RunAll, request) => self.start_all(request)?,
                 (Stop::SyncLocal, _) => self.sync()?,
                 (Stop::Return, _) if self.tile.shared.active == 0 => return Ok(()),
@@ -178,7 +179,7 @@ impl Run<'_> {
             let first_exit = (0..WORKERS).filter(is_idle).map(|worker| threads[worker].clock).min();
             let now = first_exit.unwrap_or(u64::MAX).max(threads[SUPERVISOR].clock);
             match self.slowest().filter(|&worker| threads[worker].clock < now) {
-                Some(worker) => _ = self.advance(worker)?,
+                Some(worker) => _ = self.advance(worker, false)?,
                 None => {
                     let idle =
                         (0..WORKERS).filter(is_idle).find(|&worker| threads[worker].clock <= now);
@@ -187,6 +188,18 @@ impl Run<'_> {
                 }
             }
         }
+    }
+
+    /// Passes over the cycles whose slots belong to running workers, and says whether any runs.
+    fn wait_for_slot(&mut self) -> bool {
+        let Tile { threads, shared, .. } = &*self.tile;
+        let now = threads[SUPERVISOR].clock;
+        let runs = |worker: usize| shared.active >> worker & 1 != 0 || threads[worker].clock > now;
+        let shared = (0..WORKERS).any(runs);
+        let free =
+            (now..now + WORKERS as u64).find(|cycle| !runs((cycle % WORKERS as u64) as usize));
+        *self.clock() = free.unwrap_or(now);
+        shared
     }
 
     fn slowest(&self) -> Option<usize> {
@@ -199,10 +212,11 @@ impl Run<'_> {
         }
     }
 
-    fn start_one(&mut self, request: Request) -> Progress {
+    fn start_one(&mut self, request: Request, cost: u64) -> Progress {
         let Tile { threads, shared, .. } = &*self.tile;
         let first_is_idle = shared.active == 0 && threads[0].clock <= threads[SUPERVISOR].clock;
         let worker = if first_is_idle { 0 } else { self.catch_up()? };
+        *self.clock() += cost;
         self.start(worker, request.entry, request.state, 0);
         Ok(())
     }
@@ -238,19 +252,20 @@ impl Run<'_> {
     /// Waits for every worker.
     fn sync(&mut self) -> Progress {
         while let Some(worker) = self.slowest() {
-            self.advance(worker)?;
+            self.advance(worker, false)?;
         }
         *self.clock() = self.outcome.end.max(*self.clock()) + timing::LOCAL_SYNC;
         Ok(())
     }
 
-    /// Runs one context for a quantum.
-    fn advance(&mut self, context: usize) -> Progress<(Stop, Request)> {
+    /// Runs one context for a quantum, or for `one_group`.
+    fn advance(&mut self, context: usize, one_group: bool) -> Progress<(Stop, Request)> {
         let Tile { threads, shared, code_changed, .. } = &mut *self.tile;
         let deadline = threads[context].clock + timing::QUANTUM;
         let memory = Memory { code_changed: *code_changed, ..Memory::new(self.memory) };
         let mut cpu = Cpu::new(&mut threads[context], shared, memory, self.phase.code);
-        let stop = self.phase.engine.run(&mut cpu, deadline);
+        let engine = self.phase.engine;
+        let stop = if one_group { engine.step(&mut cpu) } else { engine.run(&mut cpu, deadline) };
         *code_changed = cpu.memory.code_changed;
         let (request, pc, clock) = (cpu.request, cpu.thread.pc, cpu.thread.clock);
         let cause = match stop {

@@ -20,8 +20,8 @@ const HISTORY: u32 = 12;
 
 /// The control program's cost of preparing a tile's first vertex.
 pub(crate) const PHASE_START: u64 = 6;
-/// Its cost of starting one worker.
-pub(crate) const RUN: u64 = 1;
+/// Its cost of starting one worker, once one is free.
+pub(crate) const RUN: u64 = SLOT as u64;
 /// Its cost of starting all six, or of calling a supervisor vertex.
 pub(crate) const RUN_ALL: u64 = 6;
 /// What a local sync takes beyond the wait.
@@ -47,23 +47,34 @@ pub(crate) fn of_worker(first: &Instruction, aux: Option<&Instruction>, pc: u32)
     (SLOT * slowest, if straddles { SLOT as i8 } else { 0 })
 }
 
-/// Cycles until each of the supervisor's registers can be read.
+/// What the supervisor's pipeline has yet to finish.
 #[derive(Clone, Copy, Default)]
-struct Scoreboard([u8; 12]);
+struct Scoreboard {
+    /// Cycles until each register can be read.
+    registers: [u8; 12],
+    /// The address operands of the last store, and the cycles until a load of them can issue.
+    store: ([u32; 3], u8),
+}
 
 impl Scoreboard {
     /// The cycles that `instruction` takes, its stall included.
     fn issue(&mut self, instruction: &Instruction) -> u8 {
         let among = |set: u32| (0..12).filter(move |register| set >> register & 1 != 0);
-        let stall = among(instruction.reads()).map(|register| self.0[register]).max().unwrap_or(0);
-        let own =
-            if matches!(instruction.op(), Op::Put | Op::Runall) { SUPERVISOR_LATENCY } else { 1 };
-        self.0 = self.0.map(|wait| wait.saturating_sub(stall + own));
-        among(instruction.writes()).for_each(|register| self.0[register] = SUPERVISOR_LATENCY - 1);
-        if matches!(instruction.op(), Op::Br | Op::Bri | Op::Call) {
-            *self = Scoreboard::default();
+        let (op, address) = (instruction.op(), [1, 2, 3].map(|at| instruction.values[at]));
+        let reload = if op == Op::Ld32 && address == self.store.0 { self.store.1 } else { 0 };
+        let stall =
+            among(instruction.reads()).fold(reload, |stall, at| stall.max(self.registers[at]));
+        let cycles =
+            stall + if matches!(op, Op::Put | Op::Runall) { SUPERVISOR_LATENCY } else { 1 };
+        self.registers = self.registers.map(|wait| wait.saturating_sub(cycles));
+        self.store.1 = self.store.1.saturating_sub(cycles);
+        among(instruction.writes()).for_each(|at| self.registers[at] = SUPERVISOR_LATENCY - 1);
+        match op {
+            Op::St32 => self.store = (address, SUPERVISOR_LATENCY - 1),
+            Op::Br | Op::Bri | Op::Call => *self = Scoreboard::default(),
+            _ => {}
         }
-        stall + own
+        cycles
     }
 }
 

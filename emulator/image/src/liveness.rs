@@ -1,0 +1,32 @@
+//! When memory is in use, for reports only.
+
+use serde::{Deserialize, Serialize};
+
+/// What comes and goes as the programs run. All that it does not list is always live.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Liveness {
+    /// Each place where a program runs a compute set, in order, with calls expanded.
+    pub moments: Vec<Moment>,
+    /// The variables that share memory with others.
+    pub temporaries: Vec<Temporary>,
+}
+
+/// A place where a compute set runs.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Moment {
+    /// The name of the compute set.
+    pub name: String,
+    /// The copies of its fields, on all tiles together.
+    pub buffer_bytes: u64,
+}
+
+/// A variable that is live at the moments `first..end`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Temporary {
+    /// Index into [`Executable::variable_names`](crate::Executable::variable_names).
+    pub name: u32,
+    /// Index into [`Liveness::moments`].
+    pub first: u32,
+    /// One past its last moment.
+    pub end: u32,
+}

@@ -1,0 +1,178 @@
+//! Finds where vertices spend their cycles, by running copies of a few tiles on the interpreter.
+//! The tiles themselves run as always, so profiling changes neither results nor cycles.
+
+use crate::compute::{self, Setting, Slot};
+use crate::memory;
+use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use tremula_image::{ComputeSet, Executable, Launch, LaunchKind, TileWork};
+use tremula_isa::{Context, WORKERS, memory_map};
+use tremula_jit::FloatMode;
+use tremula_tile::{Cpu, Engine, Phase, Stop, Transfer};
+
+/// The most tiles of one kin that are copied in one run, and how many tiles there are to each.
+const MOST_TILES: usize = 4;
+const TILES_TO_A_SAMPLE: usize = 16;
+/// A copy is stopped after so many cycles.
+const LONGEST_REPLAY: u64 = 100_000_000;
+/// About what copying a tile's memory is worth, in interpreted cycles.
+const COPY_CYCLES: u64 = 50_000;
+/// Runs 1, 2, 4 and so on are sampled, and others once the kin has done so many times the work of
+/// the last sample.
+const WORK_TO_A_SAMPLE: u64 = 400;
+
+/// The tiles of a compute set that have the same image and the same types of vertex.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Kin {
+    /// Index into the executable's images.
+    pub image: u32,
+    /// Positions among the compute set's tiles.
+    pub members: Vec<usize>,
+    /// For each type of vertex and address, a number in proportion to the cycles spent there.
+    pub weights: BTreeMap<(u32, u32), f64>,
+    runs: u64,
+    sampled_run: u64,
+    /// The cycles of all members at which the next sample is due.
+    due: u64,
+}
+
+impl Kin {
+    pub(crate) fn group(set: &ComputeSet, executable: &Executable) -> Vec<Kin> {
+        let mut groups: BTreeMap<(u32, Vec<u32>), Vec<usize>> = BTreeMap::new();
+        for (position, work) in set.tiles.iter().enumerate() {
+            let mut types: Vec<u32> =
+                work.launches.iter().map(|launch| launch.vertex_type).collect();
+            types.sort_unstable();
+            types.dedup();
+            let image = executable.tiles[work.tile as usize].image.expect("validated");
+            groups.entry((image, types)).or_default().push(position);
+        }
+        groups
+            .into_iter()
+            .map(|((image, _), members)| Kin { image, members, ..Kin::default() })
+            .collect()
+    }
+
+    /// Samples the run that is about to begin, if that is due. A tile's chance is in proportion to
+    /// its `tile_cycles` so far.
+    pub(crate) fn consider(
+        &mut self,
+        set: &ComputeSet,
+        tile_cycles: &[u64],
+        setting: &Setting,
+        slots: &[Slot],
+        memory: &[u8],
+    ) {
+        let size = |member: usize| tile_cycles[member] + 1;
+        let total: u64 = self.members.iter().map(|&member| size(member)).sum();
+        self.runs += 1;
+        if !self.runs.is_power_of_two() && total < self.due {
+            return;
+        }
+        let picks = self.members.len().div_ceil(TILES_TO_A_SAMPLE).min(MOST_TILES);
+        let (stride, mut replayed) = (total as f64 / picks as f64, 0);
+        // Multiples of the golden ratio spread evenly, and the same in every process.
+        let mut next = stride * (self.runs as f64 * std::f64::consts::GOLDEN_RATIO).fract();
+        for &member in &self.members {
+            next -= size(member) as f64;
+            if next < 0.0 {
+                let hits = (-next / stride).ceil();
+                next += hits * stride;
+                let weight =
+                    (self.runs - self.sampled_run) as f64 * hits * stride / size(member) as f64;
+                let (counts, cycles) = replay(&set.tiles[member], setting, slots, memory);
+                replayed += cycles + COPY_CYCLES;
+                for (place, cycles) in counts {
+                    *self.weights.entry(place).or_default() += weight * cycles as f64;
+                }
+            }
+        }
+        (self.sampled_run, self.due) = (self.runs, total + WORK_TO_A_SAMPLE * replayed);
+    }
+}
+
+/// Cycles by type of vertex and address.
+type Counts = FxHashMap<(u32, u32), u64>;
+
+fn replay(work: &TileWork, setting: &Setting, slots: &[Slot], memory: &[u8]) -> (Counts, u64) {
+    let slot = &slots[work.tile as usize];
+    let mut tile =
+        slot.tile.clone().unwrap_or_else(|| compute::new_tile(setting.executable, work.tile));
+    let mut memory =
+        memory[memory::offset(work.tile, memory_map::BASE)..][..memory_map::SIZE as usize].to_vec();
+    let image = setting.executable.tiles[work.tile as usize].image.expect("validated");
+    let engine = Counter { launches: &work.launches, state: Mutex::default() };
+    let start = setting.clock.ready(slot.clock);
+    let limit = setting.limit.min(start + LONGEST_REPLAY);
+    let phase = Phase {
+        launches: &work.launches,
+        code: &setting.images[image as usize].code,
+        engine: &engine,
+        start,
+        limit,
+    };
+    let _mode = FloatMode::enter();
+    let outcome = tile.compute(memory.first_chunk_mut().expect("a whole tile"), &phase);
+    (engine.state.into_inner().expect("one thread").counts, outcome.end - start)
+}
+
+/// The interpreter, counting.
+struct Counter<'a> {
+    launches: &'a [Launch],
+    state: Mutex<Counted>,
+}
+
+#[derive(Default)]
+struct Counted {
+    counts: Counts,
+    /// The type of vertex that each context is in the middle of.
+    vertices: [Option<u32>; WORKERS + 1],
+    /// That of the last supervisor vertex, to which belong the workers that it starts.
+    supervised: u32,
+}
+
+impl Counter<'_> {
+    fn count(&self, cpu: &mut Cpu, yields: impl Fn(Transfer, u64) -> bool) -> Stop {
+        let state = &mut *self.state.lock().expect("one thread");
+        let (context, supervisor) =
+            (cpu.thread.id as usize, cpu.thread.context() == Context::Supervisor);
+        let vertex = *state.vertices[context].get_or_insert_with(|| {
+            let begins = |launch: &&Launch| {
+                launch.entry == cpu.thread.pc
+                    && (launch.kind == LaunchKind::Supervisor) == supervisor
+            };
+            self.launches.iter().find(begins).map_or(state.supervised, |launch| launch.vertex_type)
+        });
+        if supervisor {
+            state.supervised = vertex;
+        }
+        let stop = loop {
+            let (pc, before) = (cpu.thread.pc, cpu.thread.clock);
+            let outcome = cpu.step();
+            if cpu.thread.clock > before {
+                *state.counts.entry((vertex, pc)).or_default() += cpu.thread.clock - before;
+            }
+            match outcome {
+                Ok(transfer) if yields(transfer, cpu.thread.clock) => break Stop::Yield,
+                Ok(_) => {}
+                Err(stop) => break stop,
+            }
+        };
+        if matches!(stop, Stop::Exit(_) | Stop::Return) {
+            state.vertices[context] = None;
+        }
+        stop
+    }
+}
+
+impl Engine for Counter<'_> {
+    fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
+        Ok(self.count(cpu, |transfer, clock| transfer == Transfer::YieldPoint && clock >= deadline))
+    }
+
+    fn step(&self, cpu: &mut Cpu) -> Result<Stop, String> {
+        Ok(self.count(cpu, |_, _| true))
+    }
+}
