@@ -13,20 +13,20 @@ const KNOWN: &[(Values, &str)] = &[
         Boolean,
         "autoReport.all autoReport.outputArchive autoReport.outputDebugInfo autoReport.outputExecutionProfile \
          autoReport.outputGraphProfile autoReport.outputLoweredVars autoReport.outputSerializedGraph \
-         autoReport.streamAtEachRun debug.allowOutOfMemory debug.cpuMultiThreadExecution \
-         debug.exceptOnSOCError debug.floatPointOpException debug.instrument debug.instrumentCompute \
+         autoReport.streamAtEachRun debug.allowOutOfMemory debug.executionProfile \
+         debug.floatPointOpException debug.instrument debug.instrumentCompute \
          debug.instrumentControlFlow debug.instrumentExternalExchange debug.logStackSizeAnalysis \
          debug.nanOverflowMode debug.outputAllSymbols debug.retainDebugInformation debug.runtimeVerify debug.trace \
          debug.verify exchange.enablePrefetch opt.enableInlining opt.enableMultiAccessCopies opt.enableSkipSyncs \
          opt.enableSwSyncs opt.limitVertexStateToLower256K prng.enableStochasticRounding \
-         profiler.includeFlopEstimates profiler.perExecutionStreamCopyCycles profiler.useUnstableFormat \
+         profiler.includeCycleEstimates profiler.includeFlopEstimates profiler.perExecutionStreamCopyCycles profiler.useUnstableFormat \
          streamCallbacks.numaAware target.extendedMemory target.gatewayWriteCombining \
-         target.syncReplicasIndependently",
+         target.syncReplicasIndependently target.useBufferedCompletions",
     ),
     (
         Integer,
         "autoReport.executionProfileProgramRunCount debug.branchRecordTile debug.supervisorStackSizeInBytes debug.workerStackSizeInBytes \
-         opt.maxCompilationThreads opt.maxLinkerThreads prng.seed target.maxStreamCallbackThreadsPerNumaNode \
+         opt.maxCompilationThreads opt.maxComputeSetsPerLoweredCopy opt.maxLinkerThreads prng.seed target.maxStreamCallbackThreadsPerNumaNode \
          target.supervisorStackSizeInBytes target.syncPollPeriodUs target.workerStackSizeInBytes",
     ),
     (Real, "target.hostSyncTimeout"),

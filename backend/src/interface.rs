@@ -1,14 +1,28 @@
 //! What every backend offers.
 
 use bytemuck::Pod;
+use serde::{Deserialize, Serialize};
 use tremula_graph::ensure;
 
-use crate::{Cycles, Direction, Geometry, OptionFlags, Result, Streams, Workload};
+use crate::{Chip, Cycles, Direction, Geometry, OptionFlags, Result, Streams, Workload};
 
 /// Something that can run workloads.
 pub trait Backend {
+    /// What it is, for reports and recordings.
+    fn describe(&self) -> Description;
+
     /// Compiles `workload` with Poplar's engine `options`.
-    fn compile(&self, workload: &Workload, options: &OptionFlags) -> Result<Box<dyn Compiled>>;
+    fn compile(&self, workload: &Workload, options: &OptionFlags) -> Result<Box<dyn Compiled>> {
+        self.compile_with_progress(workload, options, &mut |_| Ok(()))
+    }
+
+    /// The same, telling `progress` percentages that rise from 0 to 100. Its error ends the work.
+    fn compile_with_progress(
+        &self,
+        workload: &Workload,
+        options: &OptionFlags,
+        progress: &mut dyn FnMut(u32) -> Result<()>,
+    ) -> Result<Box<dyn Compiled>>;
 
     /// Reads what [`Compiled::serialize`] wrote.
     fn deserialize(&self, bytes: &[u8]) -> Result<Box<dyn Compiled>>;
@@ -21,6 +35,10 @@ pub trait Compiled: Send + Sync {
 
     /// A form that [`Backend::deserialize`] reads back.
     fn serialize(&self) -> Vec<u8>;
+
+    /// The `.gp` archive that it was linked from for each of [`Workload::codelets`]. One that was
+    /// deserialized has none.
+    fn archives(&self) -> Vec<Vec<u8>>;
 
     /// The device that it needs.
     fn device(&self) -> Geometry;
@@ -49,8 +67,14 @@ pub trait Session: Send {
     /// Copies a host tensor to the device, replica after replica.
     fn write_bytes(&mut self, name: &str, bytes: &[u8]) -> Result<()>;
 
-    /// One row of a remote buffer, to read or to write.
-    fn remote_row(&mut self, name: &str, row: u64, replica: u32) -> Result<&mut [u8]>;
+    /// The size in bytes of a row of a remote buffer.
+    fn row_bytes(&self, name: &str) -> Result<usize>;
+
+    /// Copies a row from one replica's remote buffer.
+    fn read_row(&mut self, name: &str, row: u64, replica: u32, bytes: &mut [u8]) -> Result<()>;
+
+    /// Copies a row to one replica's remote buffer.
+    fn write_row(&mut self, name: &str, row: u64, replica: u32, bytes: &[u8]) -> Result<()>;
 
     /// Says whether later runs count towards [`Session::summary`]. At first they do.
     fn set_profiling(&mut self, enabled: bool);
@@ -95,4 +119,36 @@ pub struct StreamInfo {
     pub bytes: usize,
     /// How many replicas have one of their own; 1 for a broadcast.
     pub replicas: u32,
+}
+
+/// What runs a backend's workloads. Only [`Platform::Hardware`] is evidence about silicon.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Platform {
+    /// Tremula's machine.
+    Emulator,
+    /// Poplar's API, served by Tremula's own `libpoplar`.
+    Loopback,
+    /// The IPUModel of Graphcore's SDK, which runs codelets as host code.
+    Model,
+    /// An IPU.
+    Hardware,
+}
+
+/// What a backend is made of.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Description {
+    /// Its name, such as `jit` or `poplar`.
+    pub backend: String,
+    /// What runs its workloads.
+    pub platform: Platform,
+    /// The chip that it runs them on, unless they ask for another.
+    pub chip: Chip,
+    /// The device, in its own words.
+    pub device: String,
+    /// The version of the SDK, or of Tremula.
+    pub sdk: String,
+    /// The version of the compiler of codelets.
+    pub compiler: String,
 }

@@ -29,8 +29,9 @@ mod streams;
 
 pub use emulator::Emulator;
 pub use engine_options::{engine_options, options_from_json};
-pub use interface::{Backend, Compiled, Session, StreamInfo};
+pub use interface::{Backend, Compiled, Description, Platform, Session, StreamInfo};
 pub use streams::{Sink, Source, Streams};
+pub use tremula_graph::Bundle;
 pub use tremula_graph::options::OptionFlags;
 pub use tremula_graph::{
     Aliases, Chip, CodeletSource, ComputeSetId, Direction, ElementType, Error, ErrorKind, FieldRef,

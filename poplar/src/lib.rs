@@ -9,3 +9,4 @@ mod calls;
 mod convert;
 mod export;
 mod library_options;
+mod trace;

@@ -34,7 +34,7 @@ const KNOWN: &[(&str, &[(Values, &str)])] = &[
         &[
             (
                 Boolean,
-                "indicesAreSorted paddingIndexUsed remapOutOfBoundIndices usedForSlice usedForUpdate validateIndices",
+                "indicesAreSorted internal.alwaysIncludeBaseRearrangementCost paddingIndexUsed remapOutOfBoundIndices usedForSlice usedForUpdate validateIndices",
             ),
             (Real, "availableMemoryProportion"),
             (

@@ -34,3 +34,10 @@ public:
 
   void compute() { printf("%u\n", *reinterpret_cast<volatile unsigned *>(address)); }
 };
+
+class Verdict : public Vertex {
+public:
+  Input<unsigned> passes;
+
+  bool compute() { return *passes; }
+};

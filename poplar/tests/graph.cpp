@@ -160,3 +160,43 @@ TEST(runtimeVerificationShowsWhatWasNeverWritten) {
   engine.load(rig.device);
   rig.run(engine);
 }
+
+TEST(aComputeSetGivesItsStatusOnEachReplica) {
+  Rig rig(2, 2);
+  const Tensor index = rig.graph.addReplicationIndexConstant(), status = rig.tensor(Ints{7, 7});
+  rig.graph.setTileMapping(index, 0);
+  const ComputeSet set = rig.graph.addComputeSet(), empty = rig.graph.addComputeSet();
+  rig.graph.setTileMapping(rig.graph.addVertex(set, "Verdict", {{"passes", 1}}), 1);
+  rig.graph.setTileMapping(rig.graph.addVertex(set, "Verdict", {{"passes", index}}), 3);
+  rig.prog = Sequence{Execute(set, status[0]), Execute(empty, status[1]), Execute(empty, {})};
+  rig.expect(status, Ints{0, 1, 1, 1});
+  CHECK_THROWS(control_program_error, "one element", Execute(set, status));
+  rig.run();
+}
+
+TEST(progressRisesThroughTheStages) {
+  Rig rig;
+  Ints seen;
+  compileGraph(rig.graph, {rig.prog}, {}, [&](int done, int total) {
+    CHECK(total == 100 && rig.graph.getNumVertices() == 0);
+    seen.push_back(done);
+  });
+  CHECK(seen.size() > 4 && seen.front() == 0 && seen.back() == 100);
+  CHECK(std::adjacent_find(seen.begin(), seen.end(), std::greater_equal<int>()) == seen.end());
+  const auto cancel = [](int done, int) { done ? throw std::range_error("enough") : void(); };
+  CHECK_THROWS(std::range_error, "enough", compileGraph(rig.graph, {rig.prog}, {}, cancel));
+}
+
+TEST(anEngineIsPreparedAndThenDeployed) {
+  Rig rig;
+  rig.expect(rig.tensor(Ints{3}), Ints{3});
+  Engine engine(rig.graph, rig.prog);
+  CHECK_THROWS(poplar::runtime_error, "device", engine.deploy());
+  engine.prepare(rig.device);
+  engine.deploy();
+  rig.run(engine);
+  // The manual's memory map: 13 elements of 16 KiB, and then 13 interleaved pairs.
+  const Words offsets = rig.graph.getTarget().getMemoryElementOffsets();
+  CHECK(offsets.size() == 26 && offsets[13] == 0x80000 - 0x4c000 &&
+        offsets[14] == offsets[13] + 32768);
+}

@@ -2,6 +2,7 @@
 #include "harness.hpp"
 
 #include <popfloat/experimental/CastToHalf.hpp>
+#include <pvti/pvti.hpp>
 
 /// A program that reads two integers from "in" and writes them to "out" in reverse, `times` times.
 static void echo(Rig &rig, unsigned times,
@@ -165,4 +166,12 @@ TEST(theEnvironmentOverridesTheProgramsOptions) {
   setenv("POPLAR_ENGINE_OPTIONS", "{", 1);
   CHECK_THROWS(parse_error, "POPLAR_ENGINE_OPTIONS", rig.load());
   unsetenv("POPLAR_ENGINE_OPTIONS");
+}
+
+// The script that runs these tests turns the trace on, and reads it.
+TEST(tracePointsNest) {
+  pvti::TraceChannel channel = {"tests"};
+  const pvti::Tracepoint outer(&channel, "outer \"span\"");
+  pvti::Tracepoint::begin(&channel, "inner");
+  pvti::Tracepoint::end(&channel, "inner");
 }

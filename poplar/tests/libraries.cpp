@@ -186,3 +186,80 @@ TEST(utilities) {
   CHECK(graph.addVariable(INT, {}, {info, "x"}).getDebugStr() == "outer/inner/x");
   rig.run();
 }
+
+TEST(fillsAndCastsJoinAComputeSet) {
+  Rig rig;
+  Graph &graph = rig.graph;
+  const Tensor a = rig.tensor(Ints{1, 2, 3, 4, 5, 6}, {2, 3}), b = rig.tensor(Ints{1, 2, 3});
+  const Tensor reals = rig.tensor(Floats{1.5, -2.5}), whole = rig.tensor(Ints{0, 0});
+  const ComputeSet set = graph.addComputeSet();
+  fill(graph, a, {{0, 1}, {4, 6}}, 3, set, 9);
+  zero(graph, a[0][1], 2, set);
+  CHECK(graph.getNumVertices() == 2);
+  zero(graph, b, graph.getTileMapping(b), set);
+  cast(graph, reals, whole, set);
+  rig.expect(cast(graph, reals, INT, set), Ints{1, -2});
+  rig.prog.add(Execute(set));
+  rig.expect(a, Ints{9, 0, 3, 4, 9, 9});
+  rig.expect(b, Ints{0, 0, 0});
+  rig.expect(whole, Ints{1, -2});
+  CHECK_THROWS(poputil::poplibs_error, "overlap",
+               cast(graph, b.slice(0, 2), b.slice(1, 3), graph.addComputeSet()));
+  rig.run();
+}
+
+TEST(quartersAreCastByTheirMetadata) {
+  using Codes = std::vector<unsigned char>;
+  using Format = QuarterMetadata::Format;
+  Rig rig;
+  Graph &graph = rig.graph;
+  const Tensor fine = rig.tensor(Codes{QuarterMetadata(Format::F143, 1).getBinary()});
+  const Tensor reals = rig.tensor(Floats{2, -2.375, 2.125, 1e6, 0});
+  // 1-4-3 with a bias of 8 has 1 at 0x40 and 240 at 0x7f; the scale doubles them.
+  const Tensor quarters = cast(graph, reals, QUARTER, fine, rig.prog);
+  rig.expect(quarters.reinterpret(UNSIGNED_CHAR), Codes{0x40, 0xc2, 0x40, 0x7f, 0});
+  CHECK(quarters[1].getMetadata() == fine && !reals.getMetadata().valid());
+  rig.expect(cast(graph, poputil::duplicate(graph, quarters, rig.prog), FLOAT, rig.prog),
+             Floats{2, -2.5, 2, 480, 0});
+  // Without metadata they are 1-5-2 with a bias of 16, in which 480 is a tie and goes to 512.
+  const Tensor coarse = graph.addVariable(QUARTER, {5}, VariableMappingMethod::LINEAR);
+  castWithOutput(graph, quarters, coarse, rig.prog);
+  rig.expect(coarse.reinterpret(UNSIGNED_CHAR), Codes{0x44, 0xc5, 0x44, 0x64, 0});
+  CHECK_THROWS(poputil::poplibs_error, "metadata", cast(graph, reals, QUARTER, rig.prog));
+  rig.run();
+}
+
+TEST(theGeneralGather) {
+  Rig rig;
+  const Tensor grid = rig.tensor(Ints{1, 2, 3, 4, 5, 6, 7, 8, 9}, {3, 3});
+  const Tensor starts = rig.tensor(Words{1, 0, 2, 1}, {2, 2});
+  rig.expect(gather(rig.graph, grid, starts, 1, {}, {1, 1}, {0, 1}, {0, 1}, rig.prog), Ints{4, 8});
+  // Starts that run down the columns, and give the column first: (2, 1) and (1, 0).
+  rig.expect(gather(rig.graph, grid, starts, 0, {1}, {1, 2}, {0}, {1, 0}, rig.prog),
+             Ints{8, 9, 4, 5});
+  // The top two of each chosen column, with the rows outermost.
+  const Tensor columns = gather(rig.graph, grid, starts, 2, {0}, {2, 1}, {1}, {1}, rig.prog);
+  CHECK(columns.shape() == Sizes{2, 2, 2});
+  rig.expect(columns, Ints{2, 1, 3, 2, 5, 4, 6, 5});
+  CHECK_THROWS(poputil::poplibs_error, "cannot gather",
+               gather(rig.graph, grid, starts, 1, {}, {1}, {0}, {0, 1}, rig.prog));
+  rig.run();
+}
+
+TEST(collectivesStayWithinTheirGroups) {
+  using namespace gcl;
+  Rig rig(4, 4);
+  const Tensor index = rig.graph.addReplicationIndexConstant();
+  rig.graph.setTileMapping(index, 0);
+  rig.expect(allGatherCrossReplica(rig.graph, index, rig.prog, {CommGroupType::CONSECUTIVE, 2}),
+             Words{0, 1, 0, 1, 2, 3, 2, 3});
+  rig.expect(allGatherCrossReplica(rig.graph, index, rig.prog, {CommGroupType::ORTHOGONAL, 2}),
+             Words{0, 2, 1, 3, 0, 2, 1, 3});
+  const Tensor real = cast(rig.graph, index, FLOAT, rig.prog);
+  allReduceInPlaceCrossReplica(rig.graph, real, CollectiveOperator::MEAN, rig.prog,
+                               {CommGroupType::CONSECUTIVE, 2, 2});
+  rig.expect(real, Floats{1, 2, 1, 2});
+  CHECK_THROWS(poputil::poplibs_error, "groups of 3",
+               allGatherCrossReplica(rig.graph, index, rig.prog, {CommGroupType::ORTHOGONAL, 3}));
+  rig.run();
+}

@@ -13,6 +13,7 @@ pub enum Aliases {
 
 impl Workload {
     /// Adds a variable with the shape and the tile mapping of `like`. No values are copied.
+    /// A clone of quarters shares their metadata.
     pub fn clone_tensor(
         &mut self,
         element: ElementType,
@@ -30,6 +31,7 @@ impl Workload {
         let ordered = like.dim_shuffle(&order)?;
         let clone = self.add_variable(element, &ordered.shape(), name)?;
         self.copy_mapping(&ordered.regions(), &clone);
+        self.share_metadata(like, &clone);
         clone.move_dims(&(0..like.rank()).collect::<Vec<_>>(), &order)
     }
 
@@ -50,6 +52,7 @@ impl Workload {
         }
         let clone = self.add_variable(element, &[starts[distinct.len()]], name)?;
         self.copy_mapping(&distinct, &clone);
+        self.share_metadata(like, &clone);
         let place = |region: &Region| {
             let holder = distinct
                 .partition_point(|d| (d.variable, d.start) <= (region.variable, region.start))
@@ -58,6 +61,11 @@ impl Workload {
             start..start + region.range().len()
         };
         clone.slices(&regions.iter().map(place).collect::<Vec<_>>(), 0)?.reshape(&like.shape())
+    }
+
+    fn share_metadata(&mut self, like: &Tensor, clone: &Tensor) {
+        let metadata = self.metadata(like).filter(|_| clone.element_type() == ElementType::Quarter);
+        self.variables[clone.identity().id.index()].metadata = metadata.cloned().map(Box::new);
     }
 
     /// Maps the whole variable `clone` as `regions` are, one after another.

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use tremula_driver::{Input, Options};
-use tremula_object::{Archive, Codelets};
+use tremula_driver::{Bundle, Input, Options, Popc, Stage};
+use tremula_object::{Arch, Archive, Codelets};
 
 use crate::{Error, ErrorKind, Result, VertexClass, Workload, ensure, error};
 
@@ -23,17 +23,25 @@ pub enum CodeletSource {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CodeletUnit {
-    /// The inputs, which another compiler could build again; none for a ready archive.
-    pub sources: Vec<CodeletSource>,
-    /// The flags given to `popc`.
-    pub flags: String,
+    /// The sources, headers and flags as they were then, which another compiler can build again.
+    pub bundle: Arc<Bundle>,
     /// The machine code and the vertex classes.
     pub code: Arc<Codelets>,
+}
+
+impl CodeletUnit {
+    /// Its code, as the bytes of a `.gp` file.
+    pub fn archive(&self) -> Vec<u8> {
+        let written = || Archive { targets: vec![Codelets::clone(&self.code)] }.write();
+        self.bundle.archive().map_or_else(written, <[u8]>::to_vec)
+    }
 }
 
 impl Workload {
     /// Compiles `sources` with `popc`'s `flags`, and adds the vertex classes that they define.
     /// Returns false if the very same code was there already.
+    ///
+    /// `TREMULA_POPC` names a `popc` to run in place of Tremula's compiler.
     pub fn add_codelets(&mut self, sources: &[CodeletSource], flags: &str) -> Result<bool> {
         let mut options = Options::parse_line(flags).map_err(|e| error!(Compilation, "{e}"))?;
         options.targets = vec![self.device().chip.arch()];
@@ -43,15 +51,20 @@ impl Workload {
         });
         let names: Vec<String> = sources.iter().map(CodeletSource::name).collect();
         let archives_only = names.iter().all(|name| name.ends_with(".gp"));
-        let archive =
-            tremula_driver::compile(&inputs.collect::<Vec<_>>(), &options).map_err(|e| {
-                let unreadable = archives_only || matches!(e, tremula_driver::Error::Read { .. });
-                Error::new(
-                    if unreadable { ErrorKind::ObjectLoad } else { ErrorKind::Compilation },
-                    e,
-                )
-            })?;
-        self.add_unit(archive, sources, flags).map_err(|e| e.within(names.join(", ")))
+        let built = build(&inputs.collect::<Vec<_>>(), flags, &options);
+        let (archive, bundle) = built.map_err(|e| compilation_error(e, archives_only))?;
+        self.add_unit(archive, bundle).map_err(|e| e.within(names.join(", ")))
+    }
+
+    /// Compiles and adds what [`CodeletUnit::bundle`] kept.
+    pub fn add_bundle(&mut self, bundle: Bundle) -> Result<bool> {
+        let arch = self.device().chip.arch();
+        let archive = Popc::from_env().and_then(|popc| match popc {
+            Some(popc) => compile_with(&popc, &bundle, arch),
+            None => bundle.compile(arch),
+        });
+        let archive = archive.map_err(|e| compilation_error(e, bundle.archive().is_some()))?;
+        self.add_unit(archive, bundle)
     }
 
     /// Compiles and adds C++ codelets held in a string.
@@ -64,7 +77,8 @@ impl Workload {
 
     /// Adds codelets that are compiled already.
     pub fn add_archive(&mut self, archive: Archive) -> Result<bool> {
-        self.add_unit(archive, &[], "")
+        let bundle = Bundle::of_archive(archive.write());
+        self.add_unit(archive, bundle)
     }
 
     /// Whether some codelet defines the vertex class `name`.
@@ -101,12 +115,7 @@ impl Workload {
         })
     }
 
-    fn add_unit(
-        &mut self,
-        archive: Archive,
-        sources: &[CodeletSource],
-        flags: &str,
-    ) -> Result<bool> {
+    fn add_unit(&mut self, archive: Archive, bundle: Bundle) -> Result<bool> {
         let arch = self.device().chip.arch();
         let code = archive.targets.into_iter().find(|code| code.object.arch == arch);
         let code =
@@ -134,13 +143,37 @@ impl Workload {
             self.class_by_name.insert(class.metadata.name.clone(), self.classes.len() as u32);
             self.classes.push(class);
         }
-        self.codelets.push(CodeletUnit {
-            sources: sources.to_vec(),
-            flags: flags.into(),
-            code: Arc::new(code),
-        });
+        self.codelets.push(CodeletUnit { bundle: Arc::new(bundle), code: Arc::new(code) });
         Ok(true)
     }
+}
+
+type Built<T> = Result<T, tremula_driver::Error>;
+
+fn build(inputs: &[Input], flags: &str, options: &Options) -> Built<(Archive, Bundle)> {
+    let Some(popc) = Popc::from_env()? else {
+        let report = tremula_driver::compile_with_report(inputs, options)?;
+        return Ok((report.product, Bundle::gather(inputs, flags, &report.dependencies)?));
+    };
+    let mut headers = Vec::new();
+    for input in inputs {
+        if !matches!(input, Input::File(path) if path.extension().is_some_and(|end| end == "gp")) {
+            headers.extend(
+                tremula_driver::translate(input, options, Stage::Preprocessor)?.dependencies,
+            );
+        }
+    }
+    let bundle = Bundle::gather(inputs, flags, &headers)?;
+    Ok((compile_with(&popc, &bundle, options.targets[0])?, bundle))
+}
+
+fn compile_with(popc: &Popc, bundle: &Bundle, arch: Arch) -> Built<Archive> {
+    Ok(Archive::read(&popc.compile(bundle, arch.name())?, "the archive of TREMULA_POPC")?)
+}
+
+fn compilation_error(error: tremula_driver::Error, archives_only: bool) -> Error {
+    let unreadable = archives_only || matches!(error, tremula_driver::Error::Read { .. });
+    Error::new(if unreadable { ErrorKind::ObjectLoad } else { ErrorKind::Compilation }, error)
 }
 
 impl CodeletSource {

@@ -3,7 +3,17 @@
 use std::fmt;
 
 /// What went wrong. Each kind is one of Poplar's exception classes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    strum::IntoStaticStr,
+    strum::EnumString,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A control program is malformed, or a program index does not exist.
@@ -60,6 +70,12 @@ pub enum ErrorKind {
     Callback,
     /// Tremula does not model what was asked for.
     Unsupported,
+    /// No Poplar SDK is in the environment.
+    NoSdk,
+    /// The machine has no device of the kind and size that is needed.
+    NoDevice,
+    /// It has such devices, and none can be attached.
+    DeviceBusy,
 }
 
 /// A kind, and a message that names the cause in the user's terms.

@@ -20,6 +20,8 @@ pub struct Program(Arc<Vec<Step>>);
 pub enum Step {
     /// Runs a compute set.
     Execute(ComputeSetId),
+    /// Runs a compute set, and sets `status` to whether all its vertices returned true.
+    ExecuteWithStatus { compute_set: ComputeSetId, status: Tensor },
     /// Copies between tensors of equally many elements, reading all before writing any.
     Copy { from: Tensor, to: Tensor },
     /// Moves one transfer of `stream` to or from `tensor`.
@@ -122,6 +124,7 @@ impl Step {
             | Step::If { predicate: tensor, .. }
             | Step::Switch { selector: tensor, .. }
             | Step::Print { tensor, .. }
+            | Step::ExecuteWithStatus { status: tensor, .. }
             | Step::WriteUndef(tensor) => vec![tensor],
             Step::Execute(_)
             | Step::Repeat { .. }
@@ -151,6 +154,14 @@ impl Step {
                     *direction,
                     tensor,
                 )
+            }
+            Step::ExecuteWithStatus { status, .. } => {
+                ensure!(
+                    status.len() == 1,
+                    ControlProgram,
+                    "the status of a compute set is one element, not {status}"
+                );
+                check_integer(status, "the status of a compute set").and(check_destination(status))
             }
             Step::While { predicate, .. } | Step::If { predicate, .. } => check_scalar(predicate),
             Step::Switch { selector, cases, .. } => {

@@ -70,7 +70,7 @@ impl Workload {
             }
             let foreign = |name: &str| error!(Stream, "'{name}' belongs to another graph");
             match step {
-                &Step::Execute(id) => {
+                &(Step::Execute(id) | Step::ExecuteWithStatus { compute_set: id, .. }) => {
                     self.compute_set(id)?;
                     reached.compute_sets[id.index()] = true;
                 }

@@ -31,7 +31,7 @@ pub struct Control<'a> {
     layout: &'a Layout,
     plans: &'a [Plan],
     pub executable: &'a mut Executable,
-    compute_sets: FxHashMap<(ComputeSetId, Replicas), Vec<Lowered>>,
+    compute_sets: FxHashMap<(ComputeSetId, Vec<Region>, Replicas), Vec<Lowered>>,
     functions: FxHashMap<(FunctionId, Replicas), u32>,
     pub streams: FxHashMap<StreamKey, u32>,
 }
@@ -98,7 +98,11 @@ impl<'a> Control<'a> {
 
     fn step(&mut self, step: &Step, replicas: &Replicas, lowered: &mut Vec<Lowered>) -> Result<()> {
         match step {
-            &Step::Execute(set) => lowered.extend(self.compute_set(set, replicas)),
+            &Step::Execute(set) => lowered.extend(self.compute_set(set, Vec::new(), replicas)),
+            Step::ExecuteWithStatus { compute_set, status } => {
+                let places = replicas.clone().map(|replica| self.regions(status, replica)[0]);
+                lowered.extend(self.compute_set(*compute_set, places.collect(), replicas));
+            }
             Step::Copy { from, to } => {
                 let value = self.layout.regions(&from.unbroadcast())[0];
                 for phase in exchange::fill(value, &self.layout.regions(&to.unordered())) {
@@ -219,8 +223,14 @@ impl<'a> Control<'a> {
         Ok(index)
     }
 
-    fn compute_set(&mut self, id: ComputeSetId, replicas: &Replicas) -> Vec<Lowered> {
-        if let Some(steps) = self.compute_sets.get(&(id, replicas.clone())) {
+    fn compute_set(
+        &mut self,
+        id: ComputeSetId,
+        status: Vec<Region>,
+        replicas: &Replicas,
+    ) -> Vec<Lowered> {
+        let key = (id, status.clone(), replicas.clone());
+        if let Some(steps) = self.compute_sets.get(&key) {
             return steps.clone();
         }
         let (plan, name) =
@@ -229,14 +239,14 @@ impl<'a> Control<'a> {
         let tiles = shifts.flat_map(|shift| {
             plan.work.iter().map(move |work| TileWork { tile: work.tile + shift, ..work.clone() })
         });
-        let set = image::ComputeSet { name: name.clone(), tiles: tiles.collect() };
+        let set = image::ComputeSet { name: name.clone(), tiles: tiles.collect(), status };
         let mut steps =
             Vec::from_iter(self.local_exchange(format!("before '{name}'"), &plan.gather, replicas));
-        if !set.tiles.is_empty() {
+        if !set.tiles.is_empty() || !set.status.is_empty() {
             steps.push(Lowered::Compute(push(&mut self.executable.compute_sets, set)));
         }
         steps.extend(self.local_exchange(format!("after '{name}'"), &plan.scatter, replicas));
-        self.compute_sets.insert((id, replicas.clone()), steps.clone());
+        self.compute_sets.insert(key, steps.clone());
         steps
     }
 

@@ -39,14 +39,21 @@ pub struct Options {
     pub poison: bool,
 }
 
-/// Validates `workload` and compiles it for its device.
-pub fn lower(workload: &Workload, options: Options) -> Result<Executable> {
+/// Validates `workload` and compiles it for its device. `progress` is told a percentage after each
+/// stage and each compute set.
+pub fn lower(
+    workload: &Workload,
+    options: Options,
+    progress: &mut dyn FnMut(u32) -> Result<()>,
+) -> Result<Executable> {
     let reached = workload.validate()?;
+    progress(10)?;
     let sets = workload.compute_sets().iter().zip(&reached.compute_sets);
     let vertices: Vec<_> =
         sets.filter(|(_, used)| **used).flat_map(|(set, _)| set.vertices.iter().copied()).collect();
 
     let images = Images::link(workload, &vertices, options.stacks)?;
+    progress(20)?;
     let mut layout = Layout::new(workload, &reached.variables);
     let mut spaces: Vec<_> = (0..workload.replica_geometry().tiles())
         .map(|tile| TileSpace::new(tile, &images))
@@ -58,11 +65,19 @@ pub fn lower(workload: &Workload, options: Options) -> Result<Executable> {
     }
     let (lifetimes, executions) = liveness::lifetimes(workload);
     memory::place_variables(workload, &mut layout, &lifetimes, &mut spaces)?;
+    progress(40)?;
 
     let mut planner = Planner { workload, layout: &layout, images: &images, spaces: &mut spaces };
     let plans = workload.compute_sets().iter().zip(&reached.compute_sets);
-    let plans =
-        plans.map(|(set, &used)| if used { planner.plan(set) } else { Ok(Default::default()) });
+    let mut planned = 0;
+    let plans = plans.map(|(set, &used)| {
+        if !used {
+            return Ok(Default::default());
+        }
+        let plan = planner.plan(set)?;
+        planned += set.vertices.len();
+        progress(40 + (40 * planned / vertices.len().max(1)) as u32).map(|()| plan)
+    });
     let plans = plans.collect::<Result<Vec<_>>>()?;
 
     let mut executable = Executable::new(workload.device());
@@ -72,6 +87,7 @@ pub fn lower(workload: &Workload, options: Options) -> Result<Executable> {
     executable.variable_names = memory::placement_names(workload);
     executable.compilers = provenance::compilers(workload);
     executable.liveness = liveness::report(workload, &lifetimes, &executions, &plans);
+    progress(90)?;
     Control::new(workload, &layout, &plans, &mut executable).lower_programs()?;
     let (code, tiles) = (exchange_code::sizes(&executable), spaces.len());
     for (tile, space) in spaces.iter_mut().enumerate() {

@@ -119,7 +119,8 @@ impl<'w> Walk<'w> {
 
     fn step(&mut self, step: &Step) {
         match step {
-            &Step::Execute(set) => {
+            &(Step::Execute(set) | Step::ExecuteWithStatus { compute_set: set, .. }) => {
+                step.tensors().into_iter().for_each(|tensor| self.use_tensor(tensor));
                 self.executions.push((self.now, set));
                 let variables =
                     self.variables_of_set.remove(&set).unwrap_or_else(|| self.variables_of(set));

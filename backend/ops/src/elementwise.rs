@@ -35,11 +35,6 @@ impl Ops<'_, '_> {
         self.evaluate(expr, operands, output)
     }
 
-    /// `tensor` converted to `element`.
-    pub fn cast(&mut self, tensor: &Tensor, element: ElementType) -> Result<Tensor> {
-        self.map(&Expr::operand(0).cast(element), std::slice::from_ref(tensor))
-    }
-
     /// Sets every element of `tensor`, which may name some of them twice.
     pub fn fill(&mut self, tensor: &Tensor, value: impl Into<Number>) -> Result<()> {
         let mut distinct = tensor.unordered();
@@ -138,8 +133,15 @@ impl Ops<'_, '_> {
         let (class, source) = codelet.class(out.element_type());
         kernel::load(self.graph, &class, &source, None)?;
 
-        let stage = self.stage(&codelet.summary.to_lowercase(), &class, 0);
-        for (tile, intervals) in self.graph.tile_mapping(&out)? {
+        let stage = match self.into {
+            Some((set, _)) => kernel::Stage::of(set, &class, 0),
+            None => self.stage(&codelet.summary.to_lowercase(), &class, 0),
+        };
+        let shares = match self.into {
+            Some((_, Some(tile))) => [(tile, Vec::from_iter(std::iter::once(0..out.len())))].into(),
+            _ => self.graph.tile_mapping(&out)?,
+        };
+        for (tile, intervals) in shares {
             let part = out.slices(&intervals, 0)?;
             let sizes = [
                 ("size", part.len()),

@@ -189,7 +189,7 @@ impl<'o> Codelet<'o> {
         ensure!(
             element != ElementType::Quarter,
             Unsupported,
-            "element-wise operations do not take quarters"
+            "element-wise operations do not take quarters: cast them first"
         );
         let name = format!("v{}", self.statements.len());
         self.statements
@@ -270,8 +270,13 @@ impl<'o> Codelet<'o> {
         );
         let name = format!("{}_{:016x}", self.summary, rustc_hash::FxBuildHasher.hash_one(&body));
         let math = include_str!("../codelets/math.hpp");
+        let quarters = if body.contains("unpackMetadata") {
+            "#include <poplar/QuarterFloat.hpp>\n"
+        } else {
+            ""
+        };
         let source = format!(
-            "{math}\nnamespace tremula {{\nclass {name} : public MultiVertex {{\n{body}}};\n}}\n"
+            "{quarters}{math}\nnamespace tremula {{\nclass {name} : public MultiVertex {{\n{body}}};\n}}\n"
         );
         (format!("tremula::{name}"), source)
     }

@@ -43,6 +43,11 @@ pub struct Stage {
 }
 
 impl Stage {
+    /// For vertices of `class` in a compute set that exists.
+    pub fn of(set: ComputeSetId, class: &str, home: u32) -> Stage {
+        Stage { set, class: class.into(), home, jobs: 0 }
+    }
+
     /// The tile of the next one-worker job. Jobs fill the workers of a tile, then of the next.
     pub fn next_worker(&mut self, graph: &Graph) -> u32 {
         self.jobs += 1;
@@ -56,7 +61,7 @@ impl Ops<'_, '_> {
         let name = self.label(what);
         let set = self.graph.add_compute_set(&name);
         self.program.execute(set);
-        Stage { set, class: class.into(), home, jobs: 0 }
+        Stage::of(set, class, home)
     }
 
     /// Adds a vertex with the flattened `tensors` on its edges and `sizes` in its plain fields.

@@ -3,9 +3,11 @@
 //! Each operation adds variables and compute sets to a graph, and steps to a program. Its
 //! codelets are C++ or assembly, compiled like a user's, and cost cycles and memory like them.
 
+mod cast;
 mod collective;
 mod elementwise;
 mod expr;
+mod gather;
 mod hardware;
 mod kernel;
 mod loops;
@@ -20,9 +22,13 @@ mod slice;
 mod sort;
 mod warm;
 
-use tremula_graph::{Aliases, ElementType, Graph, Number, Program, Result, Step, Tensor};
+use tremula_graph::{
+    Aliases, ComputeSetId, ElementType, Graph, Number, Program, Result, Step, Tensor, ensure,
+};
 
+pub use collective::ReplicaGroups;
 pub use expr::Expr;
+pub use gather::Gather;
 pub use hardware::FloatingPoint;
 pub use neural::{Loss, LossTensors, NonLinearity};
 pub use operators::Op;
@@ -44,12 +50,32 @@ pub struct Ops<'a, 'w> {
     graph: &'a mut Graph<'w>,
     program: &'a mut Program,
     name: &'a str,
+    /// The caller's compute set for element-wise vertices, and their tile if not their output's.
+    into: Option<(ComputeSetId, Option<u32>)>,
 }
 
 impl<'a, 'w> Ops<'a, 'w> {
     /// `name` goes in front of the names of the variables and compute sets that are added.
     pub fn new(graph: &'a mut Graph<'w>, program: &'a mut Program, name: &'a str) -> Self {
-        Self { graph, program, name }
+        Self { graph, program, name, into: None }
+    }
+
+    /// Adds the vertices of element-wise operations to `set`, all on `tile` if one is given, and
+    /// no step to any program.
+    pub fn in_compute_set(
+        graph: &mut Graph<'w>,
+        set: ComputeSetId,
+        tile: Option<u32>,
+        build: impl FnOnce(&mut Ops) -> Result<()>,
+    ) -> Result<()> {
+        let (name, mut program) = (graph.compute_set(set)?.name.clone(), Program::new());
+        build(&mut Ops { graph, program: &mut program, name: &name, into: Some((set, tile)) })?;
+        ensure!(
+            program.steps().iter().all(|step| matches!(step, Step::WriteUndef(_))),
+            Library,
+            "the operation needs more steps than the compute set '{name}'; do its tensors overlap?"
+        );
+        Ok(())
     }
 
     /// Copies `tensor` to a new variable that is mapped like it.

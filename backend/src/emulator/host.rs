@@ -23,10 +23,36 @@ impl RemoteMemory {
         }
     }
 
-    pub fn row(&mut self, name: &str, row: u64, replica: u32) -> Result<&mut [u8]> {
+    fn find(&self, name: &str) -> Result<usize> {
         let index = self.buffers.iter().position(|buffer| buffer.name == name);
-        let index = index.ok_or_else(|| error!(Stream, "there is no remote buffer '{name}'"))?;
-        let RemoteBuffer { element, elements, rows, .. } = self.buffers[index];
+        index.ok_or_else(|| error!(Stream, "there is no remote buffer '{name}'"))
+    }
+
+    pub fn row_bytes(&self, name: &str) -> Result<usize> {
+        let RemoteBuffer { element, elements, .. } = self.buffers[self.find(name)?];
+        Ok(elements.saturating_mul(element.size().into()) as usize)
+    }
+
+    /// A row, if it has the size that the host has `given`.
+    pub fn sized_row(
+        &mut self,
+        name: &str,
+        row: u64,
+        replica: u32,
+        given: usize,
+    ) -> Result<&mut [u8]> {
+        let size = self.row_bytes(name)?;
+        ensure!(
+            size == given,
+            Stream,
+            "a row of '{name}' has {size} bytes, and the host's buffer has {given}"
+        );
+        self.row(name, row, replica)
+    }
+
+    fn row(&mut self, name: &str, row: u64, replica: u32) -> Result<&mut [u8]> {
+        let (index, size) = (self.find(name)?, self.row_bytes(name)?);
+        let rows = self.buffers[index].rows;
         ensure!(
             row < rows,
             Index,
@@ -34,7 +60,6 @@ impl RemoteMemory {
         );
         ensure!(replica < self.replicas, Index, "remote buffer '{name}' has no replica {replica}");
         let bytes = self.rows.entry((index, replica, row)).or_default();
-        let size = elements.saturating_mul(element.size().into()) as usize;
         bytes
             .try_reserve_exact(size - bytes.len())
             .map_err(|e| error!(Stream, "remote buffer '{name}': {e}"))?;

@@ -5,14 +5,15 @@ mod report;
 
 use std::sync::Arc;
 
-use tremula_graph::{ensure, error, options};
+use tremula_driver::Popc;
+use tremula_graph::{CodeletUnit, ensure, error, options};
 use tremula_image::{Executable, HostTensor, StreamRole};
 use tremula_lower::StackSizes;
 use tremula_machine::{self as machine, Machine};
 
 use crate::{
-    Backend, Chip, Compiled, Cycles, Direction, Engine, Error, Geometry, OptionFlags, Result,
-    Session, StreamInfo, Streams, Workload, engine_options,
+    Backend, Chip, Compiled, Cycles, Description, Direction, Engine, Error, Geometry, OptionFlags,
+    Platform, Result, Session, StreamInfo, Streams, Workload, engine_options,
 };
 use host::{Host, RemoteMemory};
 
@@ -44,14 +45,46 @@ impl Emulator {
         }
     }
 
-    fn compiled(&self, executable: Executable) -> Box<dyn Compiled> {
-        Box::new(Lowered { executable: Arc::new(executable), options: self.options.clone() })
+    fn compiled(&self, executable: Executable, codelets: Vec<CodeletUnit>) -> Box<dyn Compiled> {
+        Box::new(Lowered {
+            executable: Arc::new(executable),
+            codelets,
+            options: self.options.clone(),
+        })
     }
 }
 
 impl Backend for Emulator {
-    fn compile(&self, workload: &Workload, options: &OptionFlags) -> Result<Box<dyn Compiled>> {
+    fn describe(&self) -> Description {
+        let backend = match self.options.engine {
+            Engine::Interpreter => "interpreter",
+            Engine::Lockstep => "lockstep",
+            _ => "jit",
+        };
+        let (chip, version) =
+            (Self::chip_from_env().unwrap_or_default(), env!("CARGO_PKG_VERSION"));
+        let compiler = match Popc::from_env() {
+            Ok(Some(popc)) => popc.version().into(),
+            _ => format!("Tremula {version}, build {}", tremula_driver::BUILD),
+        };
+        Description {
+            backend: backend.into(),
+            platform: Platform::Emulator,
+            chip,
+            device: format!("emulated {chip:?}"),
+            sdk: format!("Tremula {version}"),
+            compiler,
+        }
+    }
+
+    fn compile_with_progress(
+        &self,
+        workload: &Workload,
+        options: &OptionFlags,
+        progress: &mut dyn FnMut(u32) -> Result<()>,
+    ) -> Result<Box<dyn Compiled>> {
         let options = engine_options(options)?;
+        progress(0)?;
         let stack = |context: &str| {
             let given = ["debug", "target"]
                 .iter()
@@ -62,22 +95,25 @@ impl Backend for Emulator {
         };
         let stacks = StackSizes { worker: stack("worker"), supervisor: stack("supervisor") };
         let poison = options.get("debug.runtimeVerify").is_some_and(|value| value == "true");
-        let executable = tremula_lower::lower(workload, tremula_lower::Options { stacks, poison })?;
+        let executable =
+            tremula_lower::lower(workload, tremula_lower::Options { stacks, poison }, progress)?;
         if let Some(path) = options.get("target.saveArchive").filter(|path| !path.is_empty()) {
             tremula_image::save(path, &executable.to_tile_archive())
                 .map_err(|e| error!(File, "{e}"))?;
         }
-        Ok(self.compiled(executable))
+        progress(100)?;
+        Ok(self.compiled(executable, workload.codelets().to_vec()))
     }
 
     fn deserialize(&self, bytes: &[u8]) -> Result<Box<dyn Compiled>> {
         let executable = Executable::from_bytes(bytes)
             .map_err(|e| error!(ObjectLoad, "cannot load the executable: {e}"))?;
-        Ok(self.compiled(executable))
+        Ok(self.compiled(executable, Vec::new()))
     }
 }
 
 struct Lowered {
+    codelets: Vec<CodeletUnit>,
     executable: Arc<Executable>,
     options: machine::Options,
 }
@@ -91,6 +127,10 @@ impl Compiled for Lowered {
 
     fn serialize(&self) -> Vec<u8> {
         self.executable.to_bytes()
+    }
+
+    fn archives(&self) -> Vec<Vec<u8>> {
+        self.codelets.iter().map(CodeletUnit::archive).collect()
     }
 
     fn device(&self) -> Geometry {
@@ -192,8 +232,16 @@ impl Session for Loaded {
         self.machine.write(&tensor.regions, bytes).map_err(translate)
     }
 
-    fn remote_row(&mut self, name: &str, row: u64, replica: u32) -> Result<&mut [u8]> {
-        self.remote.row(name, row, replica)
+    fn row_bytes(&self, name: &str) -> Result<usize> {
+        self.remote.row_bytes(name)
+    }
+
+    fn read_row(&mut self, name: &str, row: u64, replica: u32, bytes: &mut [u8]) -> Result<()> {
+        self.remote.sized_row(name, row, replica, bytes.len()).map(|row| bytes.copy_from_slice(row))
+    }
+
+    fn write_row(&mut self, name: &str, row: u64, replica: u32, bytes: &[u8]) -> Result<()> {
+        self.remote.sized_row(name, row, replica, bytes.len()).map(|row| row.copy_from_slice(bytes))
     }
 
     fn set_profiling(&mut self, enabled: bool) {

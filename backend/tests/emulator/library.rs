@@ -189,8 +189,10 @@ fn collectives_join_all_replicas() {
     );
     let index = rig.workload.add_replica_index("index").unwrap();
     rig.workload.graph().set_tile(&index, 4).unwrap();
-    let (gathered, sum) =
-        rig.ops(|ops| Ok((ops.all_gather(&index)?, ops.all_reduce(&index, Reduction::Add)?)));
+    let (gathered, sum) = rig.ops(|ops| {
+        let all = tremula::ops::ReplicaGroups { size: 3, stride: 1 };
+        Ok((ops.all_gather(&index, all)?, ops.all_reduce(&index, Reduction::Add, all)?))
+    });
     rig.expect(&gathered, [0.0, 1.0, 2.0].repeat(3));
     rig.expect(&sum, [3.0; 3]);
     rig.check();

@@ -3,6 +3,7 @@
 //! A pinned clang preprocesses, checks and optimises each source for a stand-in target. Our back
 //! end and assembler then make its object, and clang's debug metadata describes its vertices.
 
+mod bundle;
 mod cache;
 mod clang;
 mod error;
@@ -13,6 +14,7 @@ mod store;
 mod translate;
 mod vertices;
 
+pub use bundle::{Bundle, Popc, cached};
 pub use error::Error;
 pub use library::{install, runtime};
 pub use options::{Action, Command, DependencyFile, Options};

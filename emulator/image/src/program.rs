@@ -64,6 +64,9 @@ pub struct ComputeSet {
     pub name: String,
     /// The tiles that have work, each once, ascending.
     pub tiles: Vec<TileWork>,
+    /// Integers that are set to whether all the vertices of their replica returned true.
+    #[serde(default)]
+    pub status: Vec<Region>,
 }
 
 /// One tile's share of a compute set.

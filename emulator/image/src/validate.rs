@@ -103,6 +103,7 @@ impl Executable {
 
     fn check_compute_sets(&self) -> Checked {
         for set in &self.compute_sets {
+            self.check_regions(&set.status)?;
             require!(
                 set.tiles.is_sorted_by(|a, b| a.tile < b.tile),
                 "the tiles of `{}` are out of order",

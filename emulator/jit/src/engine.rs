@@ -55,6 +55,11 @@ impl Jit {
         Jit::with_policy(code, image, Policy::WhenHot)
     }
 
+    /// The same, but it translates code when it is first reached.
+    pub fn eager(code: Arc<Code>, image: &Image) -> Jit {
+        Jit::with_policy(code, image, Policy::AtOnce)
+    }
+
     pub(crate) fn with_policy(code: Arc<Code>, image: &Image, policy: Policy) -> Jit {
         let sized = image
             .symbols

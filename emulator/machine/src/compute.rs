@@ -24,6 +24,7 @@ impl Loaded {
             _ if options.interleave => Box::new(Interleaved),
             Engine::Interpreter => Box::new(Interpreter),
             Engine::Jit => Box::new(Jit::new(code.clone(), image)),
+            Engine::EagerJit => Box::new(Jit::eager(code.clone(), image)),
             Engine::Lockstep => Box::new(Lockstep::new(code.clone(), image)),
         };
         Loaded { code, engine }

@@ -138,12 +138,24 @@ impl Run<'_> {
                 record.after_compute(index, set, &state.slots, &state.clock);
             }
         }
+        for place in &set.status {
+            let replica = |tile: u32| tile / (executable.geometry.tiles() / executable.replicas);
+            let mut failures = summary.remarks.iter().filter(|remark| remark.1.failed.is_some());
+            let passed = !failures.any(|(work, _)| replica(work.tile) == replica(place.tile));
+            let value = std::iter::once(u8::from(passed)).chain(std::iter::repeat(0));
+            state.memory[memory::range(place)]
+                .iter_mut()
+                .zip(value)
+                .for_each(|(to, byte)| *to = byte);
+        }
         let mut first_fault: Option<Fault> = None;
         for (work, outcome) in summary.remarks {
             if !outcome.printed.is_empty() {
                 self.host.print(&outcome.printed);
             }
-            if let Some(launch) = outcome.failed.filter(|_| !history.warned) {
+            if let Some(launch) =
+                outcome.failed.filter(|_| !history.warned && set.status.is_empty())
+            {
                 history.warned = true;
                 let vertex = &executable.vertex_types[work.launches[launch].vertex_type as usize];
                 let (tile, name) = (work.tile, &set.name);

@@ -13,6 +13,8 @@ pub enum Engine {
     Interpreter,
     /// Both, stopping at the first instruction on which they differ.
     Lockstep,
+    /// Translates all code when it is first reached, which puts the translator to the test.
+    EagerJit,
 }
 
 /// Choices that change neither results nor cycles, but for `interleave`.

@@ -59,7 +59,7 @@ fn executable(kind: LaunchKind, count: u32, source: &str) -> Executable {
     let tiles = (0..8).map(|tile| TileWork { tile, launches: launches.clone() }).collect();
     executable.images.push(image);
     executable.vertex_types.push("V".into());
-    executable.compute_sets.push(ComputeSet { name: "set".into(), tiles });
+    executable.compute_sets.push(ComputeSet { name: "set".into(), tiles, status: vec![] });
     executable.programs.push(Step::Compute(0));
     executable
 }

@@ -38,6 +38,9 @@ public:
 
   /// Starts afresh from the initial values. Connections are kept.
   void load(const Device &device) { ask("engine.load", device.getTarget()); }
+  /// With `deploy`, the same as `load`.
+  void prepare(const Device &device, const RuntimeOptions & = {}) { live().prepared = device; }
+  void deploy() { load(live().prepared); }
   void run(unsigned program = 0, const std::string & /*debugName*/ = "",
            const RuntimeOptions & = {}) {
     std::uint64_t cycles = 0;
@@ -189,6 +192,7 @@ private:
   struct State {
     OptionFlags options;
     Target target;
+    Device prepared;
     Executable executable;
     std::exception_ptr parked;
     std::map<std::pair<std::string, unsigned>, std::unique_ptr<tremula::Callback>> callbacks;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <poplar/Graph.hpp>
+#include <tremula/Callback.hpp>
 
 namespace poplar {
 
@@ -31,12 +32,22 @@ using ProgressFunc = std::function<void(int, int)>;
 inline Executable compileGraph(const Graph &graph, ArrayRef<program::Program> programs,
                                const OptionFlags &options = {}, ProgressFunc progress = {},
                                const DebugContext & = {}) {
-  if (progress)
-    progress(0, 100);
-  Executable executable = tremula::call<Executable>("graph.compile", graph, programs, options);
-  if (progress)
-    progress(100, 100);
-  return executable;
+  if (!progress)
+    return tremula::call<Executable>("graph.compile", graph, programs, options, tremula::Nothing());
+  using Buffers = tremula::Callback::Buffers;
+  std::exception_ptr thrown;
+  const tremula::Callback report(
+      [&](const Buffers &percent, const Buffers &) {
+        progress(*static_cast<const unsigned char *>(percent[0].data), 100);
+      },
+      thrown);
+  try {
+    return tremula::call<Executable>("graph.compile", graph, programs, options, report);
+  } catch (...) {
+    if (thrown)
+      std::rethrow_exception(thrown);
+    throw;
+  }
 }
 
 } // namespace poplar

@@ -13,6 +13,8 @@ class Graph {
   using Shape = ArrayRef<std::size_t>;
   using Values = tremula::Values;
   template <class T, class Result = void> using IfNumber = tremula::IfNumber<T, Result>;
+  // A template is not chosen for braces, which could otherwise mean a tensor.
+  template <class T> using IfTensor = typename std::enable_if<std::is_same<T, Tensor>::value>::type;
 
 public:
   using TileToTensorMapping = std::vector<std::vector<Interval>>;
@@ -97,22 +99,29 @@ public:
   // Variables and constants
 
   Tensor addVariable(const Type &type, Shape shape, const DebugContext &name = {}) {
-    return ask<Tensor>("graph.add_variable", type, shape, name);
+    return addVariable(type, Tensor(), shape, name);
   }
   Tensor addVariable(const Type &type, Shape shape, VariableMappingMethod method,
                      const DebugContext &name = {}) {
-    const Tensor tensor = addVariable(type, shape, name);
-    if (method == VariableMappingMethod::LINEAR)
-      ask("graph.map_linearly", tensor, tremula::Nothing(), 0, true);
-    return tensor;
+    return addVariable(type, Tensor(), shape, method, name);
   }
-  template <class Metadata,
-            class = typename std::enable_if<std::is_same<Metadata, Tensor>::value>::type>
+  /// Quarters that are given no metadata get a byte of their own, on the first tile.
+  template <class Metadata, class = IfTensor<Metadata>>
   Tensor addVariable(const Type &type, const Metadata &metadata, Shape shape,
                      const DebugContext &name = {}) {
-    const Tensor tensor = addVariable(type, shape, name);
-    if (metadata.valid())
-      ask("graph.set_metadata", tensor, metadata);
+    const Tensor tensor = ask<Tensor>("graph.add_variable", type, shape, name);
+    if (metadata.valid() || !type.requiresMetadata())
+      return described(tensor, metadata);
+    const Tensor byte = addVariable(QUARTER_METADATA, {}, {name, "metadata"});
+    setTileMapping(byte, 0);
+    return described(tensor, byte);
+  }
+  template <class Metadata, class = IfTensor<Metadata>>
+  Tensor addVariable(const Type &type, const Metadata &metadata, Shape shape,
+                     VariableMappingMethod method, const DebugContext &name = {}) {
+    const Tensor tensor = addVariable(type, metadata, shape, name);
+    if (method == VariableMappingMethod::LINEAR)
+      ask("graph.map_linearly", tensor, tremula::Nothing(), 0, true);
     return tensor;
   }
   template <class T>
@@ -155,7 +164,13 @@ public:
                TensorCloneMethod method = TensorCloneMethod::PRESERVE_ORDER_UNLESS_ALIASES) {
     const bool aliases = method == TensorCloneMethod::PRESERVE_ORDER_AND_ALIASES ||
                          method == TensorCloneMethod::GATHER_AND_PRESERVE_TILE_ORDER_AND_ALIASES;
-    return ask<Tensor>("graph.clone", type, t, name, aliases);
+    return ask<Tensor>("graph.clone", type, t, name, aliases).withMetadata(t.getMetadata());
+  }
+  template <class Original, class = IfTensor<Original>>
+  Tensor clone(const Type &type, const Tensor &metadata, const Original &t,
+               const DebugContext &name = {},
+               TensorCloneMethod method = TensorCloneMethod::PRESERVE_ORDER_UNLESS_ALIASES) {
+    return described(clone(type, t, name, method), metadata);
   }
   Tensor clone(const Tensor &t, const DebugContext &name = {},
                TensorCloneMethod method = TensorCloneMethod::PRESERVE_ORDER_UNLESS_ALIASES) {
@@ -208,12 +223,14 @@ public:
   void setTileMapping(VertexRef vertex, unsigned tile) {
     ask("graph.set_vertex_tile", vertex, tile);
   }
-  TileToTensorMapping getTileMapping(const Tensor &t, bool requireComplete = true) const {
+  TileToTensorMapping getTileMapping(const Tensor &t, bool requireComplete = true,
+                                     bool /*allowExternal*/ = false) const {
     return requireComplete ? tremula::dense(ask<tremula::SparseMapping>("graph.mapping", t),
                                             target.getNumTiles())
                            : getTileMapping(t, &requireComplete);
   }
-  TileToTensorMapping getTileMapping(const Tensor &t, bool *isComplete) const {
+  TileToTensorMapping getTileMapping(const Tensor &t, bool *isComplete,
+                                     bool /*allowExternal*/ = false) const {
     const auto found = ask<std::pair<tremula::SparseMapping, bool>>("graph.partial_mapping", t);
     *isComplete = found.second;
     return tremula::dense(found.first, target.getNumTiles());
@@ -267,6 +284,7 @@ public:
   void setPerfEstimate(const VertexRef &, std::uint64_t /*cycles*/, std::uint64_t /*flops*/ = 0) {}
   void setPerfEstimate(const VertexRef &, const VertexPerfEstimate &) {}
   void setCycleEstimate(const VertexRef &, std::uint64_t /*cycles*/) {}
+  template <class Estimator> void registerPerfEstimator(StringRef /*vertexType*/, Estimator) {}
   Function addFunction(const program::Program &body) {
     return ask<Function>("graph.add_function", body);
   }
@@ -361,6 +379,13 @@ private:
     std::ostringstream text;
     text << in.rdbuf();
     return ask<bool>("graph.add_text", name + extension(type), text.str(), flags);
+  }
+
+  Tensor described(const Tensor &t, const Tensor &metadata) {
+    if (!metadata.valid())
+      return t;
+    ask("graph.set_metadata", t, metadata);
+    return t.withMetadata(metadata);
   }
 
   Tensor constant(const Type &type, Shape shape, const Values &values, const DebugContext &name) {

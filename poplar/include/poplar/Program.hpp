@@ -51,6 +51,12 @@ struct Execute : Program {
   explicit Execute(ComputeSet computeSet, const DebugContext & = {}) {
     become("program.execute", computeSet);
   }
+  /// Also sets `status` to whether every vertex returned true.
+  template <class Status,
+            class = typename std::enable_if<std::is_same<Status, Tensor>::value>::type>
+  Execute(ComputeSet computeSet, const Status &status, const DebugContext & = {}) {
+    become("program.execute_with_status", computeSet, status);
+  }
 };
 
 struct Copy : Program {

@@ -75,6 +75,16 @@ public:
   unsigned getQuarterVectorWidth() const { return getVectorWidth(QUARTER); }
   unsigned getWeightsPerConvUnit(const Type &element) const { return 4 * getVectorWidth(element); }
   unsigned getInterleavedMemoryElementIndex() const { return isMk1() ? 8 : 13; }
+  /// Where each memory element starts. An interleaved pair counts as one, of twice the size.
+  std::vector<unsigned> getMemoryElementOffsets() const {
+    std::vector<unsigned> offsets;
+    for (unsigned offset = 0;
+         offset<getBytesPerTile(); offset += offsets.size()> getInterleavedMemoryElementIndex()
+             ? 32768
+             : 16384)
+      offsets.push_back(offset);
+    return offsets;
+  }
 
   bool operator==(const Target &other) const { return key() == other.key(); }
   bool operator!=(const Target &other) const { return key() != other.key(); }

@@ -111,6 +111,13 @@ public:
   bool isParallelWriteable() const { return !containsConstant() && !containsAliases(); }
   bool intersectsWith(const Tensor &other) const { return ask<bool>("tensor.intersects", other); }
   bool hasMetadata() const { return elementType().requiresMetadata(); }
+  /// The byte that gives the format and scale of quarters; not valid for other types.
+  Tensor getMetadata() const {
+    Tensor byte;
+    if (metadata.object && hasMetadata())
+      byte.handle = metadata;
+    return byte;
+  }
   std::vector<VariableInterval> getVarRegions() const {
     return ask<std::vector<VariableInterval>>("tensor.regions");
   }
@@ -142,23 +149,32 @@ public:
   }
   bool operator!=(const Tensor &other) const { return !(*this == other); }
 
+  // Not for use by programs
   void encode(tremula::Writer &writer) const { writer(handle); }
   void decode(tremula::Reader &reader) { handle = reader.get<tremula::Handle>(); }
+  Tensor withMetadata(const Tensor &byte) const {
+    Tensor same = *this;
+    same.metadata = byte.handle;
+    return same;
+  }
 
 private:
-  tremula::Handle handle;
+  tremula::Handle handle, metadata;
 
   template <class Result, class... Arguments>
   Result ask(const char *name, const Arguments &...arguments) const {
     return tremula::call<Result>(name, handle, arguments...);
   }
   template <class... Arguments> Tensor view(const char *name, const Arguments &...arguments) const {
-    return ask<Tensor>(name, arguments...);
+    Tensor result = ask<Tensor>(name, arguments...);
+    result.metadata = metadata;
+    return result;
   }
 };
 
 inline Tensor concat(ArrayRef<Tensor> parts, unsigned dimension = 0) {
-  return tremula::call<Tensor>("host.concat", parts, dimension);
+  const Tensor whole = tremula::call<Tensor>("host.concat", parts, dimension);
+  return whole.withMetadata(parts[0].getMetadata());
 }
 inline Tensor concat(const Tensor &first, const Tensor &second, unsigned dimension = 0) {
   return concat({first, second}, dimension);

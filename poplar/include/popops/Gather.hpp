@@ -1,4 +1,4 @@
-// Picks entries of one dimension by index.
+// Picks entries or slices by index.
 #pragma once
 
 #include <popops/DynamicSlice.hpp>
@@ -25,6 +25,29 @@ inline poplar::Tensor gather(poplar::Graph &graph, const poplar::Tensor &input,
   const poplar::Tensor slices =
       multiSlice(graph, input, indices.flatten().expand({1}), {axis}, {1}, prog, {}, options, name);
   return slices.dimRoll(0, axis).reshapePartial(axis, axis + 2, indices.shape());
+}
+
+inline poplar::Tensor createGatherInput(poplar::Graph &graph, const poplar::Type &type,
+                                        const std::vector<std::size_t> &shape,
+                                        const std::vector<std::size_t> & /*sliceSizes*/,
+                                        const std::vector<unsigned> & /*startIndexMap*/,
+                                        const poplar::DebugContext &name = {}) {
+  return tremula::spread(graph, type, shape, name);
+}
+
+/// XLA's gather, except that what lies outside `input` reads as zero.
+inline poplar::Tensor gather(poplar::Graph &graph, const poplar::Tensor &input,
+                             const poplar::Tensor &indices, std::size_t indexVectorDim,
+                             const std::vector<std::size_t> &offsetDims,
+                             const std::vector<std::size_t> &sliceSizes,
+                             const std::vector<std::size_t> &collapsedSliceDims,
+                             const std::vector<unsigned> &startIndexMap,
+                             poplar::program::Sequence &prog, const poplar::DebugContext &name = {},
+                             const poplar::OptionFlags &options = {}) {
+  tremula::checkOptions("a slice", options);
+  return tremula::operation<poplar::Tensor>("ops.gather", graph, prog, name, input, indices,
+                                            indexVectorDim, startIndexMap, sliceSizes,
+                                            collapsedSliceDims, offsetDims);
 }
 
 } // namespace popops

@@ -1,7 +1,7 @@
-// Trace points. As under Poplar when no trace is asked for, they record nothing.
+// Trace points. With PVTI_OPTIONS='{"enable":"true"}' they go to a file in Chrome's trace format.
 #pragma once
 
-#include <string>
+#include <tremula/Call.hpp>
 
 namespace pvti {
 
@@ -10,14 +10,32 @@ struct TraceChannel {
   const char *name;
 };
 
+/// A span that lasts as long as the object, or from `begin` to `end`.
 class Tracepoint {
 public:
-  Tracepoint(TraceChannel *, const std::string & /*label*/) {}
+  Tracepoint(TraceChannel *traceChannel, const std::string &traceLabel)
+      : channel(traceChannel), label(traceLabel) {
+    begin(channel, label);
+  }
   Tracepoint(const Tracepoint &) = delete;
-  ~Tracepoint() {}
+  ~Tracepoint() {
+    try {
+      end(channel, label);
+    } catch (const std::exception &error) {
+      std::cerr << "pvti: " << error.what() << '\n';
+    }
+  }
 
-  static void begin(TraceChannel *, const std::string & /*label*/) {}
-  static void end(TraceChannel *, const std::string & /*label*/) {}
+  static void begin(TraceChannel *on, const std::string &text) { record(on, text, true); }
+  static void end(TraceChannel *on, const std::string &text) { record(on, text, false); }
+
+private:
+  TraceChannel *channel;
+  std::string label;
+
+  static void record(TraceChannel *on, const std::string &text, bool begins) {
+    tremula::call("host.trace", on && on->name ? on->name : "", text, begins);
+  }
 };
 
 } // namespace pvti

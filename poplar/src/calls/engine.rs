@@ -62,12 +62,12 @@ pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result
             buffer.read(0, len, |bytes| session.write_bytes(name, bytes))??
         };
         "engine.read_remote"(name: &str, row: u64, replica: u32, buffer: HostBuffer) => {
-            let row = loaded(&mut engine.session)?.remote_row(name, row, replica)?;
-            buffer.write(0, row.len(), |bytes| bytes.copy_from_slice(row))?
+            let session = loaded(&mut engine.session)?;
+            buffer.write(0, session.row_bytes(name)?, |bytes| session.read_row(name, row, replica, bytes))??
         };
         "engine.write_remote"(name: &str, row: u64, replica: u32, buffer: HostBuffer) => {
-            let row = loaded(&mut engine.session)?.remote_row(name, row, replica)?;
-            buffer.read(0, row.len(), |bytes| row.copy_from_slice(bytes))?
+            let session = loaded(&mut engine.session)?;
+            buffer.read(0, session.row_bytes(name)?, |bytes| session.write_row(name, row, replica, bytes))??
         };
         "engine.set_profiling"(enabled: bool) => {
             engine.profiling = enabled;

@@ -3,14 +3,15 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tremula::graph::{TileSet, ensure, error};
+use tremula::ops::Ops;
 use tremula::ops::mapping::{self, Linear};
 use tremula::{
     Aliases, Backend, CodeletSource, Compiled, ComputeSetId, Direction, ElementType, Emulator,
-    FieldRef, Graph, OptionFlags, Program, Result, Tensor, TileMapping, VertexId, Workload,
+    FieldRef, Graph, Number, OptionFlags, Program, Result, Tensor, TileMapping, VertexId, Workload,
 };
 
-use crate::boundary::{Arguments, Reply};
-use crate::convert::{Blob, Held, Values};
+use crate::boundary::{Arguments, Callback, Reply};
+use crate::convert::{Blob, Held, Put, Values};
 use crate::export;
 
 type Shape = Vec<usize>;
@@ -37,13 +38,51 @@ impl GraphHandle {
         ))
     }
 
+    fn compile(
+        &self,
+        programs: Vec<Program>,
+        options: &OptionFlags,
+        progress: Option<Callback>,
+    ) -> Result<Arc<dyn Compiled>> {
+        let backend = backend()?;
+        self.with(|g| {
+            ensure!(
+                g.tile_set().geometry() == g.replica_geometry(),
+                ObjectCreation,
+                "only a top-level graph can be compiled"
+            );
+            g.set_programs(programs);
+            Ok(())
+        })?;
+        let Some(progress) = progress else {
+            return self.with(|g| backend.compile(g, options)).map(Arc::from);
+        };
+        // The callback may use the graph, so that cannot stay locked.
+        let workload = self.with(|g| Ok(Workload::clone(g)))?;
+        let mut last = None;
+        let mut report = |percent: u32| match last.replace(percent) {
+            Some(same) if same == percent => Ok(()),
+            _ => progress.call(&[&[percent as u8]], &mut []),
+        };
+        backend.compile_with_progress(&workload, options, &mut report).map(Arc::from)
+    }
+
     fn view(&self, tiles: TileSet) -> Held<Self> {
         Held(Self { workload: self.workload.clone(), tiles })
     }
 }
 
+fn backend() -> Result<Box<dyn Backend>> {
+    Ok(Box::new(Emulator::from_env()?))
+}
+
 pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result<()> {
     let handle: &GraphHandle = arguments.object()?;
+    if name == "graph.compile" {
+        let compiled = handle.compile(arguments.take()?, &arguments.take()?, arguments.take()?)?;
+        Held(compiled).put(reply);
+        return arguments.finish();
+    }
     handle.with(|g| calls! { name, arguments, reply;
         "graph.geometry"() => g.tile_set().geometry();
         "graph.replicas"() => g.replicas();
@@ -84,6 +123,8 @@ pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result
 
         "graph.add_compute_set"(name: &str) => g.add_compute_set(name);
         "graph.add_vertex"(set: ComputeSetId, class: &str) => g.add_vertex(set, class)?;
+        "graph.fill_in_set"(set: ComputeSetId, tile: u32, t: &Tensor, value: Number) => Ops::in_compute_set(g, set, Some(tile), |ops| ops.fill(t, value))?;
+        "graph.cast_in_set"(set: ComputeSetId, from: &Tensor, to: &Tensor) => Ops::in_compute_set(g, set, None, |ops| ops.cast_into(from, to))?;
         "graph.vertex_count"() => g.vertices().len();
         "graph.set_vertex_tile"(vertex: VertexId, tile: u32) => g.set_vertex_tile(vertex, tile)?;
         "graph.connect"(field: FieldRef, t: &Tensor) => g.connect(field, t)?;
@@ -102,11 +143,6 @@ pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result
         "graph.add_host_tensor"(name: &str, direction: Direction, t: &Tensor) => g.add_host_tensor(name, direction, t)?;
         "graph.add_function"(body: Program) => g.add_function(body);
 
-        "graph.compile"(programs: Vec<Program>, options: OptionFlags) => {
-            ensure!(g.tile_set().geometry() == g.replica_geometry(), ObjectCreation, "only a top-level graph can be compiled");
-            g.set_programs(programs);
-            Held(Arc::<dyn Compiled>::from(Emulator::from_env()?.compile(g, &options)?))
-        };
         "graph.serialize"(programs: Vec<Program>, binary: bool) => {
             g.set_programs(programs);
             Blob(export::serialize(g, binary)?)

@@ -35,6 +35,7 @@ pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result
         "host.engine_options"(options: OptionFlags) => tremula::engine_options(&options)?;
         "host.check_options"(owner: &str, options: OptionFlags) => library_options::check(owner, &options)?;
         "host.options_from_json"(json: &str) => tremula::options_from_json(json)?;
+        "host.trace"(channel: &str, label: &str, begins: bool) => crate::trace::record(channel, label, begins)?;
         "host.json_string"(text: &str) => serde_json::Value::from(text).to_string();
 
         "host.to_half"(values: Values) => Blob(values.iter().flat_map(|value| f16::from_f64(real(value)).to_le_bytes()).collect());

@@ -1,8 +1,8 @@
 //! Library operations. The graph and a name come first, and the answer ends with the new steps.
 
 use tremula::ops::{
-    Distribution, Expr, FloatingPoint, Loss, LossTensors, NonLinearity, Ops, Order, Reduction,
-    Seed, Window,
+    Distribution, Expr, FloatingPoint, Gather, Loss, LossTensors, NonLinearity, Ops, Order,
+    Reduction, ReplicaGroups, Seed, Window,
 };
 use tremula::{ElementType, Number, Program, Result, Tensor};
 
@@ -43,6 +43,9 @@ fn operation(
         "ops.map"(expr: Expr, operands: Tensors) => ops.map(&expr, &operands)?;
         "ops.map_into"(expr: Expr, operands: Tensors, output: &Tensor) => ops.map_into(&expr, &operands, output)?;
         "ops.fill"(t: &Tensor, value: Number) => ops.fill(t, value)?;
+        "ops.cast"(t: &Tensor, element: ElementType) => ops.cast(t, element)?;
+        "ops.cast_to_quarter"(t: &Tensor, metadata: &Tensor) => ops.cast_to_quarter(t, metadata)?;
+        "ops.cast_into"(from: &Tensor, to: &Tensor) => ops.cast_into(from, to)?;
         "ops.iota"(t: &Tensor, first: i64) => ops.iota(t, first)?;
         "ops.scaled_add"(a: &Tensor, scale_a: Expr, b: &Tensor, scale_b: Expr, scales: Tensors) => {
             ops.scaled_add(a, scale_a, b, scale_b, &scales)?
@@ -56,6 +59,10 @@ fn operation(
         };
         "ops.put_windows"(t: &Tensor, windows: &Tensor, offsets: &Tensor, dims: Dims, sizes: Dims, wraps: bool, scale: Option<&Tensor>) => {
             ops.put_windows(t, windows, offsets, Window { dims: &dims, sizes: &sizes, wraps }, scale)?
+        };
+        "ops.gather"(t: &Tensor, indices: &Tensor, index_dim: usize, starts: Dims, sizes: Dims, collapsed: Dims, offsets: Dims) => {
+            let how = Gather { index_dim, start_dims: &starts, sizes: &sizes, collapsed_dims: &collapsed, offset_dims: &offsets };
+            ops.gather(t, indices, how)?
         };
         "ops.one_hot"(indices: &Tensor, output: &Tensor, values: Option<(&Tensor, &Tensor)>) => ops.one_hot(indices, output, values)?;
         "ops.top_k"(keys: &Tensor, k: usize, order: Order) => ops.top_k(keys, k, order)?;
@@ -98,7 +105,7 @@ fn operation(
         "ops.modify_floating_point"(clear: FloatingPoint, set: FloatingPoint) => ops.modify_floating_point(clear, set)?;
         "ops.restore_floating_point"(previous: &Tensor) => ops.restore_floating_point(previous)?;
 
-        "ops.all_gather"(t: &Tensor) => ops.all_gather(t)?;
-        "ops.all_reduce"(t: &Tensor, reduction: Reduction) => ops.all_reduce(t, reduction)?;
+        "ops.all_gather"(t: &Tensor, size: u32, stride: u32) => ops.all_gather(t, ReplicaGroups { size, stride })?;
+        "ops.all_reduce"(t: &Tensor, reduction: Reduction, size: u32, stride: u32) => ops.all_reduce(t, reduction, ReplicaGroups { size, stride })?;
     }
 }

@@ -15,6 +15,7 @@ fn one(step: Step) -> Result<Program> {
 pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result<()> {
     calls! { name, arguments, reply;
         "program.execute"(set: ComputeSetId) => one(Step::Execute(set))?;
+        "program.execute_with_status"(compute_set: ComputeSetId, status: Tensor) => one(Step::ExecuteWithStatus { compute_set, status })?;
         "program.copy"(from: Tensor, to: Tensor) => one(Step::Copy { from, to })?;
         "program.transfer"(stream: &Stream, direction: Direction, tensor: Tensor) => {
             if stream.direction != direction {

@@ -67,6 +67,16 @@ impl Tensor {
         regions
     }
 
+    /// The same as [`Tensor::regions`], with a region that follows itself given once, and how often.
+    pub fn repeated_regions(&self) -> Vec<(Region, usize)> {
+        let mut regions: Vec<(Region, usize)> = Vec::new();
+        self.for_each_region(|region| match regions.last_mut() {
+            Some((last, times)) if *last == region => *times += 1,
+            _ => regions.push((region, 1)),
+        });
+        regions
+    }
+
     /// A view of the same set of elements with as few regions as its strides allow, for callers
     /// to whom order and repetition mean nothing.
     pub fn unordered(&self) -> Tensor {
