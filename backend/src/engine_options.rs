@@ -1,7 +1,7 @@
 //! Poplar's engine and runtime options.
 //!
-//! Only the stack sizes, `debug.runtimeVerify` and `target.saveArchive` change what the emulator
-//! does. The others steer Graphcore's compiler, driver or profiler, and are checked and accepted.
+//! Only the stack sizes, `autoReport`, `debug.runtimeVerify` and `target.saveArchive` change what the
+//! emulator does. The others steer Graphcore's compiler, driver or profiler, and are checked and accepted.
 
 use tremula_graph::error;
 use tremula_graph::options::Values::{self, Boolean, Integer, OneOf, Real, Text};

@@ -2,7 +2,8 @@
 
 use bytemuck::Pod;
 use serde::{Deserialize, Serialize};
-use tremula_graph::ensure;
+use tremula_graph::{ensure, error};
+use tremula_profile::Profile;
 
 use crate::{Chip, Cycles, Direction, Geometry, OptionFlags, Result, Streams, Workload};
 
@@ -49,6 +50,11 @@ pub trait Compiled: Send + Sync {
     /// The names of its host functions.
     fn host_functions(&self) -> Vec<String>;
 
+    /// Its vertices and memory, as data.
+    fn profile(&self) -> Result<Profile> {
+        Err(error!(Unsupported, "only the emulator makes profiles"))
+    }
+
     /// A report on its code and memory, with the options of Poplar's `printProfileSummary`.
     fn summary(&self, options: &OptionFlags) -> Result<String>;
 }
@@ -81,6 +87,11 @@ pub trait Session: Send {
 
     /// Forgets the runs so far.
     fn reset_profile(&mut self);
+
+    /// The workload and its runs so far, as data. It is detailed if `autoReport` was on.
+    fn profile(&self) -> Result<Profile> {
+        Err(error!(Unsupported, "only the emulator makes profiles"))
+    }
 
     /// A report on the runs so far, with the options of Poplar's `printProfileSummary`.
     fn summary(&self, options: &OptionFlags) -> Result<String>;

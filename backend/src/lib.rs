@@ -40,4 +40,4 @@ pub use tremula_graph::{
 };
 pub use tremula_image::{PendingFile, save};
 pub use tremula_machine::{Cycles, Engine};
-pub use {tremula_graph as graph, tremula_ops as ops};
+pub use {tremula_graph as graph, tremula_ops as ops, tremula_profile as profile};

@@ -133,6 +133,9 @@ TEST(aCycleCountCoversItsProgram) {
   engine.readTensor("stamp", &stamp);
   const std::uint64_t total = engine.getExecutionProfile()["simulation"]["cycles"].asUint();
   CHECK(total * 0.98 < cycles && cycles < stamp && stamp < total);
+  const ProfileValue ran = engine.getExecutionProfile()["execution"]["computeSets"][0];
+  CHECK(ran["runs"].asUint() == 1000 && !ran.getOrNull("balance"));
+  CHECK(engine.getGraphProfile()["graph"]["tiles"][0]["code"].asUint() > 0);
   std::ostringstream summary;
   engine.printProfileSummary(summary, {{"showExecutionSteps", "true"}});
   CHECK(summary.str().find("Total cycles: " + std::to_string(total)) != std::string::npos);

@@ -43,6 +43,10 @@ impl Workload {
     ///
     /// `TREMULA_POPC` names a `popc` to run in place of Tremula's compiler.
     pub fn add_codelets(&mut self, sources: &[CodeletSource], flags: &str) -> Result<bool> {
+        // Library codelets come as text, and keep their flags so that they stay in the cache.
+        let from_files = sources.iter().any(|source| matches!(source, CodeletSource::File(_)));
+        let extra = std::env::var("TREMULA_CODELET_FLAGS").ok().filter(|_| from_files);
+        let flags = &extra.map_or(flags.into(), |extra| format!("{flags} {extra}"));
         let mut options = Options::parse_line(flags).map_err(|e| error!(Compilation, "{e}"))?;
         options.targets = vec![self.device().chip.arch()];
         let inputs = sources.iter().cloned().map(|source| match source {

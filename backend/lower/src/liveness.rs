@@ -11,7 +11,7 @@ use tremula_graph::{ComputeSetId, FieldValue, Program, Step, Tensor, VariableId,
 use tremula_image::{Liveness, Moment, Temporary};
 
 use crate::compute::Plan;
-use crate::memory::placement_name;
+use crate::memory::{BUFFERS_NAME, EXCHANGE_CODE_NAME, placement_name};
 
 /// For each variable that can share, the steps during which it is live, numbered across all
 /// programs with calls expanded.
@@ -62,7 +62,12 @@ pub fn report(
     };
     let mut temporaries: Vec<_> = lifetimes.iter().map(temporary).collect();
     temporaries.sort_unstable_by_key(|temporary| temporary.name);
-    Liveness { moments: executions.iter().map(moment).collect(), temporaries }
+    Liveness {
+        moments: executions.iter().map(moment).collect(),
+        temporaries,
+        buffers: Some(BUFFERS_NAME),
+        exchange_code: Some(EXCHANGE_CODE_NAME),
+    }
 }
 
 struct Walk<'w> {

@@ -21,8 +21,8 @@ const GAP: u64 = 8;
 /// The names of what is not a variable, which come first in an executable's list.
 const OWN_NAMES: [&str; 3] = ["vertex state", "rearrangement buffers", "exchange code"];
 const STATE_NAME: u32 = 0;
-const BUFFERS_NAME: u32 = 1;
-const EXCHANGE_CODE_NAME: u32 = 2;
+pub const BUFFERS_NAME: u32 = 1;
+pub const EXCHANGE_CODE_NAME: u32 = 2;
 
 pub fn placement_name(variable: VariableId) -> u32 {
     OWN_NAMES.len() as u32 + variable.0

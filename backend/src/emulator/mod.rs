@@ -3,6 +3,7 @@
 mod host;
 mod report;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tremula_driver::Popc;
@@ -10,12 +11,14 @@ use tremula_graph::{CodeletUnit, ensure, error, options};
 use tremula_image::{Executable, HostTensor, StreamRole};
 use tremula_lower::StackSizes;
 use tremula_machine::{self as machine, Machine};
+use tremula_profile::Profile;
 
 use crate::{
     Backend, Chip, Compiled, Cycles, Description, Direction, Engine, Error, Geometry, OptionFlags,
     Platform, Result, Session, StreamInfo, Streams, Workload, engine_options,
 };
 use host::{Host, RemoteMemory};
+use report::Reported;
 
 /// Runs workloads as Colossus machine code, on this computer.
 #[derive(Clone, Debug, Default)]
@@ -45,12 +48,19 @@ impl Emulator {
         }
     }
 
-    fn compiled(&self, executable: Executable, codelets: Vec<CodeletUnit>) -> Box<dyn Compiled> {
-        Box::new(Lowered {
+    fn compiled(
+        &self,
+        executable: Executable,
+        codelets: Vec<CodeletUnit>,
+        options: &OptionFlags,
+    ) -> Result<Box<dyn Compiled>> {
+        let reports = report::begin(&executable, options)?;
+        Ok(Box::new(Lowered {
             executable: Arc::new(executable),
-            codelets,
             options: self.options.clone(),
-        })
+            codelets,
+            reports,
+        }))
     }
 }
 
@@ -102,13 +112,13 @@ impl Backend for Emulator {
                 .map_err(|e| error!(File, "{e}"))?;
         }
         progress(100)?;
-        Ok(self.compiled(executable, workload.codelets().to_vec()))
+        self.compiled(executable, workload.codelets().to_vec(), &options)
     }
 
     fn deserialize(&self, bytes: &[u8]) -> Result<Box<dyn Compiled>> {
         let executable = Executable::from_bytes(bytes)
             .map_err(|e| error!(ObjectLoad, "cannot load the executable: {e}"))?;
-        Ok(self.compiled(executable, Vec::new()))
+        self.compiled(executable, Vec::new(), &engine_options(&OptionFlags::new())?)
     }
 }
 
@@ -116,11 +126,14 @@ struct Lowered {
     codelets: Vec<CodeletUnit>,
     executable: Arc<Executable>,
     options: machine::Options,
+    /// Where the profile of its runs goes, if anywhere.
+    reports: Option<PathBuf>,
 }
 
 impl Compiled for Lowered {
     fn load(&self) -> Result<Box<dyn Session>> {
         let machine = Machine::load(self.executable.clone(), &self.options).map_err(translate)?;
+        let machine = Reported::new(machine, self.reports.clone());
         let remote = RemoteMemory::new(&self.executable);
         Ok(Box::new(Loaded { executable: self.executable.clone(), machine, remote }))
     }
@@ -164,14 +177,18 @@ impl Compiled for Lowered {
         calls.map(|stream| stream.name.clone()).collect()
     }
 
+    fn profile(&self) -> Result<Profile> {
+        Ok(Profile::of_executable(&self.executable))
+    }
+
     fn summary(&self, options: &OptionFlags) -> Result<String> {
-        report::program(&self.executable, options)
+        Ok(self.profile()?.graph_summary(report::verbosity(options)?))
     }
 }
 
 struct Loaded {
     executable: Arc<Executable>,
-    machine: Machine,
+    machine: Reported,
     remote: RemoteMemory,
 }
 
@@ -213,9 +230,11 @@ impl Session for Loaded {
             ControlProgram,
             "there is no program {program}: the executable has {count}"
         );
-        self.machine
-            .run(program, &mut Host::new(&self.executable, streams, &mut self.remote))
-            .map_err(translate)
+        let mut watched = self.machine.lock();
+        watched.stale = true;
+        let host = &mut Host::new(&self.executable, streams, &mut self.remote);
+        // An exception that nothing catches ends the process without a word to us.
+        watched.machine.run(program, host).inspect_err(|_| watched.save()).map_err(translate)
     }
 
     fn tensor_bytes(&self, name: &str, direction: Direction) -> Result<usize> {
@@ -224,12 +243,12 @@ impl Session for Loaded {
 
     fn read_bytes(&mut self, name: &str, bytes: &mut [u8]) -> Result<()> {
         let tensor = sized_host_tensor(&self.executable, name, Direction::ToHost, bytes.len())?;
-        self.machine.read(&tensor.regions, bytes).map_err(translate)
+        self.machine.lock().machine.read(&tensor.regions, bytes).map_err(translate)
     }
 
     fn write_bytes(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
         let tensor = sized_host_tensor(&self.executable, name, Direction::ToDevice, bytes.len())?;
-        self.machine.write(&tensor.regions, bytes).map_err(translate)
+        self.machine.lock().machine.write(&tensor.regions, bytes).map_err(translate)
     }
 
     fn row_bytes(&self, name: &str) -> Result<usize> {
@@ -245,15 +264,19 @@ impl Session for Loaded {
     }
 
     fn set_profiling(&mut self, enabled: bool) {
-        self.machine.set_profiling(enabled);
+        self.machine.lock().machine.set_profiling(enabled);
     }
 
     fn reset_profile(&mut self) {
-        self.machine.reset_profile();
+        self.machine.lock().machine.reset_profile();
+    }
+
+    fn profile(&self) -> Result<Profile> {
+        Ok(Profile::of_machine(&self.machine.lock().machine))
     }
 
     fn summary(&self, options: &OptionFlags) -> Result<String> {
-        report::execution(&self.executable, self.machine.profile(), options)
+        Ok(self.profile()?.execution_summary(report::verbosity(options)?))
     }
 }
 

@@ -6,4 +6,6 @@ mod fields;
 mod library;
 mod memory;
 mod neural;
+mod profile;
 mod rig;
+mod timing;

@@ -8,20 +8,23 @@ use std::process::{Command, Stdio};
 
 /// Zig's makers publish clang 19.1.7 in this wheel, as one static program.
 const WHEEL: &str = "ziglang==0.14.1";
-const STORE_NAME: &str = "clang-19.1.7";
+pub const STORE_NAME: &str = "zig-0.14.1";
 /// What is kept of the wheel's `ziglang/` folder.
-const KEPT: [&str; 7] = [
+const KEPT: [&str; 8] = [
     "zig",
     "LICENSE",
     "lib/include",
     "lib/libcxx/include",
+    "lib/libcxx/LICENSE.TXT",
     "lib/libc/musl/COPYRIGHT",
     "lib/libc/musl/src/math",
     "lib/libc/musl/src/internal/libm.h",
 ];
 
-/// Of the 32-bit targets that clang has, this one passes arguments most like Colossus.
-const TARGET: &str = "--target=sparcel-unknown-elf -fno-vectorize -fno-slp-vectorize -fno-color-diagnostics -Qunused-arguments";
+/// Of the 32-bit targets that clang has, this one passes arguments most like Colossus. With no
+/// folder of its own to be relative to, debug information keeps paths as they were given.
+const TARGET: &str = "--target=sparcel-unknown-elf -fno-vectorize -fno-slp-vectorize -fno-color-diagnostics -Qunused-arguments \
+    -fdebug-compilation-dir=.";
 const LANGUAGE: &str = "-Xclang -fnative-half-type -Xclang -fnative-half-arguments-and-returns \
     -flax-vector-conversions=none -fmax-type-align=8 -fno-math-errno -ffp-contract=off";
 const CXX: &str =
@@ -114,9 +117,14 @@ impl Clang {
         })
     }
 
-    /// Whether a file is one of the headers that come with the compiler.
-    pub fn owns(&self, path: &Path) -> bool {
-        path.starts_with(&self.root) || path.starts_with(&self.headers)
+    /// The name under which a file is included, if it is a header that comes with the compiler.
+    pub fn own_header<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let folders = [
+            self.root.join("lib/libcxx/include"),
+            self.headers.clone(),
+            self.root.join("lib/include"),
+        ];
+        folders.iter().find_map(|folder| path.strip_prefix(folder).ok())
     }
 
     /// A command with the flags that every run on this language needs.

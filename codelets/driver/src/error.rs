@@ -17,7 +17,10 @@ pub enum Error {
         /// The system's reason.
         source: io::Error,
     },
-    /// The cache or an SDK tree cannot be written.
+    /// The cache cannot be written. This says where and why.
+    #[error("{0}; TREMULA_CACHE can name another folder for the cache")]
+    Cache(String),
+    /// Another file cannot be written.
     #[error("cannot write {}: {source}", .path.display())]
     Write {
         /// The file or folder.
@@ -40,6 +43,10 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn in_cache(self) -> Error {
+        if matches!(self, Error::Write { .. }) { Error::Cache(self.to_string()) } else { self }
+    }
+
     pub(crate) fn writing(path: &Path) -> impl Fn(io::Error) -> Error {
         move |source| Error::Write { path: path.to_owned(), source }
     }

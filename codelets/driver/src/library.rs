@@ -18,16 +18,20 @@ pub fn runtime(arch: Arch) -> Result<Arc<[Object]>, Error> {
     if let Some(known) = loaded.iter().find(|objects| objects[0].arch == arch) {
         return Ok(known.clone());
     }
-    let path = built()?.join(FILE);
+    let folder = built()?;
     let damaged = || {
         Error::Toolchain(format!(
-            "{} is damaged: delete its folder to have it built again",
-            path.display()
+            "{} is damaged: delete it to have it built again",
+            folder.display()
         ))
     };
+    // A power cut can leave a file without its content.
+    let object = cache::unseal(&folder.join(FILE)).or_else(|| {
+        store::remove_folder(&folder).ok();
+        cache::unseal(&built().ok()?.join(FILE))
+    });
     // It uses no instruction that only one architecture has.
-    let objects: Arc<[Object]> =
-        Arc::new([Object { arch, ..cache::unseal(&path).ok_or_else(damaged)? }]);
+    let objects: Arc<[Object]> = Arc::new([Object { arch, ..object.ok_or_else(damaged)? }]);
     loaded.push(objects.clone());
     Ok(objects)
 }
@@ -59,7 +63,7 @@ fn compile_own(sources: &Path) -> Result<Vec<Object>, Error> {
         let size =
             if path.starts_with("print.c") || path.starts_with("cxx.cpp") { "-Os" } else { "-O2" };
         let options = Options::parse(&[size, "--target=ipu2", "-fno-builtin"])?;
-        let archive = Source::new(&Input::File(sources.join(path)))?.compile(&options)?.product;
+        let archive = Source::new(&Input::File(sources.join(path)))?.compile(&options)?.0.product;
         objects.extend(archive.targets.into_iter().map(|target| target.object));
     }
     Ok(objects)
@@ -85,7 +89,27 @@ fn compile_musl(clang: &Clang, sources: &Path) -> Result<Vec<Object>, Error> {
     Ok(objects)
 }
 
-/// Puts clang, the tile headers and the built runtime under a prefix, for `TREMULA_SDK` to name.
+/// Where the driver keeps things. Finding them downloads and writes nothing.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Places {
+    /// The SDK tree that it runs from, or that `TREMULA_SDK` names.
+    pub sdk: Option<PathBuf>,
+    /// The user's cache, which need not exist yet.
+    pub cache: Option<PathBuf>,
+    /// The pinned clang, if one of those holds it.
+    pub clang: Option<PathBuf>,
+}
+
+impl Places {
+    /// Those of this process.
+    pub fn find() -> Places {
+        let clang = store::candidates(clang::STORE_NAME).find(|path| path.exists());
+        Places { sdk: store::sdk(), cache: store::writable().ok(), clang }
+    }
+}
+
+/// Puts clang, the tile headers and the built runtime into the SDK tree at `prefix`.
 pub fn install(prefix: &Path) -> Result<(), Error> {
     let clang = Clang::get()?;
     for folder in [clang.root, clang.headers, built()?] {

@@ -1,7 +1,8 @@
 //! Takes one source through clang, the back end and the assembler.
 
 use crate::clang::{self, Clang, Language};
-use crate::{Arch, Archive, Error, Input, Options, Report, rewrite, vertices};
+use crate::{Arch, Archive, Error, Input, Options, Report, rewrite, shadows, vertices};
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -115,23 +116,34 @@ impl Source {
         })
     }
 
-    pub fn compile(&self, options: &Options) -> Result<Report<Archive>, Error> {
+    /// Also gives the places where a new file could change the result.
+    pub fn compile(
+        &self,
+        options: &Options,
+    ) -> Result<(Report<Archive>, BTreeSet<PathBuf>), Error> {
+        let mut own = BTreeSet::new();
         let mut report = Report::<Archive>::default();
         // Most sources are the same text for every architecture, and so is their assembly.
         let mut last: Option<(Vec<u8>, String, Vec<VertexType>)> = None;
         for &arch in options.architectures() {
             let mut job = self.job(options, arch)?;
             let preprocessed = job.preprocess()?;
-            let (preprocessed, assembly, vertices) =
-                match last.take().filter(|last| last.0 == preprocessed) {
-                    Some(same) => same,
-                    None => {
-                        let assembly = job.assembly(&preprocessed)?;
-                        report.dependencies.extend(job.dependencies(&preprocessed));
-                        report.warnings = job.warnings.clone();
-                        (preprocessed, assembly, job.vertices.clone())
-                    }
-                };
+            let (preprocessed, assembly, vertices) = match last
+                .take()
+                .filter(|last| last.0 == preprocessed)
+            {
+                Some(same) => same,
+                None => {
+                    let assembly = job.assembly(&preprocessed)?;
+                    report.dependencies.extend(job.dependencies(&preprocessed));
+                    let entered = preprocessed.split(|&byte| byte == b'\n').filter_map(marked_file);
+                    own.extend(
+                        entered.filter_map(|file| job.clang.own_header(&file).map(PathBuf::from)),
+                    );
+                    report.warnings = job.warnings.clone();
+                    (preprocessed, assembly, job.vertices.clone())
+                }
+            };
             let object = job
                 .assemble(&assembly)
                 .map_err(|error| job.with_source_line(error, &preprocessed))?;
@@ -140,7 +152,9 @@ impl Source {
         }
         report.dependencies.sort();
         report.dependencies.dedup();
-        Ok(report)
+        let text = self.path.is_none().then_some(&self.bytes[..]);
+        let places = shadows::of(text, &report.dependencies, &own, options);
+        Ok((report, places))
     }
 }
 
@@ -197,7 +211,11 @@ impl Job<'_> {
         let mut files: Vec<PathBuf> = self.source.path.iter().cloned().collect();
         for file in preprocessed.split(|&byte| byte == b'\n').filter_map(marked_file) {
             let in_memory = self.source.path.is_none() && file == Path::new(&self.source.name);
-            if !in_memory && !self.clang.owns(&file) && !files.contains(&file) && file.is_file() {
+            if !in_memory
+                && self.clang.own_header(&file).is_none()
+                && !files.contains(&file)
+                && file.is_file()
+            {
                 files.push(file);
             }
         }

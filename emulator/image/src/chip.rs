@@ -23,6 +23,16 @@ impl Chip {
         if self == Chip::C600 { Arch::Ipu21 } else { Arch::Ipu2 }
     }
 
+    /// What people call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Chip::Mk1 => "Mk1",
+            Chip::Gc200 => "GC200",
+            Chip::Bow => "Bow",
+            Chip::C600 => "C600",
+        }
+    }
+
     /// Tiles on a whole chip.
     pub fn tiles(self) -> u32 {
         if self == Chip::Mk1 { 1216 } else { 1472 }

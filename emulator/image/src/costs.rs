@@ -29,6 +29,9 @@ pub struct Costs {
     pub barrier_column: u64,
     /// The fewest receivers for which a multicast moves 64 bits a cycle.
     pub wide_receivers: usize,
+    /// So many of a tile's further messages each take it a cycle more than their words. Scatters
+    /// show this cost, and no source explains it.
+    pub slow_sends: u64,
     /// The control program's cost of closing a loop or calling a function.
     pub control: u64,
     /// What the supervisor takes to copy a word, or less, within its tile.
@@ -79,6 +82,7 @@ const MK1: Costs = Costs {
     barrier_row: 3,        // fitted: broadcast-word-76
     barrier_column: 5,     // ipu-stack's skew; agrees with step-one-word
     wide_receivers: 4,     // fitted: broadcast-100k-2, broadcast-100k-4
+    slow_sends: 48,        // fitted: all-to-all-76
     control: 6,            // a taken branch, by PopLibs' estimators
     copy_word: 12,         // fitted: step-local
     copy_start: 288,       // ipu-stack, measured on a C600

@@ -9,6 +9,10 @@ pub struct Liveness {
     pub moments: Vec<Moment>,
     /// The variables that share memory with others.
     pub temporaries: Vec<Temporary>,
+    /// Which of the executable's variable names stands for the copies of fields.
+    pub buffers: Option<u32>,
+    /// Which stands for exchange code.
+    pub exchange_code: Option<u32>,
 }
 
 /// A place where a compute set runs.

@@ -52,6 +52,9 @@ impl Executable {
                 })?;
             }
         }
+        for temporary in &self.liveness.temporaries {
+            item(&self.variable_names, temporary.name, "variable")?;
+        }
         self.check_compute_sets()?;
         for message in self.exchanges.iter().flat_map(|exchange| &exchange.messages) {
             self.check_region(&message.source)?;

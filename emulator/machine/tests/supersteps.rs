@@ -137,6 +137,19 @@ fn interleaving_shows_the_updates_that_silicon_loses() {
 }
 
 #[test]
+fn the_supervisor_has_only_the_slots_that_no_worker_holds() {
+    let compute = |workers: usize| {
+        let source = format!(
+            ".supervisor; setzi $m1, w; .rept {workers}; run $m1, $m0, 0; .endr
+            .rept 1200; nop; .endr; get $m1, 96; st32 $m1, $m0, 0; sync 2; br $m10
+            .worker; w: setzi $m0, 2000; 1: brnzdec $m0, 1b; exitz $m15"
+        );
+        run(&executable(LaunchKind::Supervisor, 1, &source), 1).0[0] / 100
+    };
+    assert_eq!([0, 3, 5].map(compute), [12, 24, 72]);
+}
+
+#[test]
 fn a_supervisor_starts_workers_and_waits_for_them() {
     let source = ".supervisor; setzi $m1, w; runall $m1, $m0, 1; sync 2
         ld32 $m2, $m0, 5; get $m3, $TILE_ID; st32 $m2, $m0, 6; st32 $m3, $m0, 7; run $m1, $m15, (0x60020 - 0x4c000) / 4; br $m10

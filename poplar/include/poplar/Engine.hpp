@@ -52,7 +52,6 @@ public:
     }
     rethrowParked();
     state->cycles += cycles;
-    state->profiledCycles += state->profiling ? cycles : 0;
   }
   void loadAndRun(const Device &device, unsigned program = 0) {
     load(device);
@@ -159,12 +158,9 @@ public:
 
   // Profiles. Every run is counted unless that is switched off, whatever the options.
 
-  void enableExecutionProfiling() { ask("engine.set_profiling", live().profiling = true); }
-  void disableExecutionProfiling() { ask("engine.set_profiling", live().profiling = false); }
-  void resetExecutionProfile() {
-    ask("engine.reset_profile");
-    state->profiledCycles = 0;
-  }
+  void enableExecutionProfiling() { ask("engine.set_profiling", true); }
+  void disableExecutionProfiling() { ask("engine.set_profiling", false); }
+  void resetExecutionProfile() { ask("engine.reset_profile"); }
   void printProfileSummary(std::ostream &out, const OptionFlags &options = {}) const {
     out << ask<std::string>("engine.summary", options);
   }
@@ -175,10 +171,14 @@ public:
                                   {"numTiles", target.getNumTiles()},
                                   {"bytesPerTile", target.getBytesPerTile()},
                                   {"clockFrequency", target.getTileClockFrequency()}};
-    return ProfileValue::Map{{"target", facts}};
+    ProfileValue::Map members = profile("engine.graph_profile");
+    members["target"] = facts;
+    return members;
   }
   ProfileValue getExecutionProfile() const {
-    return ProfileValue::Map{{"simulation", ProfileValue::Map{{"cycles", live().profiledCycles}}}};
+    ProfileValue::Map members = profile("engine.execution_profile");
+    members["simulation"] = ProfileValue::Map{{"cycles", members["execution"]["cycles"]["total"]}};
+    return members;
   }
   TimerTimePoint getTimeStamp() const { return {std::chrono::steady_clock::now(), live().cycles}; }
   static std::string reportTiming(const TimerTimePoint &start, const TimerTimePoint &end) {
@@ -197,10 +197,15 @@ private:
     std::exception_ptr parked;
     std::map<std::pair<std::string, unsigned>, std::unique_ptr<tremula::Callback>> callbacks;
     tremula::Handle handle;
-    bool profiling = true;
-    std::uint64_t cycles = 0, profiledCycles = 0;
+    std::uint64_t cycles = 0;
   };
   std::unique_ptr<State> state;
+
+  ProfileValue::Map profile(const char *name) const {
+    const auto nodes = ask<std::vector<tremula::ProfileNode>>(name);
+    const tremula::ProfileNode *next = nodes.data();
+    return tremula::readProfile(next).asMap();
+  }
 
   State &live() const {
     if (!state)

@@ -90,3 +90,38 @@ inline void serializeToJSON(std::ostream &out, const ProfileValue &value,
 }
 
 } // namespace poplar
+
+namespace tremula {
+
+/// A value's key and type, then its number or how many members follow it, and its text.
+using ProfileNode =
+    std::pair<std::pair<std::string, unsigned>, std::pair<std::uint64_t, std::string>>;
+
+inline poplar::ProfileValue readProfile(const ProfileNode *&next) {
+  using Value = poplar::ProfileValue;
+  const auto type = static_cast<Value::Type>(next->first.second);
+  const auto &content = (next++)->second;
+  Value::Vector items;
+  Value::Map members;
+  switch (type) {
+  case Value::Type::BOOL:
+    return content.first != 0;
+  case Value::Type::STRING:
+    return content.second;
+  case Value::Type::NUMBER:
+    return content.first;
+  case Value::Type::VECTOR:
+    while (items.size() < content.first)
+      items.push_back(readProfile(next));
+    return items;
+  case Value::Type::MAP:
+    break;
+  }
+  while (members.size() < content.first) {
+    const std::string &key = next->first.first;
+    members[key] = readProfile(next);
+  }
+  return members;
+}
+
+} // namespace tremula

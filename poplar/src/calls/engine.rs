@@ -74,6 +74,8 @@ pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result
             engine.session.iter_mut().for_each(|session| session.set_profiling(enabled));
         };
         "engine.reset_profile"() => engine.session.iter_mut().for_each(|session| session.reset_profile());
+        "engine.graph_profile"() => super::profile::nodes(&engine.compiled.profile()?, "execution");
+        "engine.execution_profile"() => super::profile::nodes(&loaded(&mut engine.session)?.profile()?, "graph");
         "engine.summary"(options: OptionFlags) => {
             let runs = engine.session.as_ref().map(|session| session.summary(&options)).transpose()?;
             engine.compiled.summary(&options)? + &runs.unwrap_or_default()

@@ -19,6 +19,7 @@ mod engine;
 mod graph;
 mod host;
 mod ops;
+mod profile;
 mod program;
 mod tensor;
 

@@ -1,9 +1,11 @@
 //! `tremula`: runs saved executables, and looks inside them and inside codelet archives.
 
+mod doctor;
 mod files;
 mod inspect;
 mod listing;
 mod npy;
+mod profile;
 mod run;
 
 use anyhow::{Result, bail};
@@ -20,6 +22,8 @@ use tremula_object::Arch;
 enum Command {
     /// Run a saved executable or tile archive, with its streams bound to files
     Run(run::Arguments),
+    /// Profile a program, or compare two profiles
+    Profile(profile::Arguments),
     /// Show the vertices, fields and symbols of an archive, or the memory of an executable
     Inspect {
         /// A codelet archive, an object, an executable or a tile archive
@@ -42,6 +46,8 @@ enum Command {
         #[arg(long)]
         tile: Option<u32>,
     },
+    /// Say what this machine lacks, and how to get it
+    Doctor,
     /// Write the ELF object of a codelet archive
     Extract {
         /// A codelet archive
@@ -58,6 +64,8 @@ enum Command {
 fn execute(command: Command) -> Result<()> {
     let text = match command {
         Command::Run(arguments) => return run::run(&arguments),
+        Command::Profile(arguments) => return profile::run(&arguments),
+        Command::Doctor => return doctor::run(),
         Command::Inspect { file, target, tile } => match files::open(&file)? {
             Content::Codelets(archive) if target.is_none() && !archive.targets.is_empty() => {
                 archive.targets.iter().map(inspect::codelets).collect::<Vec<_>>().join("\n")
@@ -89,6 +97,10 @@ fn execute(command: Command) -> Result<()> {
             return Ok(tremula_image::save(&output, &object)?);
         }
     };
+    print(&text)
+}
+
+fn print(text: &str) -> Result<()> {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => Ok(written?),

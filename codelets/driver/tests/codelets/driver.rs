@@ -26,6 +26,34 @@ fn the_cache_notices_headers_and_flags() {
 }
 
 #[test]
+fn the_cache_notices_a_new_header_that_shadows_an_old_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let write = |name: &str, text: &str| {
+        fs::create_dir_all(folder.path().join(name).parent().unwrap()).unwrap();
+        fs::write(folder.path().join(name), text).unwrap();
+    };
+    let text = "#include \"sub/a.h\"\n#include <stdint.h>\n#if __has_include(<b.h>)\n#include <b.h>\n#endif
+        #ifndef B\n#define B 0\n#endif\nint value(void) { return A + B + (UINT8_MAX - 255); }";
+    write("source/value.c", text);
+    let inputs = [Input::File(folder.path().join("source/value.c")), source("main.c", PRINT)];
+    let flags = format!("-I {0}/first -I{0}/second", folder.path().display());
+    for (name, text, expected) in [
+        ("second/sub/a.h", "#define A 1", "1"),
+        ("first/sub/a.h", "#define A 2", "2"),
+        ("source/sub/a.h", "#define A 3", "3"),
+        ("second/b.h", "#define B 10", "13"),
+        (
+            "second/stdint.h",
+            "#include_next <stdint.h>\n#undef UINT8_MAX\n#define UINT8_MAX 355",
+            "113",
+        ),
+    ] {
+        write(name, text);
+        assert_eq!(run_main(&inputs, &flags).unwrap().printed, expected);
+    }
+}
+
+#[test]
 fn archives_and_ir_are_inputs() {
     let folder = tempfile::tempdir().unwrap();
     let (archive, text) =

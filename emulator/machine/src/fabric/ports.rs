@@ -6,7 +6,7 @@ use super::links::{self, Routes};
 use super::{Meeting, words};
 use crate::Cycles;
 use rustc_hash::FxHashMap;
-use tremula_image::{Geometry, Location, Message};
+use tremula_image::{Chip, Geometry, Location, Message};
 
 /// One direction of the two buses of tiles 2k and 2k + 1, which a 64-bit message takes together.
 #[derive(Default)]
@@ -47,9 +47,17 @@ impl Lanes {
 struct Pair {
     seats: [Seat; 2],
     sent: Lanes,
+    messages_sent: [u64; 2],
     received: Lanes,
     /// When the first word can reach each, and when the last that its senders hold up does.
     arrivals: [Option<(u64, u64)>; 2],
+}
+
+impl Pair {
+    fn sending(&self, tile: u32, chip: Chip) -> u64 {
+        let further = self.messages_sent[tile as usize % 2].saturating_sub(1);
+        self.sent.cycles(tile) + further.min(chip.costs().slow_sends)
+    }
 }
 
 struct Ports {
@@ -112,6 +120,7 @@ impl Ports {
         }
         ipus.sort_unstable();
         ipus.dedup();
+        self.pair(source.tile).messages_sent[source.tile as usize % 2] += 1;
         for &ipu in &*ipus {
             let (cycles, wide) = load(ipu);
             self.pair(source.tile).sent.add(source.tile, cycles, wide);
@@ -124,7 +133,7 @@ impl Ports {
     /// The order of a sender's messages is not known, so each may be its last.
     fn deliver(&mut self, message: &Message, bottleneck: u64) {
         let (tile, floor, chip) = (message.source.tile, self.floor, self.geometry.chip);
-        let (from, sending) = (self.seat(tile), self.pair(tile).sent.cycles(tile));
+        let (from, sending) = (self.seat(tile), self.pair(tile).sending(tile, chip));
         let delays = message.destinations.iter().map(|to| floor.delay(from, self.seat(to.tile)));
         let delay = delays.max().unwrap_or(0);
         for to in &message.destinations {
@@ -147,7 +156,7 @@ impl Ports {
             for (lane, tile) in [2 * number, 2 * number + 1].into_iter().enumerate() {
                 let received = pair.arrivals[lane]
                     .map_or(0, |(first, last)| last.max(first + pair.received.cycles(tile)));
-                let own = received.max(pair.sent.cycles(tile));
+                let own = received.max(pair.sending(tile, self.geometry.chip));
                 let done = self.floor.release(pair.seats[lane]) + own;
                 (end, exchange) = (end.max(done), exchange.max(own));
                 busy.extend((done > idle).then(|| (tile, done - idle)));

@@ -1,0 +1,139 @@
+//! The part of a profile that says what ran.
+
+use crate::{Balance, Cycles, Detail, Execution, Phase, Timeline, Traffic, hot};
+use rustc_hash::FxHashMap;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use tremula_image::{ComputeSet, Executable};
+use tremula_machine::{self as machine, Activity, Machine, PhaseTotal, Record, SetRecord};
+
+/// The most groups of tiles that the exchange map has on a side.
+const MAP_SIDE: u32 = 128;
+
+pub(crate) fn build(machine: &Machine) -> Execution {
+    let (executable, totals, record) =
+        (&**machine.executable(), machine.profile(), machine.record());
+    let machine::Cycles { compute, sync, exchange, host, .. } = totals.cycles;
+    let sets = executable.compute_sets.iter().map(|set| &set.name);
+    let set_balance =
+        |index: usize| balance(&executable.compute_sets[index], &record?.compute_sets[index]);
+    Execution {
+        cycles: Cycles { total: totals.cycles.total(), compute, sync, exchange, host },
+        compute_sets: phases(sets, &totals.compute_sets, set_balance),
+        exchanges: phases(
+            executable.exchanges.iter().map(|exchange| &exchange.name),
+            &totals.exchanges,
+            |_| None,
+        ),
+        streams: phases(
+            executable.streams.iter().map(|stream| &stream.name),
+            &totals.streams,
+            |_| None,
+        ),
+        detail: record.map(|record| detail(executable, totals, record)),
+    }
+}
+
+fn phases<'a>(
+    names: impl Iterator<Item = &'a String>,
+    totals: &[PhaseTotal],
+    balance: impl Fn(usize) -> Option<Balance>,
+) -> Vec<Phase> {
+    let mut ran: Vec<_> =
+        names.zip(totals).enumerate().filter(|(_, (_, total))| total.runs > 0).collect();
+    // The costliest of a name comes first, and gives the busiest tile.
+    ran.sort_by_key(|(_, (name, total))| (*name, Reverse(total.cycles)));
+    let mut phases: Vec<Phase> = Vec::new();
+    for (index, (name, total)) in ran {
+        if phases.last().is_none_or(|last| last.name != *name) {
+            phases.push(Phase { name: name.clone(), ..Phase::default() });
+        }
+        let phase = phases.last_mut().expect("just pushed");
+        phase.runs += total.runs;
+        phase.cycles += total.cycles;
+        phase.bytes += total.bytes;
+        if let Some(new) = balance(index) {
+            let sum = phase.balance.get_or_insert(Balance { mean_cycles: 0, ..new });
+            (sum.tiles, sum.mean_cycles) =
+                (sum.tiles.max(new.tiles), sum.mean_cycles + new.mean_cycles);
+        }
+    }
+    phases.sort_by_key(|phase| Reverse(phase.cycles));
+    phases
+}
+
+fn balance(set: &ComputeSet, record: &SetRecord) -> Option<Balance> {
+    let (busiest, _) =
+        set.tiles.iter().zip(&record.tile_cycles).min_by_key(|(_, cycles)| Reverse(**cycles))?;
+    let mean_cycles = record.tile_cycles.iter().sum::<u64>() / set.tiles.len() as u64;
+    Some(Balance { tiles: set.tiles.len() as u32, mean_cycles, busiest_tile: busiest.tile })
+}
+
+fn detail(executable: &Executable, totals: &machine::Profile, record: &Record) -> Detail {
+    let mut tile_cycles = vec![0; executable.tiles.len()];
+    for (set, record) in executable.compute_sets.iter().zip(&record.compute_sets) {
+        for (work, cycles) in set.tiles.iter().zip(&record.tile_cycles) {
+            tile_cycles[work.tile as usize] += cycles;
+        }
+    }
+    let (vertices, lines, instructions) = hot::spots(executable, record);
+    let (traffic, timeline) =
+        (traffic(executable, &totals.exchanges), timeline(executable, record));
+    Detail { tile_cycles, vertices, lines, instructions, traffic, timeline }
+}
+
+fn traffic(executable: &Executable, totals: &[PhaseTotal]) -> Traffic {
+    let tiles_per_group = executable.geometry.tiles().div_ceil(MAP_SIDE);
+    let mut bytes = vec![0u64; (MAP_SIDE * MAP_SIDE) as usize];
+    for (exchange, total) in
+        executable.exchanges.iter().zip(totals).filter(|(_, total)| total.runs > 0)
+    {
+        for message in &exchange.messages {
+            let source = message.source;
+            for to in message.destinations.iter().filter(|to| to.tile != source.tile) {
+                let cell = source.tile / tiles_per_group * MAP_SIDE + to.tile / tiles_per_group;
+                bytes[cell as usize] += total.runs * u64::from(source.bytes);
+            }
+        }
+    }
+    let flows = (0..).zip(bytes).filter(|(_, bytes)| *bytes > 0);
+    Traffic {
+        tiles_per_group,
+        flows: flows.map(|(cell, bytes)| (cell / MAP_SIDE, cell % MAP_SIDE, bytes)).collect(),
+    }
+}
+
+fn timeline(executable: &Executable, record: &Record) -> Timeline {
+    let describe = |activity| match activity {
+        Activity::Compute(index) => ("compute", &*executable.compute_sets[index as usize].name),
+        Activity::Exchange(index) => ("exchange", &*executable.exchanges[index as usize].name),
+        Activity::Transfer(index) => ("host", &*executable.streams[index as usize].name),
+        Activity::Print(index) => ("host", &*executable.prints[index as usize].title),
+        _ => ("sync", "barrier"),
+    };
+    let mut known: FxHashMap<(&str, &str), u32> = FxHashMap::default();
+    let events = record.events.iter().map(|event| {
+        let next = known.len() as u32;
+        (
+            *known.entry(describe(event.activity)).or_insert(next),
+            event.start,
+            event.cycles,
+            event.shape,
+        )
+    });
+    let events = events.collect();
+    let activities: BTreeMap<_, _> = known
+        .into_iter()
+        .map(|((kind, name), index)| (index, (kind.into(), name.into())))
+        .collect();
+    let shapes = record.shapes.iter().map(|spans| {
+        spans.iter().map(|span| (span.tile, span.tiles, span.start, span.cycles)).collect()
+    });
+    Timeline {
+        activities: activities.into_values().collect(),
+        events,
+        shapes: shapes.collect(),
+        omitted_events: record.omitted_events,
+        banded_events: record.banded_events,
+    }
+}

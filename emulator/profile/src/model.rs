@@ -1,0 +1,231 @@
+//! What a profile holds. `docs/formats.md` describes its JSON.
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! records {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        #[non_exhaustive]
+        $item
+    )*};
+}
+
+records! {
+    /// One program on one device.
+    pub struct Profile {
+        /// Always `tremula-profile`.
+        pub format: String,
+        /// Of the format.
+        pub version: u32,
+        /// What was emulated.
+        pub device: Device,
+        /// What made the code.
+        pub compilers: Vec<String>,
+        /// What a reader must know to trust it.
+        pub notes: Vec<String>,
+        /// What is known before a run.
+        pub graph: Graph,
+        /// Absent if the program was never loaded.
+        pub execution: Option<Execution>,
+    }
+
+    /// An emulated device.
+    pub struct Device {
+        /// The model of IPU.
+        pub chip: String,
+        /// How many.
+        pub ipus: u32,
+        /// The tiles used on each.
+        pub tiles_per_ipu: u32,
+        /// Copies of the program.
+        pub replicas: u32,
+        /// Cycles in a second.
+        pub clock_hz: u64,
+        /// A tile's memory.
+        pub bytes_per_tile: u32,
+    }
+
+    /// A name with a count of something.
+    pub struct Amount {
+        /// What is counted.
+        pub name: String,
+        /// The count.
+        pub amount: u64,
+    }
+
+    /// The compiled program.
+    pub struct Graph {
+        /// How many compute sets.
+        pub compute_sets: u64,
+        /// How many vertices of each class, most first.
+        pub vertices: Vec<Amount>,
+        /// One for each tile.
+        pub tiles: Vec<TileMemory>,
+        /// Largest first. Those of one name count as one.
+        pub variables: Vec<Variable>,
+        /// The bytes of all tiles that are in use throughout.
+        pub always_live: u64,
+        /// What is live besides, where each compute set runs.
+        pub liveness: Vec<Moment>,
+    }
+
+    /// The bytes that one tile uses.
+    pub struct TileMemory {
+        /// Code, globals and stacks.
+        pub code: u32,
+        /// Exchange code.
+        pub exchange: u32,
+        /// Variables, vertex state and buffers, counting shared bytes once.
+        pub data: u32,
+        /// Its largest variables: an index into [`Graph::variables`], and the bytes on this tile.
+        pub largest: Vec<(u32, u32)>,
+    }
+
+    /// A variable, or data of the compiler's own.
+    pub struct Variable {
+        /// The user's name for it.
+        pub name: String,
+        /// On all tiles together.
+        pub bytes: u64,
+        /// How many tiles hold some of it.
+        pub tiles: u32,
+        /// The most that one holds.
+        pub most: u32,
+    }
+
+    /// A place in the program where a compute set runs.
+    pub struct Moment {
+        /// The compute set.
+        pub name: String,
+        /// The bytes of live temporaries, on all tiles.
+        pub temporaries: u64,
+        /// The bytes of the copies of its fields.
+        pub buffers: u64,
+        /// The name of the largest of those temporaries.
+        pub largest: Option<String>,
+    }
+
+    /// The runs that were profiled.
+    pub struct Execution {
+        /// The critical path.
+        pub cycles: Cycles,
+        /// Most cycles first, as in the next two. Those of one name count as one.
+        pub compute_sets: Vec<Phase>,
+        /// Copies, with their barriers.
+        pub exchanges: Vec<Phase>,
+        /// Transfers with the host.
+        pub streams: Vec<Phase>,
+        /// Present if it was asked for before the runs.
+        pub detail: Option<Detail>,
+    }
+
+    /// Cycles of the critical path, by what they were spent on.
+    pub struct Cycles {
+        /// The sum of the others.
+        pub total: u64,
+        /// Vertices, on-tile copies and the control program.
+        pub compute: u64,
+        /// Barriers.
+        pub sync: u64,
+        /// Data moving between tiles.
+        pub exchange: u64,
+        /// Transfers with the host, and waiting for it.
+        pub host: u64,
+    }
+
+    /// All runs of a compute set, an exchange or a stream.
+    pub struct Phase {
+        /// The user's name for it.
+        pub name: String,
+        /// How often it ran.
+        pub runs: u64,
+        /// Those of each run's slowest tile, summed.
+        pub cycles: u64,
+        /// What it delivered.
+        pub bytes: u64,
+        /// For a compute set in a detailed profile.
+        pub balance: Option<Balance>,
+    }
+
+    /// How evenly a compute set's work is spread.
+    pub struct Balance {
+        /// How many tiles have work.
+        pub tiles: u32,
+        /// The cycles of the average one of them, over all runs.
+        pub mean_cycles: u64,
+        /// The tile with the most.
+        pub busiest_tile: u32,
+    }
+
+    /// What only a detailed profile has. Its cycles are summed over tiles.
+    pub struct Detail {
+        /// What each tile spent in compute sets.
+        pub tile_cycles: Vec<u64>,
+        /// Cycles by class of vertex, most first.
+        pub vertices: Vec<Amount>,
+        /// The hottest source lines, estimated from samples.
+        pub lines: Vec<Line>,
+        /// The hottest instructions, likewise.
+        pub instructions: Vec<Instruction>,
+        /// Who sent how much to whom.
+        pub traffic: Traffic,
+        /// When each tile worked.
+        pub timeline: Timeline,
+    }
+
+    /// A line of a codelet.
+    pub struct Line {
+        /// As the compiler recorded it.
+        pub file: String,
+        /// From 1.
+        pub line: u32,
+        /// Empty if the file could not be read.
+        pub text: String,
+        /// Spent on its instructions.
+        pub cycles: u64,
+    }
+
+    /// An instruction or a bundle.
+    pub struct Instruction {
+        /// The function that holds it.
+        pub function: String,
+        /// Its bytes from the start of that.
+        pub offset: u32,
+        /// As assembly.
+        pub text: String,
+        /// Its file and line, if it was compiled with `-g`.
+        pub source: Option<(String, u32)>,
+        /// Spent on it.
+        pub cycles: u64,
+    }
+
+    /// Bytes delivered between groups of consecutive tiles.
+    pub struct Traffic {
+        /// The size of a group.
+        pub tiles_per_group: u32,
+        /// The sending group, the receiving group and the bytes, where there are any.
+        pub flows: Vec<(u32, u32, u64)>,
+    }
+
+    /// Each phase that ran, in order.
+    pub struct Timeline {
+        /// What the events are runs of: `compute`, `exchange`, `host` or `sync`, and a name.
+        pub activities: Vec<(String, String)>,
+        /// An index into `activities`, the first cycle, the cycles, and an index into `shapes`.
+        pub events: Vec<(u32, u64, u64, u32)>,
+        /// Patterns of work: a first tile, how many, their start within the event, and their cycles.
+        pub shapes: Vec<Vec<(u32, u32, u64, u64)>>,
+        /// How many phases came after the last event, and count in the totals only.
+        pub omitted_events: u64,
+        /// How many events show bands of tiles, each as its earliest start and latest end.
+        pub banded_events: u64,
+    }
+}
+
+impl TileMemory {
+    /// All that it uses.
+    pub fn bytes(&self) -> u64 {
+        u64::from(self.code) + u64::from(self.exchange) + u64::from(self.data)
+    }
+}
