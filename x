@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds, runs, tests and installs Tremula.
 set -euo pipefail
+shopt -s inherit_errexit
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
@@ -10,7 +11,9 @@ usage() {
 usage: ./x run [EXAMPLE | FILE.cpp [ARGUMENT...]]   build and run a Poplar program (default: stencil)
        ./x test                                     run all tests
        ./x bench [ARGUMENT...]                      run the benchmarks
+       ./x accuracy                                 compare cycles with published measurements
        ./x install PREFIX                           make an SDK tree that no longer needs this checkout
+       ./x dist [FOLDER]                            pack that tree as a tarball (default: target/dist)
 END
     exit 2
 }
@@ -30,8 +33,10 @@ require_tools() {
 require_test_tools() {
     local missing=()
     command -v cmake >/dev/null || missing+=(cmake)
+    command -v pkg-config >/dev/null || missing+=(pkg-config)
     command -v make >/dev/null || missing+=(make)
     command -v clang++ >/dev/null || missing+=(clang)
+    command -v chromium >/dev/null || missing+=(chromium)
     command -v csmith >/dev/null || missing+=(csmith)
     [[ -d /usr/include/csmith ]] || missing+=(libcsmith-dev)
     echo '#include <errno.h>' | gcc -m32 -fsyntax-only -xc - 2>/dev/null || missing+=(gcc-multilib)
@@ -45,25 +50,38 @@ in_workspace() {
     (cd "$root" && CARGO_TARGET_DIR=$build cargo "$@")
 }
 
-# Fills $1 with the programs, headers and libraries. Its compiler works from the user's cache.
-make_sdk() {
-    local prefix=$1 library
-    mkdir -p "$prefix"/{bin,include,lib/cmake/{poplar,poplibs}} || fail "cannot create $prefix"
-    # Building the examples gives dependencies the features that tests use, so one build serves both.
+# Building the examples gives dependencies the features that tests use, so one build serves both.
+build_all() {
     in_workspace build --release --lib --bins --examples
-    install "$build"/release/{popc,tremula} "$prefix/bin"
-    install "$build/release/libpoplar.so" "$prefix/lib"
+}
+
+# Runs a command while no other run of this script works on the folder $1.
+alone_in() (
+    mkdir -p "$1" || fail "cannot create $1"
+    exec 9<"$1"
+    flock 9
+    "${@:2}"
+)
+
+# Puts the programs, headers and libraries into $1. Its compiler works from the user's cache.
+copy_sdk() {
+    local draft=$1/.tremula-draft library script
+    rm -rf "$draft"
+    mkdir -p "$draft"/{bin,include,lib/pkgconfig,lib/cmake/{poplar,poplibs}}
+    install "$build"/release/{popc,tremula} "$draft/bin"
+    install "$build/release/libpoplar.so" "$draft/lib"
     for library in poputil popops poplin popnn poprand popfloat pvti gcl gcl_ct; do
-        ln -sf libpoplar.so "$prefix/lib/lib$library.so"
+        ln -s libpoplar.so "$draft/lib/lib$library.so"
     done
-    cp -R "$root/poplar/include/." "$prefix/include"
-    cp "$root"/poplar/sdk/poplar-config*.cmake "$prefix/lib/cmake/poplar"
-    cp "$root/poplar/sdk/poplibs-config.cmake" "$prefix/lib/cmake/poplibs"
-    {
-        echo "# Source this file to build and run Poplar programs with Tremula."
-        echo "TREMULA_SDK='${prefix//\'/\'\\\'\'}'"
-        cat "$root/poplar/sdk/environment.sh"
-    } >"$prefix/enable.sh"
+    cp -R "$root/poplar/include/." "$draft/include"
+    cp "$root"/poplar/sdk/poplar-config*.cmake "$draft/lib/cmake/poplar"
+    cp "$root/poplar/sdk/poplibs-config.cmake" "$draft/lib/cmake/poplibs"
+    cp "$root"/poplar/sdk/*.pc "$draft/lib/pkgconfig"
+    script=$(<"$root/poplar/sdk/environment.sh")
+    printf '%s\n' "${script%@PREFIX@*}'${1//\'/\'\\\'\'}'${script#*@PREFIX@}" >"$draft/enable.sh"
+    # Only whole files are linked into place, and programs that are running keep the old ones.
+    cp -RPl --remove-destination "$draft/." "$1"
+    rm -rf "$draft"
 }
 
 enable() {
@@ -76,24 +94,57 @@ compile() {
     g++ -std=c++17 -O2 "$1" -o "$2" -lpoplar -lpopops -lpoputil -pthread
 }
 
-# Adds the pinned clang, the tile runtime and the common library codelets, ready compiled.
+# Adds the pinned clang, the tile runtime, the common library codelets and the licences.
 install_sdk() {
-    make_sdk "$1"
+    copy_sdk "$1"
+    "$1/bin/popc" --install "$1"
+    python3 "$root/poplar/sdk/licences.py" "$1"
     enable "$1"
-    popc --install "$1"
-    compile "$root/poplar/sdk/warm.cpp" "$build/warm"
-    TREMULA_CACHE=$1/lib/tremula "$build/warm"
+    compile "$root/poplar/sdk/warm.cpp" "$1/.tremula-draft"
+    TREMULA_CACHE=$1/lib/tremula "$1/.tremula-draft"
+    rm "$1/.tremula-draft"
+}
+
+# Makes the tarball in the folder $1, and prints its path.
+pack() {
+    local name tree
+    name=$("$build/release/tremula" --version | tr ' ' -)-$(uname -m)-linux
+    tree=$1/.tremula-draft/$name
+    rm -rf "$1/.tremula-draft"
+    alone_in "$tree" install_sdk "$tree" >&2
+    sed "s/@PREFIX@/''/" "$root/poplar/sdk/environment.sh" >"$tree/enable.sh"
+    cp -R "$root"/{README.md,LICENSE-*,docs,examples} "$tree/share/doc/tremula"
+    tar --create --gzip --sort=name --owner=0 --group=0 --mode=go+rX,go-w --exclude='*.lock' \
+        --exclude=tremula-trimmed --exclude=docs/check --file="$tree.tar.gz" --directory="$tree/.." "$name"
+    mv "$tree.tar.gz" "$1"
+    rm -rf "$1/.tremula-draft"
+    echo "$1/$name.tar.gz"
 }
 
 run() {
     local source=${1:-stencil} program
     [[ $source == *.cpp ]] || source=$root/examples/$source.cpp
     [[ -f $source ]] || fail "there is no program $source"
-    make_sdk "$build/sdk"
+    build_all
+    alone_in "$build/sdk" copy_sdk "$build/sdk"
     enable "$build/sdk"
-    program=$build/sdk/$(basename "$source" .cpp)
-    compile "$(realpath "$source")" "$program"
+    mkdir -p "$build/programs"
+    program=$build/programs/$(basename "$source" .cpp)
+    compile "$(realpath "$source")" "$program.$$"
+    mv "$program.$$" "$program"
     exec "$program" "${@:2}"
+}
+
+# Tests the SDK as users get it: from the tarball, in another place. The space is part of the test.
+test_sdk() {
+    local place="$build/test sdk" tarball
+    rm -rf "$place"
+    tarball=$(alone_in "$place" pack "$place")
+    mkdir "$place/sdk"
+    tar --extract --file="$tarball" --strip-components=1 --directory="$place/sdk"
+    (enable "$place/sdk" && "$root/poplar/tests/run" "$place/api")
+    "$root/poplar/tests/installed" "$place/sdk" "$place/installed"
+    "$root/docs/check" "$place/sdk" "$place/manual"
 }
 
 [[ $# -gt 0 ]] || usage
@@ -106,22 +157,36 @@ test)
     require_tools
     require_test_tools
     in_workspace test --release --workspace
-    # The space in the name is part of the test.
-    rm -rf "$build/test sdk"
-    install_sdk "$build/test sdk"
-    "$root/poplar/tests/run" "$build/test sdk/tests"
+    build_all
+    test_sdk
     ;;
 bench)
     require_tools
-    make_sdk "$build/sdk"
+    build_all
+    alone_in "$build/sdk" copy_sdk "$build/sdk"
     enable "$build/sdk"
     in_workspace bench --bench '*' "${@:2}"
+    ;;
+accuracy)
+    require_tools
+    build_all
+    "$build/release/tremula-accuracy"
     ;;
 install)
     [[ $# -eq 2 ]] || usage
     require_tools
-    install_sdk "$(realpath -m "$2")"
-    echo "Installed. To use it: . $(printf %q "$TREMULA_SDK/enable.sh")"
+    prefix=$(realpath -m "$2")
+    [[ $prefix != *:* ]] || fail "search paths cannot hold the colon in $prefix"
+    build_all
+    alone_in "$prefix" install_sdk "$prefix"
+    echo "Installed. To use it: . $(printf %q "$prefix/enable.sh")"
+    ;;
+dist)
+    [[ $# -le 2 ]] || usage
+    require_tools
+    folder=$(realpath -m "${2:-$build/dist}")
+    build_all
+    alone_in "$folder" pack "$folder"
     ;;
 *)
     usage
