@@ -1,5 +1,5 @@
 //! The workload of `stencil.cpp`, through the Rust API:
-//! `cargo run --release -p tremula --example stencil`.
+//! `cargo run --release --example stencil`.
 
 use std::time::Instant;
 

@@ -12,6 +12,10 @@ from typing import Any
 CHECKOUT = Path(__file__).resolve().parents[2]
 SHIPPED = {"tremula-cli", "tremula-poplar"}
 LICENCE = re.compile(r"licen[cs]e|copying|copyright|notice|unlicense", re.IGNORECASE)
+HEADING = """What this SDK bundles, and on what terms. Each has a folder here with the texts that it came with.
+For those that came with none, the standard texts are in tremula/ and llvm-clang-libc++/.
+Crates are unmodified, and Cargo fetches the source of each by its name and version.
+"""
 
 
 def output(*command: str) -> str:
@@ -45,13 +49,13 @@ def components(prefix: Path) -> Iterator[tuple[str, str, list[Path]]]:
     yield "rust-std", "MIT OR Apache-2.0", sorted(rust.glob("COPYRIGHT-library*"))
     for crate in linked_crates():
         files = [path for path in Path(crate["manifest_path"]).parent.iterdir() if LICENCE.match(path.name)]
-        holders = ", ".join(crate["authors"]) or crate["repository"]
+        holders = ", ".join(crate["authors"]) or "its contributors"
         yield f"{crate['name']}-{crate['version']}", f"{crate['license']} ({holders})", sorted(files)
 
 
 def main(prefix: Path) -> None:
     folder = prefix / "share/doc/tremula/licences"
-    index = ["What this SDK bundles, and on what terms. Each has a folder here with the texts that it came with.\n"]
+    index = [HEADING]
     for name, terms, files in components(prefix):
         index.append(f"{name}: {terms}{'' if files else '. It came with no text'}")
         for file in files:
