@@ -14,7 +14,7 @@ pub fn compilers(workload: &Workload) -> Vec<String> {
         .filter_map(|name| {
             name.split(" (").next().filter(|name| !name.is_empty()).map(str::to_owned)
         })
-        .map(|name| format!("{name}, in a prebuilt archive"))
+        .map(|name| format!("{name}, through another popc"))
         .collect();
     let ours = format!("Tremula's popc {} ({})", env!("CARGO_PKG_VERSION"), tremula_driver::BUILD);
     [ours].into_iter().chain(foreign).collect()

@@ -8,10 +8,10 @@ use std::process::{Command, Stdio};
 use serde::{Deserialize, Serialize};
 
 use crate::cache::{seal, unseal};
-use crate::{Arch, Archive, BUILD, Error, Input, Options, store};
+use crate::{Arch, Archive, BUILD, Error, Input, Options, eviction, store};
 
 /// The flags that name a folder to search, in the same argument or the next.
-const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
+pub const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
 
 /// One command of `popc`, with every file that it reads but the compiler's own headers.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -195,7 +195,8 @@ pub fn cached<E>(
     let Ok(name) = digest(key).map(|digest| format!("{kind}-{BUILD}/{digest}")) else {
         return make();
     };
-    if let Some(bytes) = store::candidates(&name).find_map(|path| unseal(&path)) {
+    let open = |path: PathBuf| unseal(&path).inspect(|_| eviction::note_use(&path));
+    if let Some(bytes) = store::candidates(&name).find_map(open) {
         return Ok(bytes);
     }
     let bytes = make()?;

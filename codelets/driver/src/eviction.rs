@@ -13,7 +13,8 @@ const UNUSED: Duration = HOUR.saturating_mul(30 * 24);
 /// What compiled codelets may take together.
 const MOST_BYTES: u64 = 1 << 30;
 /// `TREMULA_CACHE` may name a folder that holds other things, which are never touched.
-const OUR_FOLDERS: &str = r"^(codelets|include|runtime)-[0-9a-f]{16}(\.draft)?$";
+const WHOLE_FOLDERS: &str = r"^((include|runtime)-[0-9a-f]{16}|sources/[0-9a-f]{32})(\.draft)?$";
+const RESULTS: &str = r"^[a-z]+-[0-9a-f]{16}/([0-9a-f]{32}|\.tmp[0-9A-Za-z]{6})$";
 
 fn age(path: &Path) -> Option<Duration> {
     path.symlink_metadata().ok()?.modified().ok()?.elapsed().ok()
@@ -26,30 +27,28 @@ pub fn note_use(path: &Path) {
     }
 }
 
-fn within(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten()
-}
-
 pub fn run_if_due(root: &Path) {
     let mark = root.join("tremula-trimmed");
     if age(&mark).is_some_and(|age| age < HOUR) || File::create(&mark).is_err() {
         return;
     }
-    let ours = Regex::new(OUR_FOLDERS).expect("it is valid");
+    let [folder, result] =
+        [WHOLE_FOLDERS, RESULTS].map(|form| Regex::new(form).expect("it is valid"));
     let mut results: Vec<(Duration, u64, PathBuf)> = Vec::new();
-    for folder in within(root).filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
-        let (name, path) = (folder.file_name().to_string_lossy().into_owned(), folder.path());
-        let unused = age(&path).is_some_and(|age| age > UNUSED);
-        if !ours.is_match(&name) {
-            continue;
-        } else if name.starts_with("codelets") {
-            let sized = |file: fs::DirEntry| {
-                Some((age(&file.path())?, file.metadata().ok()?.len(), file.path()))
-            };
-            results.extend(within(&path).filter_map(sized));
-            // This succeeds only if it is empty.
-            unused.then(|| fs::remove_dir(&path));
-        } else if unused && !name.contains(crate::BUILD) && store::remove_folder(&path).is_ok() {
+    for entry in walkdir::WalkDir::new(root).max_depth(2).contents_first(true).into_iter().flatten()
+    {
+        let (path, size) = (entry.path(), entry.metadata().map_or(0, |file| file.len()));
+        let (name, age) = (
+            path.strip_prefix(root).unwrap_or(path).to_string_lossy(),
+            age(path).unwrap_or_default(),
+        );
+        if result.is_match(&name) {
+            results.push((age, size, path.into()));
+        } else if folder.is_match(&name)
+            && age > UNUSED
+            && !name.contains(crate::BUILD)
+            && store::remove_folder(path).is_ok()
+        {
             fs::remove_file(path.with_added_extension("lock")).ok();
         }
     }
@@ -58,7 +57,11 @@ pub fn run_if_due(root: &Path) {
     for (age, size, path) in results {
         bytes += size;
         if age > UNUSED || bytes > MOST_BYTES {
-            fs::remove_file(path).ok();
+            fs::remove_file(&path).ok();
+            // The folder of another build goes with its last file.
+            if !path.to_string_lossy().contains(crate::BUILD) {
+                fs::remove_dir(path.with_file_name("")).ok();
+            }
         }
     }
 }

@@ -1,14 +1,13 @@
 //! The places where a new file would be read instead of a header that a compilation used.
 
 use crate::Options;
+use crate::bundle::FOLDER_FLAGS;
 use regex::bytes::Regex;
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
-
-const SEARCH_FLAGS: [&str; 4] = ["-I", "-iquote", "-isystem", "-idirafter"];
 
 /// A header's name in an `#include` or a `__has_include`, after its opening mark.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -50,7 +49,7 @@ pub fn of(
 fn search_path(flags: &[String]) -> Vec<&Path> {
     let (mut folders, mut flags) = (Vec::new(), flags.iter());
     while let Some(flag) = flags.next() {
-        match SEARCH_FLAGS.iter().find_map(|start| flag.strip_prefix(start)) {
+        match FOLDER_FLAGS.iter().find_map(|start| flag.strip_prefix(start)) {
             Some("") => folders.extend(flags.next().map(Path::new)),
             joined => folders.extend(joined.map(Path::new)),
         }
