@@ -1,9 +1,18 @@
 //! Exchange phases, planned once as copies within the machine's memory.
 
 use crate::fabric::{self, Cost};
-use crate::memory;
+use crate::memory::{self, STRIDE};
+use rayon::prelude::*;
 use std::ops::Range;
 use tremula_image::{Exchange, Geometry};
+
+/// Words move between so many tiles and so many others at a time, whose pages the host's caches hold.
+const BLOCK_BYTES: usize = 16 * STRIDE;
+/// About how many bytes are worth handing to another thread.
+const TASK_BYTES: usize = 1 << 18;
+/// What a move costs beyond its bytes, in bytes.
+const MOVE_BYTES: usize = 64;
+const WORD: usize = 4;
 
 #[derive(Clone, Copy)]
 struct Move {
@@ -14,10 +23,21 @@ struct Move {
     staged: bool,
 }
 
+/// Moves that one thread makes, in order.
+#[derive(Default)]
+struct Task {
+    moves: Vec<Move>,
+    /// Moves of one word, by the starts of the blocks that they leave and enter.
+    words: Vec<([usize; 2], Vec<[u32; 2]>)>,
+}
+
 pub struct Plan {
     /// The sources that the phase overwrites, which are set aside before anything moves.
     set_aside: Vec<Range<usize>>,
-    moves: Vec<Move>,
+    /// No two write the same byte, and none writes a byte of memory that any reads.
+    tasks: Vec<Task>,
+    /// The end of the highest range of memory that is read or written.
+    reach: usize,
     pub cost: Cost,
 }
 
@@ -25,18 +45,24 @@ impl Plan {
     pub fn new(exchange: &Exchange, geometry: Geometry) -> Plan {
         let written = Written::by(exchange);
         let (mut set_aside, mut moves, mut staged_bytes) = (Vec::new(), Vec::new(), 0);
+        let mut reach = written.end();
         for message in &exchange.messages {
             let (source, bytes) = (memory::range(&message.source), message.source.bytes);
             let staged = written.touches(&source);
             let from = if staged { staged_bytes } else { source.start };
             let to = message.destinations.iter().map(|to| memory::offset(to.tile, to.address));
             moves.extend(to.map(|to| Move { from, to, bytes, staged }));
+            reach = reach.max(source.end);
             if staged {
                 staged_bytes += source.len();
                 set_aside.push(source);
             }
         }
-        Plan { set_aside, moves, cost: fabric::exchange(exchange, geometry) }
+        let tasks = match written.has_overlaps {
+            true => vec![Task { moves, ..Task::default() }],
+            false => share_out(moves),
+        };
+        Plan { set_aside, tasks, reach, cost: fabric::exchange(exchange, geometry) }
     }
 
     pub fn run(&self, memory: &mut [u8], staging: &mut Vec<u8>) {
@@ -44,20 +70,75 @@ impl Plan {
         for source in &self.set_aside {
             staging.extend_from_slice(&memory[source.clone()]);
         }
+        let memory = SharedMemory(memory[..self.reach].as_mut_ptr());
+        // SAFETY: `new` made the tasks as `Plan::tasks` and `Plan::reach` say, `staging` has just
+        // been filled as it planned, and this function holds the only reference to the memory.
+        let run = |task: &Task| unsafe { task.run(&memory, staging) };
+        match &self.tasks[..] {
+            [only] => run(only),
+            tasks => tasks.par_iter().for_each(run),
+        }
+    }
+}
+
+/// Cuts moves whose order does not matter into tasks.
+fn share_out(mut moves: Vec<Move>) -> Vec<Task> {
+    let block = |offset: usize| offset - offset % BLOCK_BYTES;
+    moves.sort_by_key(|one| (block(one.to), block(one.from)));
+    let (mut tasks, mut load) = (vec![Task::default()], 0);
+    for one in moves {
+        if load >= TASK_BYTES {
+            tasks.push(Task::default());
+            load = 0;
+        }
+        load += one.bytes as usize + MOVE_BYTES;
+        let task = tasks.last_mut().expect("there is one from the start");
+        if one.staged || one.bytes as usize != WORD {
+            task.moves.push(one);
+            continue;
+        }
+        let blocks = [block(one.from), block(one.to)];
+        let word = [one.from, one.to].map(|offset| (offset % BLOCK_BYTES) as u32);
+        match task.words.last_mut() {
+            Some((last, words)) if *last == blocks => words.push(word),
+            _ => task.words.push((blocks, vec![word])),
+        }
+    }
+    tasks
+}
+
+struct SharedMemory(*mut u8);
+
+// SAFETY: it is only an address. `Task::run` says what may be done with it.
+unsafe impl Sync for SharedMemory {}
+
+impl Task {
+    /// # Safety
+    /// Every move must lie within `memory` and `staging`. Meanwhile nothing may write what this
+    /// task reads, itself included, and no other thread may touch what it writes.
+    unsafe fn run(&self, SharedMemory(memory): &SharedMemory, staging: &[u8]) {
+        let copy = |from: *const u8, to: usize, bytes: usize| {
+            // SAFETY: both ranges are in bounds and apart, as the caller promises.
+            unsafe { from.copy_to_nonoverlapping(memory.add(to), bytes) }
+        };
         for &Move { from, to, bytes, staged } in &self.moves {
-            // Constant lengths spare the commonest messages a call.
-            match (staged, bytes as usize) {
-                (false, 1) => memory[to] = memory[from],
-                (false, 4) => memory.copy_within(from..from + 4, to),
-                (false, bytes) => memory.copy_within(from..from + bytes, to),
-                (true, bytes) => memory[to..][..bytes].copy_from_slice(&staging[from..][..bytes]),
+            let from = if staged { staging.as_ptr() } else { *memory }.wrapping_add(from);
+            copy(from, to, bytes as usize);
+        }
+        for &([from_block, to_block], ref words) in &self.words {
+            for &[from, to] in words {
+                copy(memory.wrapping_add(from_block + from as usize), to_block + to as usize, WORD);
             }
         }
     }
 }
 
-/// The start of each destination in ascending order, with the highest end up to it.
-struct Written(Vec<(usize, usize)>);
+/// Where a phase writes.
+struct Written {
+    /// The start of each destination in ascending order, with the highest end up to it.
+    ranges: Vec<(usize, usize)>,
+    has_overlaps: bool,
+}
 
 impl Written {
     fn by(exchange: &Exchange) -> Written {
@@ -67,16 +148,21 @@ impl Written {
             ranges.extend(starts.map(|start| (start, start + message.source.bytes as usize)));
         }
         ranges.sort_unstable();
-        let mut highest = 0;
-        for (_, end) in &mut ranges {
+        let (mut highest, mut has_overlaps) = (0, false);
+        for (start, end) in &mut ranges {
+            has_overlaps |= *start < highest;
             highest = highest.max(*end);
             *end = highest;
         }
-        Written(ranges)
+        Written { ranges, has_overlaps }
+    }
+
+    fn end(&self) -> usize {
+        self.ranges.last().map_or(0, |written| written.1)
     }
 
     fn touches(&self, range: &Range<usize>) -> bool {
-        let before_end = &self.0[..self.0.partition_point(|written| written.0 < range.end)];
-        before_end.last().is_some_and(|written| written.1 > range.start)
+        let before_end = self.ranges.partition_point(|written| written.0 < range.end);
+        self.ranges[..before_end].last().is_some_and(|written| written.1 > range.start)
     }
 }

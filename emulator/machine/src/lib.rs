@@ -11,6 +11,7 @@ mod error;
 mod exchange;
 mod fabric;
 mod host;
+mod load;
 mod machine;
 mod memory;
 mod options;

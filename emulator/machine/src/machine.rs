@@ -4,7 +4,7 @@ use crate::clock::Clock;
 use crate::compute::{Loaded, Slot};
 use crate::control::Run;
 use crate::exchange::Plan;
-use crate::{Cycles, Error, Host, Options, Profile, Record, fabric, memory};
+use crate::{Cycles, Error, Host, Options, Profile, Record, fabric, load, memory};
 use memmap2::MmapMut;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
@@ -57,7 +57,7 @@ impl Machine {
             .build()
             .map_err(|error| Error::Resources { what: "threads", reason: error.to_string() })?;
         let state = State {
-            memory: memory::load(&executable)?,
+            memory: load::memory(&executable, options.max_memory)?,
             slots: executable.tiles.iter().map(|_| Slot::default()).collect(),
             images: executable
                 .images

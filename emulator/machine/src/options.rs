@@ -27,6 +27,8 @@ pub struct Options {
     pub threads: Option<usize>,
     /// A run that takes more cycles ends in an error.
     pub max_cycles: Option<u64>,
+    /// The bytes of host memory that a workload may need. The default is what the host has free.
+    pub max_memory: Option<u64>,
     /// Whether contexts alternate after every instruction, as on silicon. This interprets.
     pub interleave: bool,
 }
@@ -34,8 +36,7 @@ pub struct Options {
 const MAX_THREADS: usize = 1024;
 
 impl Options {
-    /// The defaults, but for what `TREMULA_ENGINE`, `TREMULA_THREADS`, `TREMULA_MAX_CYCLES` and
-    /// `TREMULA_INTERLEAVE` say.
+    /// The defaults, but for what the `TREMULA_*` variables of the environment say.
     pub fn from_env() -> Result<Options, Error> {
         let engine =
             variable("TREMULA_ENGINE", "jit, interpreter or lockstep", |text| match text {
@@ -53,6 +54,9 @@ impl Options {
                 text.parse().ok().filter(|threads| (1..=MAX_THREADS).contains(threads))
             })?,
             max_cycles: variable("TREMULA_MAX_CYCLES", "a whole number", |text| text.parse().ok())?,
+            max_memory: variable("TREMULA_MAX_MEMORY", "a number of MiB", |text| {
+                text.parse::<u64>().ok()?.checked_mul(1 << 20)
+            })?,
             interleave: interleave.unwrap_or_default(),
         })
     }
