@@ -1,6 +1,5 @@
 // Compute-bound kernels, built both as codelets and as a host library. Each works on one tile's
 // words, which hold random bits at first, and makes from them the data that it needs.
-#include <math.h>
 
 using Word = unsigned;
 constexpr int words = 2048;
@@ -118,7 +117,7 @@ void nBody(const Word *in, Word *out) {
     for (int j = 0; j < count; ++j) {
       const float dx = at[j][0] - at[i][0], dy = at[j][1] - at[i][1], dz = at[j][2] - at[i][2];
       const float squared = dx * dx + dy * dy + dz * dz + 0.01f;
-      const float pull = 1 / (squared * sqrtf(squared));
+      const float pull = 1 / (squared * __builtin_sqrtf(squared));
       x += dx * pull, y += dy * pull, z += dz * pull;
     }
     out[i] = bitsOf(x + y + z);

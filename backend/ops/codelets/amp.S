@@ -21,24 +21,31 @@
 
 // A round of the left operand and a row of sums are both this long.
 #define ROW_SHIFT 5
+#define ROUND_BUNDLES 16
+
+.macro STORE_AND store, aux:vararg
+.if \store
+  { st64step $a4:5, $mzero, $m2+=, 1; \aux }
+.else
+  { nop; \aux }
+.endif
+.endm
 
 // A quarter of a round: two sums in, 64 bits of a row in, two sums out. Sums that go in during
 // one round gain the products of the next, and come out in the round after that.
 .macro STEP type, feed, multiply, store, wide, low, high
 .if \feed
-  ld64step $a2:3, $mzero, $m1+=, 1
+  { ld64step $a2:3, $mzero, $m1+=, 1; fnop }
 .endif
 .if \multiply
-  ld64step $a0:1, $mzero, $m0+=, 1
+  { ld64step $a0:1, $mzero, $m0+=, 1; fnop }
 .endif
 .ifc \type, half
-  f16v4sisoamp $a4:5, $a0:1, $a2:3, \wide
+  { nop; f16v4sisoamp $a4:5, $a0:1, $a2:3, \wide }
+  STORE_AND \store, fnop
 .else
-  f32sisoamp $a4:5, $a0, $a2:3, \low
-  f32sisoamp $a6:7, $a1, $a2:3, \high
-.endif
-.if \store
-  st64step $a4:5, $mzero, $m2+=, 1
+  { nop; f32sisoamp $a4:5, $a0, $a2:3, \low }
+  STORE_AND \store, f32sisoamp $a6:7, $a1, $a2:3, \high
 .endif
 .endm
 
@@ -54,7 +61,7 @@ DEF_STACK_USAGE JOB_BYTES \entry
 .section .text.\entry, "ax"
 .globl \entry
 .type \entry, @function
-.align 4
+.align 8
 .supervisor
 \entry:
   add $sp, $sp, -JOB_BYTES
@@ -110,13 +117,11 @@ DEF_STACK_USAGE JOB_BYTES \entry
   setzi $a0, 1 << CSR_W_FP_CLR__ZAACC__SHIFT
   uput $FP_CLR, $a0
   zero $a0:1
+.align 8
   ROUND \type, 1, 0, 0
   ROUND \type, 1, 1, 0
-  bri .Lnext_\type
-.Lrow_\type:
+  { rpt $m3, ROUND_BUNDLES - 1; fnop }
   ROUND \type, 1, 1, 1
-.Lnext_\type:
-  brnzdec $m3, .Lrow_\type
   ROUND \type, 0, 0, 1
 .Ldone_\type:
   exitz $mzero

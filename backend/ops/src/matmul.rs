@@ -42,7 +42,7 @@ impl Plan {
                 let (rounds, panels) =
                     (all_rounds.div_ceil(depth_parts), all_panels.div_ceil(column_parts));
                 let (depth, columns) = (rounds * round, panels * UNITS);
-                let multiply = rounds * panels * (150 + 120 * (height.div_ceil(WORKERS) + 2));
+                let multiply = rounds * panels * (150 + 96 * (height.div_ceil(WORKERS) + 2));
                 let reduce = if depth_parts > 1 { 2000 + 8 * height * columns } else { 0 };
                 let cycles =
                     multiply + 8 * (depth * (height + columns) + height * columns) + reduce;

@@ -38,6 +38,12 @@ impl Emulator {
         self
     }
 
+    /// The same, but on so many host threads.
+    pub fn with_threads(mut self, threads: usize) -> Self {
+        self.options.threads = Some(threads);
+        self
+    }
+
     /// The chip that `TREMULA_TARGET` asks for: a GC200 unless it says `ipu21`.
     pub fn chip_from_env() -> Result<Chip> {
         match std::env::var_os("TREMULA_TARGET") {

@@ -5,6 +5,7 @@ pub mod csr;
 mod form;
 mod instruction;
 pub mod memory_map;
+pub mod packed;
 mod print;
 mod table;
 

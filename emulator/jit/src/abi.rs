@@ -1,5 +1,7 @@
 //! How translated code is entered, how it leaves, and what it calls.
 
+use crate::vector::matrix::Lone;
+use crate::widen::Loop;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tremula_isa::memory_map;
 use tremula_tile::{Cpu, Group, Thread};
@@ -94,4 +96,27 @@ impl Entry {
 pub unsafe extern "C" fn execute_aux(cpu: *mut Cpu, group: *const Group) -> u64 {
     // SAFETY: both are live as the caller promises, and translated code is suspended in this call.
     unsafe { (*cpu).execute_aux(&*group) }.is_err().into()
+}
+
+/// [`Lone::run`] for translated code.
+///
+/// # Safety
+/// `cpu` must be the one given to [`Entry::enter`], and the translation must keep `step`.
+pub unsafe extern "C" fn matrix_step(
+    cpu: *mut Cpu,
+    step: *const Lone,
+    source: u64,
+    fed: u64,
+) -> u64 {
+    // SAFETY: as in `execute_aux`.
+    unsafe { (*step).run(&mut *cpu, source, fed) }
+}
+
+/// [`Loop::run`] for translated code.
+///
+/// # Safety
+/// `cpu` must be the one given to [`Entry::enter`], and the translation must keep `wide`.
+pub unsafe extern "C" fn widen(cpu: *mut Cpu, wide: *const Loop, passes: u64) -> u64 {
+    // SAFETY: as in `execute_aux`.
+    unsafe { (*wide).run(&mut *cpu, passes as u32) }.into()
 }

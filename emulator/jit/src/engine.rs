@@ -4,7 +4,6 @@ use crate::abi::{Entry, Exit};
 use crate::heat::Heat;
 use crate::region::{Region, Source};
 use crate::{FloatMode, translate};
-use memmap2::Mmap;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -36,7 +35,7 @@ struct Translations {
     /// How often each function has been translated, and whether it is being translated now.
     functions: FxHashMap<(u32, Context), (u32, bool)>,
     /// Replaced translations stay too, since another thread may be in them.
-    mapped: Vec<Mmap>,
+    mapped: Vec<translate::Translation>,
 }
 
 /// The engine that translates the hot code of one image.
@@ -81,6 +80,11 @@ impl Jit {
                 heat: words().map(|_| Heat::default()).collect(),
             }
         })
+    }
+
+    #[inline]
+    fn is_system(&self, pc: u32, context: Context) -> bool {
+        matches!(self.code.group(pc, context), Some(Ok(group)) if group.is_system)
     }
 
     /// Counts an arrival at `pc`, unless there is a translation for it.
@@ -142,7 +146,7 @@ impl Jit {
             let entry = &tables.entries[(region.nodes[node].pc - BASE) as usize / 4];
             // SAFETY: this was just compiled from this code and context with these ways in, and
             // `self` keeps the mapping below, for as long as it keeps the tables.
-            unsafe { entry.publish(mapped.as_ptr(), way_in) };
+            unsafe { entry.publish(mapped.code.as_ptr(), way_in) };
         }
         let mut translations = lock();
         translations.mapped.push(mapped);
@@ -172,6 +176,7 @@ impl Engine for Jit {
             if let Some((pc, _)) = left {
                 cpu.thread.pc = pc;
             }
+            let issued = cpu.thread.pc;
             let transfer = match left {
                 Some((_, Exit::Yield)) => return Ok(Stop::Yield),
                 Some((_, Exit::Continue)) => Transfer::Forward,
@@ -188,6 +193,8 @@ impl Engine for Jit {
                 },
             };
             match transfer {
+                // No translation starts at a system instruction, so its heat goes to what follows.
+                Transfer::Next if self.is_system(issued, context) => arrived_at = cpu.thread.pc,
                 Transfer::Next => continue,
                 // The passes of a `rpt` count for the way in that led to it.
                 Transfer::Repeat => {}

@@ -13,6 +13,8 @@ mod heat;
 mod lockstep;
 mod region;
 mod translate;
+mod vector;
+mod widen;
 
 pub use engine::Jit;
 pub use float_mode::FloatMode;

@@ -60,7 +60,8 @@ impl<'a> Source<'a> {
             Issue::Solo(only) | Issue::WithPayload(only, _) => (Some(only), None),
         };
         let usable = |main: Instruction| {
-            translate::handles(main.op())
+            translate::handles(&main)
+                && (main.op() != Op::Get || self.context == Context::Worker)
                 && main.target().is_none_or(|target| self.code.index(target).is_some())
         };
         main.is_none_or(usable).then_some(Unit { pc, main, aux, group })

@@ -53,7 +53,8 @@ pub fn memory(executable: &Executable, limit: Option<u64>) -> Result<MmapMut, Er
 fn free_bytes() -> u64 {
     let mut host = sysinfo::System::new();
     host.refresh_memory();
-    let in_container = host.cgroup_limits().map(|limit| limit.total_memory.saturating_sub(limit.rss));
+    let in_container =
+        host.cgroup_limits().map(|limit| limit.total_memory.saturating_sub(limit.rss));
     (host.available_memory() + host.free_swap()).min(in_container.unwrap_or(u64::MAX))
 }
 

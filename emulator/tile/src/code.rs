@@ -6,7 +6,7 @@ use crate::{Exception, Thread, timing};
 use std::sync::OnceLock;
 use tremula_image::Image;
 use tremula_isa::memory_map::{self, BASE};
-use tremula_isa::{Arch, Context, Instruction, Issue, Op};
+use tremula_isa::{Arch, Context, Instruction, Issue, Op, Traits};
 
 /// The runtime's routine through which tiles print and abort.
 const HOST_CALL: &str = "__host_call";
@@ -33,6 +33,8 @@ pub struct Group {
     pub(crate) repeatable: bool,
     /// Whether it is a call or a jump to a register.
     pub(crate) always_yields: bool,
+    /// Whether its main instruction reaches a CSR or another context.
+    pub is_system: bool,
     /// Its length in bytes.
     pub size: u8,
     /// What it costs, unless it was jumped to.
@@ -65,6 +67,7 @@ impl Group {
             repeatable: aux
                 .is_some_and(|aux| aux.form.is_repeatable() && first.form.is_repeatable()),
             always_yields: matches!(first.op(), Op::Br | Op::Call),
+            is_system: first.form.traits.contains(Traits::SYSTEM),
             size: issue.size() as u8,
             cycles,
             landing,

@@ -7,6 +7,7 @@ mod code;
 mod cpu;
 mod exception;
 mod interpreter;
+pub mod matrix;
 mod memory;
 mod scheduler;
 mod semantics;

@@ -67,6 +67,13 @@ pub struct FloatUnit {
     pub accumulators: [u32; 32],
 }
 
+impl FloatUnit {
+    /// The bits of `$FP_CTL` that make flags trap.
+    pub const TRAPS: u32 = 0b111;
+    /// The bit of `$FP_CTL` that asks for stochastic rounding.
+    pub const STOCHASTIC: u32 = 1 << 19;
+}
+
 /// The state that a tile's contexts share.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shared {

@@ -6,10 +6,10 @@ use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData as MemFlags, Value};
 use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
+use tremula_isa::packed::{self, ADDRESS_MASK};
 use tremula_isa::{Instruction, Op, Traits};
 
 const ZERO_REGISTER: u32 = 15;
-const ADDRESS_MASK: u32 = 0x1f_ffff;
 /// How many groups ahead one check may cover.
 const LOOKAHEAD: usize = 24;
 
@@ -271,22 +271,13 @@ impl Emitter<'_> {
 
     /// Accesses through packed addresses.
     fn packed(&mut self, access: &Instruction) -> bool {
-        // Which address each access takes, its size, and its operand and first word there.
-        let uses: &[(usize, u32, (usize, usize))] = match access.op() {
-            Op::Ld2x64pace => &[(0, 8, (0, 0)), (1, 8, (1, 0))],
-            Op::Ld64a32pace => &[(0, 8, (0, 0)), (1, 4, (1, 0))],
-            Op::Ld64b16pace => &[(0, 8, (0, 0)), (1, 2, (1, 0))],
-            Op::Ldst64pace => &[(0, 8, (0, 0)), (2, 8, (1, 0))],
-            Op::Ld2xst64pace => &[(0, 8, (0, 0)), (1, 8, (0, 2)), (2, 8, (1, 0))],
-            Op::St64pace => &[(2, 8, (0, 0))],
-            _ => return false,
-        };
+        let Some(uses) = packed::accesses(access.op()) else { return false };
         let index = access.form.operands.len() - 3;
         let (mut addresses, strides, mut elements) =
             (self.unpack(access, index), self.word(access, index + 1), Vec::new());
-        for (position, &(which, size, operand)) in uses.iter().enumerate() {
-            let floor =
-                if uses.len() == 3 && which == 1 { INTERLEAVED_BASE } else { self.data_floor };
+        for (position, one) in uses.iter().enumerate() {
+            let (which, size, operand) = (one.address, one.bytes, (one.operand, one.word));
+            let floor = if one.interleaved { INTERLEAVED_BASE } else { self.data_floor };
             let (place, element) =
                 (self.checked(addresses[which], floor, size), self.element(addresses[which]));
             for &earlier in &elements {
@@ -295,7 +286,7 @@ impl Emitter<'_> {
             }
             elements.push(element);
             match which {
-                2 => self.store(access, operand.0, place),
+                packed::STORE => self.store(access, operand.0, place),
                 _ => self.load(
                     access,
                     operand,

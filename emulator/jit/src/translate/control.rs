@@ -3,10 +3,11 @@
 use super::access::{Foresight, foresee};
 use super::auxiliary::is_pure;
 use super::emitter::Emitter;
-use super::signature;
-use crate::abi::{ADDRESS_BITS, Entry, Exit};
+use super::{Kept, signature};
+use crate::abi::{self, ADDRESS_BITS, Entry, Exit};
 use crate::dataflow::{self, Registers};
 use crate::region::{Edge, Flow, Region, Source, Unit};
+use crate::widen::Loop;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, MemFlagsData as MemFlags, Value};
@@ -80,7 +81,7 @@ impl<'a> Walker<'a> {
         }
     }
 
-    pub fn emit(mut self, config: TargetFrontendConfig) {
+    pub fn emit(mut self, config: TargetFrontendConfig) -> Kept {
         self.emit_ways_in();
         for node in 0..self.blocks.len() {
             if let Some(block) = self.blocks[node] {
@@ -101,6 +102,7 @@ impl<'a> Walker<'a> {
         self.emitter.emit_ways_out();
         self.emitter.builder.seal_all_blocks();
         self.emitter.builder.finalize(config);
+        self.emitter.kept
     }
 
     fn loader(&mut self, node: usize) -> Block {
@@ -191,9 +193,7 @@ impl<'a> Walker<'a> {
                 self.emitter.leave(operand());
                 None
             }
-            Flow::Repeat { body, next } => {
-                self.repeat(operand(), body, &checked, *next, dataflow::writes(node))
-            }
+            Flow::Repeat { body, next } => self.repeat(index, operand(), body, &checked, *next),
         }
     }
 
@@ -217,6 +217,18 @@ impl<'a> Walker<'a> {
             Op::Call => {
                 let link = emitter.constant(unit.next());
                 emitter.write(&main, 0, 0, link);
+                None
+            }
+            Op::Get => {
+                let (thread, offset) = (emitter.thread, offset_of!(Thread, id) as i32);
+                let worker = emitter.builder.ins().load(I32, MemFlags::trusted(), thread, offset);
+                emitter.write(&main, 0, 0, worker);
+                None
+            }
+            Op::Ld64putcs | Op::Ld128putcs => {
+                let pc = emitter.constant(unit.pc);
+                emitter.store_field(pc, offset_of!(Thread, pc));
+                emitter.execute(unit.group);
                 None
             }
             _ if !main.form.is_repeatable() => Some(emitter.control_operand(&main)),
@@ -299,9 +311,8 @@ impl<'a> Walker<'a> {
         self.emitter.dirty = 0;
         self.arrive(target, true);
         let emitter = &mut self.emitter;
-        let slot =
-            std::ptr::from_ref(&self.entries[(target - BASE) as usize / 4]).expose_provenance();
-        let (slot, zero) = (emitter.wide_constant(slot as i64), emitter.wide_constant(0));
+        let slot = emitter.address_of(&self.entries[(target - BASE) as usize / 4]);
+        let zero = emitter.wide_constant(0);
         let entry = emitter.builder.ins().atomic_load(I64, MemFlags::trusted(), slot);
         let way_out = emitter.way_out(target, Exit::Continue);
         for needed in [entry, self.depth] {
@@ -379,12 +390,13 @@ impl<'a> Walker<'a> {
 
     fn repeat(
         &mut self,
+        node: usize,
         count: Value,
         body: &[Unit],
         checked: &[bool],
         next: Edge,
-        written: u32,
     ) -> Option<usize> {
+        let written = dataflow::writes(&self.region.nodes[node]);
         let emitter = &mut self.emitter;
         let (head, done) = (emitter.builder.create_block(), emitter.builder.create_block());
         let passes = emitter.builder.append_block_param(head, I32);
@@ -398,7 +410,13 @@ impl<'a> Walker<'a> {
             let address = emitter.constant(address);
             emitter.store_field(address, field);
         }
-        emitter.builder.ins().jump(head, &[count.into()]);
+        match Loop::new(body).filter(|_| !self.stepwise) {
+            Some(wide) => {
+                let live = self.registers.live[node] | written;
+                emitter.widen(wide, (body, count), live, [head, done]);
+            }
+            None => _ = emitter.builder.ins().jump(head, &[count.into()]),
+        }
 
         emitter.builder.switch_to_block(head);
         (emitter.dirty, emitter.passes, emitter.windows) =
@@ -422,6 +440,32 @@ impl<'a> Walker<'a> {
 }
 
 impl Emitter<'_> {
+    /// Lets `wide` run what it can of a long loop, and goes to `head` with the passes that are left.
+    fn widen(
+        &mut self,
+        wide: Loop,
+        (body, count): (&[Unit], Value),
+        live: u32,
+        [head, done]: [Block; 2],
+    ) {
+        let is_long = self.compare(IntCC::UnsignedGreaterThanOrEqual, count, wide.worth_from);
+        let long = self.cold_block();
+        self.builder.ins().brif(is_long, long, &[], head, &[count.into()]);
+        self.builder.switch_to_block(long);
+        self.store_registers(self.dirty);
+        let (wide, passes) = (self.keep(wide), self.builder.ins().uextend(I64, count));
+        let widened = self.call(abi::widen as _, &[self.cpu, wide, passes]);
+        self.load_registers(live);
+        let each = self.wide_constant(body.iter().map(|unit| i64::from(unit.group.cycles)).sum());
+        let (budget, spent) =
+            (self.builder.use_var(self.budget), self.builder.ins().imul(widened, each));
+        let budget = self.builder.ins().isub(budget, spent);
+        self.builder.def_var(self.budget, budget);
+        let widened = self.builder.ins().ireduce(I32, widened);
+        let left = self.builder.ins().isub(count, widened);
+        self.builder.ins().brif(left, head, &[left.into()], done, &[]);
+    }
+
     /// What a branch tests, where `br` goes or how often `rpt` repeats.
     fn control_operand(&mut self, main: &Instruction) -> Value {
         let value = self.word(main, 0);

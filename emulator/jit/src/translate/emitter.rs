@@ -1,5 +1,6 @@
 //! The state of translated code: guest registers, the cycle budget, and the ways out.
 
+use super::{Kept, signature};
 use crate::abi::Exit;
 use crate::dataflow::READABLE;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -51,6 +52,7 @@ pub struct Emitter<'a> {
     /// The group's results, which wait until all its checks have passed.
     writes: Vec<(usize, Value)>,
     pub stores: Vec<Store>,
+    pub kept: Kept,
 }
 
 #[derive(Clone, Default)]
@@ -110,6 +112,7 @@ impl<'a> Emitter<'a> {
             fallback: None,
             writes,
             stores,
+            kept: Kept::new(),
         }
     }
 
@@ -119,6 +122,27 @@ impl<'a> Emitter<'a> {
 
     pub fn wide_constant(&mut self, value: i64) -> Value {
         self.builder.ins().iconst(I64, value)
+    }
+
+    /// The address of `value`, which then lives as long as the translation.
+    pub fn keep(&mut self, value: impl Send + 'static) -> Value {
+        let boxed = Box::new(value);
+        let address = self.address_of(&raw const *boxed);
+        self.kept.push(boxed);
+        address
+    }
+
+    pub fn address_of<T>(&mut self, pointer: *const T) -> Value {
+        self.wide_constant(pointer.expose_provenance() as i64)
+    }
+
+    /// Calls a C function whose arguments and result all have 64 bits.
+    pub fn call(&mut self, function: *const (), arguments: &[Value]) -> Value {
+        let (function, convention) =
+            (self.address_of(function), self.builder.func.signature.call_conv);
+        let signature = self.builder.import_signature(signature(convention, arguments.len(), 1));
+        let call = self.builder.ins().call_indirect(signature, function, arguments);
+        self.builder.inst_results(call)[0]
     }
 
     /// `value` as `wanted`, bit for bit.
@@ -179,15 +203,10 @@ impl<'a> Emitter<'a> {
         self.writes.push((register_of(instruction, index) + lane, value));
     }
 
-    /// The same for a register that the interpreter has written in the thread.
-    pub fn write_from_thread(&mut self, register: usize) {
-        let value = self.builder.ins().load(
-            type_of(register),
-            MemFlags::trusted(),
-            self.thread,
-            offset_of_register(register),
-        );
-        self.writes.push((register, value));
+    /// What the thread holds for `register`.
+    pub fn stored(&mut self, register: usize) -> Value {
+        let offset = offset_of_register(register);
+        self.builder.ins().load(type_of(register), MemFlags::trusted(), self.thread, offset)
     }
 
     pub fn begin_group(&mut self, pc: u32) {
@@ -228,12 +247,7 @@ impl<'a> Emitter<'a> {
 
     pub fn load_registers(&mut self, set: u32) {
         for register in members(set) {
-            let value = self.builder.ins().load(
-                type_of(register),
-                MemFlags::trusted(),
-                self.thread,
-                offset_of_register(register),
-            );
+            let value = self.stored(register);
             self.builder.def_var(self.registers[register], value);
         }
     }

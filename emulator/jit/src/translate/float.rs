@@ -92,6 +92,16 @@ pub fn lane_of(instruction: &Instruction) -> Option<Lane> {
     })
 }
 
+/// How many accumulators `op` adds to, if it is inlined.
+pub fn accumulated_lanes(op: Op) -> Option<usize> {
+    match op {
+        Op::F32mac => Some(1),
+        Op::F32v2mac => Some(2),
+        Op::F32v4acc | Op::F32v4sqacc | Op::F32v2aop => Some(4),
+        _ => None,
+    }
+}
+
 impl Emitter<'_> {
     /// Emits `instruction` if it is one that has a common case here.
     pub fn float(&mut self, instruction: &Instruction) -> bool {
@@ -107,12 +117,7 @@ impl Emitter<'_> {
 
     fn accumulate(&mut self, instruction: &Instruction) -> bool {
         let op = instruction.op();
-        let lanes = match op {
-            Op::F32mac => 1,
-            Op::F32v2mac => 2,
-            Op::F32v4acc | Op::F32v4sqacc | Op::F32v2aop => 4,
-            _ => return false,
-        };
+        let Some(lanes) = accumulated_lanes(op) else { return false };
         for lane in 0..lanes {
             let (first, second) = match op {
                 Op::F32v2aop => (lane % 2, Some((1, lane / 2))),

@@ -8,6 +8,10 @@ mod float;
 mod hoist;
 mod integer;
 
+pub use access::shape;
+pub use auxiliary::calls;
+pub use emitter::register_of;
+
 use crate::abi::Entry;
 use crate::region::{Region, Source};
 use cranelift_codegen::ir::{AbiParam, Function, Signature, UserFuncName, types::I64};
@@ -17,7 +21,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use memmap2::{Mmap, MmapMut};
 use std::error::Error;
 use std::sync::LazyLock;
-use tremula_isa::Op;
+use tremula_isa::{Instruction, Op, csr};
 
 static HOST: LazyLock<Result<OwnedTargetIsa, String>> =
     LazyLock::new(|| host().map_err(|error| error.to_string()));
@@ -31,12 +35,15 @@ fn host() -> Result<OwnedTargetIsa, Box<dyn Error>> {
 }
 
 /// Whether translated code has this main instruction. It has every aux instruction.
-pub fn handles(op: Op) -> bool {
+pub fn handles(main: &Instruction) -> bool {
     use Op::*;
-    let rare_load = matches!(
-        op,
-        Ld64a32 | Ldb16b16 | Ldd16a32 | Ldd16a64 | Ldd16b16 | Ldd16v2a32 | Ld64putcs | Ld128putcs
-    );
+    let op = main.op();
+    if op == Get {
+        return main.values[1] == csr::WSR;
+    } else if matches!(op, Ld64putcs | Ld128putcs) {
+        return true;
+    }
+    let rare_load = matches!(op, Ld64a32 | Ldb16b16 | Ldd16a32 | Ldd16a64 | Ldd16b16 | Ldd16v2a32);
     let exits = matches!(op, Exitz | Exitnz | Exitneg | Exitpos);
     let special = tremula_isa::Traits::SYSTEM | tremula_isa::Traits::EXCHANGE;
     !(rare_load || exits || op.forms()[0].traits.intersects(special))
@@ -47,15 +54,30 @@ fn signature(convention: CallConv, parameters: usize, results: usize) -> Signatu
     Signature { params: words(parameters), returns: words(results), call_conv: convention }
 }
 
-/// The code of a function with the signature that [`Entry`] calls. It refers to `entries` and to
-/// the groups of the source by address.
+/// A copy of `code` that the host can run.
+pub fn executable(code: &[u8]) -> std::io::Result<Mmap> {
+    let mut mapping = MmapMut::map_anon(code.len())?;
+    mapping.copy_from_slice(code);
+    mapping.make_exec()
+}
+
+/// What translated code refers to by address.
+type Kept = Vec<Box<dyn Send>>;
+
+/// A function with the signature that [`Entry`] calls.
+pub struct Translation {
+    pub code: Mmap,
+    _kept: Kept,
+}
+
+/// The translation also refers by address to `entries` and to the groups of the source.
 pub fn compile(
     region: &Region,
     source: &Source,
     entries: &[Entry],
     stepwise: bool,
-) -> Result<Mmap, String> {
-    let attempt = || -> Result<Mmap, Box<dyn Error>> {
+) -> Result<Translation, String> {
+    let attempt = || -> Result<Translation, Box<dyn Error>> {
         let isa = HOST.as_ref().map_err(String::as_str)?;
         let mut function = Function::with_name_signature(
             UserFuncName::default(),
@@ -63,7 +85,7 @@ pub fn compile(
         );
         let mut scratch = FunctionBuilderContext::new();
         let builder = FunctionBuilder::new(&mut function, &mut scratch);
-        control::Walker::new(builder, region, source, entries, stepwise)
+        let kept = control::Walker::new(builder, region, source, entries, stepwise)
             .emit(isa.frontend_config());
 
         let mut context = cranelift_codegen::Context::for_function(function);
@@ -73,9 +95,7 @@ pub fn compile(
         if !compiled.buffer.relocs().is_empty() {
             return Err("this host lacks instructions that translated code needs".into());
         }
-        let mut mapping = MmapMut::map_anon(compiled.code_buffer().len())?;
-        mapping.copy_from_slice(compiled.code_buffer());
-        Ok(mapping.make_exec()?)
+        Ok(Translation { code: executable(compiled.code_buffer())?, _kept: kept })
     };
     attempt().map_err(|error| {
         format!("cannot translate: {error}; TREMULA_ENGINE=interpreter needs no translation")

@@ -2,6 +2,7 @@
 
 use super::{Cpu, Operands, Outcome};
 use crate::Exception;
+use tremula_isa::packed;
 
 /// How loaded bits fill their registers.
 pub trait Extend: Fn(u128) -> u128 {}
@@ -88,11 +89,9 @@ pub fn load_weights<const N: usize>(cpu: &mut Cpu, o: &Operands) -> Outcome {
     Ok(())
 }
 
-const ADDRESS_MASK: u32 = 0x1f_ffff;
-
 fn pack(addresses: [u32; 3]) -> u128 {
-    let [first, second, third] = addresses.map(|address| address & ADDRESS_MASK);
-    u128::from(first | third << 21) | u128::from(second | third >> 11 << 21) << 32
+    let [low, high] = packed::pack(addresses);
+    u128::from(low) | u128::from(high) << 32
 }
 
 pub fn pack_addresses(cpu: &mut Cpu, o: &Operands) -> Outcome {
@@ -103,8 +102,7 @@ pub fn pack_addresses(cpu: &mut Cpu, o: &Operands) -> Outcome {
 /// The three addresses in operand `index`.
 fn unpack(cpu: &Cpu, o: &Operands, index: usize) -> [u32; 3] {
     let pair = cpu.vector(o, index, 2);
-    let (low, high) = (pair as u32, (pair >> 32) as u32);
-    [low & ADDRESS_MASK, high & ADDRESS_MASK, (low >> 21 | high >> 21 << 11) & ADDRESS_MASK]
+    packed::unpack([pair as u32, (pair >> 32) as u32])
 }
 
 /// Moves on the addresses in operand `index` that `accesses` lists with their sizes. Two bits of
@@ -112,10 +110,7 @@ fn unpack(cpu: &Cpu, o: &Operands, index: usize) -> [u32; 3] {
 fn advance(cpu: &mut Cpu, o: &Operands, index: usize, accesses: &[(usize, usize)]) {
     let (mut addresses, strides) = (unpack(cpu, o, index), cpu.word(o, index + 1));
     for (position, &(address, size)) in accesses.iter().enumerate() {
-        let stride = match o.immediate >> (2 * position) & 3 {
-            0 => 1,
-            choice => (strides << (32 - 10 * choice)) as i32 >> 22,
-        };
+        let stride = packed::stride(strides, o.immediate >> (2 * position) & 3);
         addresses[address] = addresses[address].wrapping_add_signed(stride * size as i32);
     }
     cpu.set_vector(o, index, 2, pack(addresses));

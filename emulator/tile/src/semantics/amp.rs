@@ -1,105 +1,27 @@
-//! The matrix unit: two sets of eight units, each with four weight registers and two sums.
-//!
-//! Sums flow from the higher units towards units 0 and 1, where they leave. The immediate alone
-//! chooses the step, as the hardware counts no phases.
+//! The arithmetic of the matrix unit. [`crate::matrix`] says how its sums move.
 
 use super::accumulate::{added, dot, product, read_out};
 use super::format::{Env, F16, F32, Format, Quarter};
 use super::{Cpu, Operands, Outcome};
+pub use crate::matrix::Flow;
+use crate::matrix::{Route, Step};
 use std::array::from_fn;
 use tremula_isa::Arch;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
-    /// Matrix product: each sum stays in its unit for a round of phases.
-    Amp,
-    /// Convolution: each sum moves on with every product.
-    Slic,
-}
-
-/// The fields of the immediate. `docs/fidelity.md` gives their layout.
-struct Flags {
-    units: usize,
-    phase: usize,
-    weights: usize,
-}
-
-impl Flags {
-    fn of(o: &Operands) -> Flags {
-        let bits = o.immediate as usize;
-        Flags { units: 2 * (bits >> 4 & 3) + 2, phase: bits & 7, weights: bits & 3 }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
-    First,
-    Shift,
-    HoldOdd,
-    HoldEven,
-    Slic,
-}
-
-const UNITS: usize = 8;
-
-/// Whether all are zero or between 2^-60 and 2^60. The host's sums and products of such numbers
-/// are the tile's, and raise nothing.
-#[inline(always)]
-fn are_ordinary(values: &[u32]) -> bool {
-    let is_ordinary =
-        |bits: &u32| (bits << 1 == 0) | ((bits << 1).wrapping_sub(67 << 24) < 120 << 24);
-    values.iter().fold(true, |all, bits| all & is_ordinary(bits))
-}
-
 /// One step of one set, on a copy of its sums. Returns the two that leave.
 #[inline(always)]
-fn step(
+fn advance(
     sums: &mut [u32],
-    units: usize,
-    mode: Mode,
+    step: Step,
     partials: [f64; 2],
-    products: [u32; UNITS],
+    mut product: impl FnMut(usize) -> f64,
 ) -> [u32; 2] {
-    let (mut even, mut odd) = ([0; UNITS], [0; UNITS]);
-    for (unit, pair) in sums[..2 * UNITS].as_chunks().0.iter().enumerate() {
-        [even[unit], odd[unit]] = *pair;
+    let Route { mut addends, kept, leaving } = step.route(sums, partials.map(F32::exact));
+    for (unit, sum) in addends[..step.units].iter_mut().enumerate() {
+        *sum = added(*sum, product(step.weights + 4 * unit));
     }
-    let mut chain = [0; UNITS + 2];
-    chain[..UNITS].copy_from_slice(if matches!(mode, Mode::Shift | Mode::HoldOdd) {
-        &odd
-    } else {
-        &even
-    });
-    [chain[units], chain[units + 1]] = [F32::exact(partials[0]), F32::exact(partials[1])];
-    let [first, second, arriving @ ..] = chain;
-    let (mut totals, kept) = match mode {
-        Mode::First => (odd, arriving),
-        Mode::Shift => (even, arriving),
-        Mode::HoldOdd | Mode::HoldEven => (even, odd),
-        Mode::Slic => (arriving, odd),
-    };
-    if are_ordinary(&totals) && are_ordinary(&products) {
-        totals.iter_mut().zip(products).for_each(|(sum, product)| {
-            *sum = (f32::from_bits(*sum) + f32::from_bits(product)).to_bits()
-        });
-    } else {
-        totals
-            .iter_mut()
-            .zip(products)
-            .for_each(|(sum, product)| *sum = added(*sum, F32::value(product)));
-    }
-    for (unit, pair) in sums[..2 * units].as_chunks_mut().0.iter_mut().enumerate() {
-        *pair = [totals[unit], kept[unit]];
-    }
-    [first, second]
-}
-
-/// The product of each enabled unit.
-#[inline(always)]
-fn each_unit(units: usize, mut product: impl FnMut(usize) -> f64) -> [u32; UNITS] {
-    let mut products = [0; UNITS];
-    (0..units).for_each(|unit| products[unit] = F32::exact(product(unit)));
-    products
+    step.finish(sums, addends, kept);
+    leaving
 }
 
 /// A step whose products are dot products of the source with one 64-bit weight register.
@@ -111,23 +33,16 @@ fn dot_step<In: Format, Out: Format, const SETS: usize>(
     mut env: Env,
     product: impl Fn(u64, &mut Env) -> f64,
 ) -> Outcome {
-    let Flags { units, weights, .. } = Flags::of(o);
-    let mode = match (flow, weights) {
-        (Flow::Slic, _) => Mode::Slic,
-        (Flow::Amp, 0) => Mode::First,
-        (Flow::Amp, _) => Mode::Shift,
-    };
     let (mut sums, mut results) = (cpu.thread.unit.accumulators, [0; 4]);
     let incoming = cpu.vector(o, 2, SETS * In::BITS / 16);
     for set in 0..SETS {
         let partials = from_fn(|i| {
             env.number::<In>((incoming >> ((2 * set + i) * In::BITS)) as u32 & In::MASK)
         });
-        let weighted =
-            |unit: usize| product(cpu.shared.weights[32 * set + 4 * unit + weights], &mut env);
-        let leaving =
-            step(&mut sums[16 * set..], units, mode, partials, each_unit(units, weighted));
-        for (lane, sum) in (2 * set..).zip(leaving) {
+        let weighted = |register: usize| product(cpu.shared.weights[register], &mut env);
+        let step = Step::of_dot(flow, o.immediate, set);
+        for (lane, sum) in (2 * set..).zip(advance(&mut sums[16 * set..], step, partials, weighted))
+        {
             results[lane] = read_out::<Out>(sum, lane, &mut env);
         }
     }
@@ -164,39 +79,23 @@ pub fn quarters(cpu: &mut Cpu, o: &Operands, flow: Flow) -> Outcome {
     })
 }
 
-/// With two sets, the second runs one instruction behind the first, on the source kept in `$TAS`.
+/// The second set works on the source before this one, which is kept in `$TAS`.
 pub fn singles<const SETS: usize>(cpu: &mut Cpu, o: &Operands, flow: Flow) -> Outcome {
-    let (mut env, mut sums, flags) =
-        (Env::nearest(cpu), cpu.thread.unit.accumulators, Flags::of(o));
+    let (mut env, mut sums, mut leaving) =
+        (Env::nearest(cpu), cpu.thread.unit.accumulators, [0; 2]);
     let (sources, partials) =
         ([cpu.word(o, 1), cpu.thread.unit.tas], env.numbers::<F32, 2>(cpu, o, 2));
-    let (phase, phases) = if flow == Flow::Amp { (flags.phase, 8) } else { (flags.phase >> 2, 2) };
-    let mut leaving = [[0; 2]; SETS];
     for set in 0..SETS {
-        let phase = (phase + phases - set) & (phases - 1);
-        let (mode, weights) = match (flow, phase) {
-            (Flow::Amp, 0) => (Mode::First, 0),
-            (Flow::Amp, _) => ([Mode::Shift, Mode::HoldOdd][phase % 2], phase / 2),
-            (Flow::Slic, _) => ([Mode::Slic, Mode::HoldEven][phase], flags.weights),
-        };
-        let (x, mut factors) = (sources[set], [0; UNITS]);
-        for (factor, registers) in
-            factors.iter_mut().zip(cpu.shared.weights[32 * set..].as_chunks::<4>().0)
-        {
-            *factor = (registers[weights] >> (32 * (phase % 2))) as u32;
+        let (step, x) = (Step::of_single(flow, o.immediate, set), env.number::<F32>(sources[set]));
+        let left = advance(&mut sums[16 * set..], step, partials, |register| {
+            let weight = (cpu.shared.weights[register] >> (32 * step.word)) as u32;
+            product(x, env.number::<F32>(weight), &mut env)
+        });
+        if SETS == 1 || step.word == 0 {
+            leaving = left;
         }
-        let products = if are_ordinary(&[x]) && are_ordinary(&factors) {
-            factors.iter_mut().for_each(|factor| {
-                *factor = (f32::from_bits(x) * f32::from_bits(*factor)).to_bits()
-            });
-            factors
-        } else {
-            let x = env.number::<F32>(x);
-            each_unit(flags.units, |unit| product(x, env.number::<F32>(factors[unit]), &mut env))
-        };
-        leaving[set] = step(&mut sums[16 * set..], flags.units, mode, partials, products);
     }
-    let results = leaving[phase % SETS].map(|sum| read_out::<F32>(sum, 0, &mut env));
+    let results = leaving.map(|sum| read_out::<F32>(sum, 0, &mut env));
     env.finish::<F32>(cpu, o, &results)?;
     cpu.thread.unit.accumulators = sums;
     if SETS == 2 {

@@ -4,12 +4,11 @@
 //! rounding to be right. Nothing here depends on whether the host flushes denormals.
 
 use super::{Cpu, Operands, Outcome, random};
-use crate::Exception;
+use crate::{Exception, FloatUnit};
 
 pub const INVALID: u32 = 1;
 pub const DIVIDE_BY_ZERO: u32 = 2;
 pub const OVERFLOW: u32 = 4;
-const STOCHASTIC: u32 = 1 << 19;
 const NAN_ON_OVERFLOW: u32 = 1 << 20;
 
 /// The flags and random bits of one instruction.
@@ -31,7 +30,7 @@ impl Env {
     #[inline(always)]
     pub fn rounding<F: Format>(cpu: &Cpu) -> Env {
         let env = Env::nearest(cpu);
-        let stochastic = F::BITS == 16 && env.control & STOCHASTIC != 0;
+        let stochastic = F::BITS == 16 && env.control & FloatUnit::STOCHASTIC != 0;
         Env { draw: stochastic.then(|| random::draw(cpu.thread.unit.random)), ..env }
     }
 

@@ -1,0 +1,98 @@
+// The arithmetic of vectors.cpp and of the matrix unit, with AVX2 and F16C. Results must equal the
+// tile's bit for bit, so halves are rounded after each operation and dot products only once.
+#include <immintrin.h>
+
+namespace {
+
+constexpr int bytes = 8192, rounds = 15;
+
+struct Floats {
+  static constexpr int size = 32;
+  static __m256 load(const char *at) { return _mm256_loadu_ps((const float *)at); }
+  static void store(char *at, __m256 value) { _mm256_storeu_ps((float *)at, value); }
+  static __m256 round(__m256 value) { return value; }
+};
+
+struct Halves {
+  static constexpr int size = 16;
+  static __m128i narrow(__m256 value) { return _mm256_cvtps_ph(value, _MM_FROUND_TO_NEAREST_INT); }
+  static __m256 load(const char *at) { return _mm256_cvtph_ps(_mm_loadu_si128((__m128i *)at)); }
+  static void store(char *at, __m256 value) { _mm_storeu_si128((__m128i *)at, narrow(value)); }
+  static __m256 round(__m256 value) { return _mm256_cvtph_ps(narrow(value)); }
+};
+
+template <class T, class Lanes> void sweep(const char *x, char *y, Lanes lanes) {
+  for (int round = 0; round < rounds; ++round) {
+    const float first = T::load(x)[0];
+    const __m256 a = _mm256_set1_ps(round % 2 ? -first : first);
+#pragma GCC unroll 4
+    for (int at = 0; at < bytes; at += T::size)
+      T::store(y + at, lanes(a, T::load(x + at), T::load(y + at)));
+    asm volatile("" ::: "memory");
+  }
+}
+
+template <class T> void axpy(const char *x, char *y) {
+  sweep<T>(x, y, [](__m256 a, __m256 x, __m256 y) { return y + T::round(a * x); });
+}
+
+} // namespace
+
+extern "C" {
+
+void axpyFloat(const char *x, char *y) { axpy<Floats>(x, y); }
+
+void axpyHalf(const char *x, char *y) { axpy<Halves>(x, y); }
+
+void cubicFloat(const char *x, char *y) {
+  sweep<Floats>(x, y, [](__m256 a, __m256 x, __m256) { return ((a * x + a) * x + a) * x + a; });
+}
+
+void reluHalf(const char *x, char *y) {
+  sweep<Halves>(x, y, [](__m256 a, __m256 x, __m256) {
+    return _mm256_max_ps(Halves::round(Halves::round(a * x) + a), __m256{});
+  });
+}
+
+// left is [depth][rows][round], right is [panels][depth][8][round] and sums is [panels][rows][8].
+void multiplyFloat(const float *left, const float *right, float *sums, int rows, int depth,
+                   int panels) {
+  for (int panel = 0; panel < panels; ++panel, sums += 8 * rows)
+    for (int round = 0; round < depth; ++round, right += 64) {
+      __m256 weights[8];
+      for (int i = 0; i < 64; ++i)
+        weights[i % 8][i / 8] = right[i];
+      for (int row = 0; row < rows; ++row) {
+        __m256 sum = _mm256_loadu_ps(sums + 8 * row);
+#pragma GCC unroll 8
+        for (int i = 0; i < 8; ++i)
+          sum += left[8 * (round * rows + row) + i] * weights[i];
+        _mm256_storeu_ps(sums + 8 * row, sum);
+      }
+    }
+}
+
+void multiplyHalf(const unsigned short *left, const unsigned short *right, float *sums, int rows,
+                  int depth, int panels) {
+  for (int panel = 0; panel < panels; ++panel, sums += 8 * rows)
+    for (int round = 0; round < depth; ++round, right += 128) {
+      __m256d weights[16][2];
+      for (int i = 0; i < 128; ++i)
+        weights[i % 16][i / 64][i / 16 % 4] = _cvtsh_ss(right[i]);
+      for (int row = 0; row < rows; ++row) {
+        __m256 sum = _mm256_loadu_ps(sums + 8 * row);
+#pragma GCC unroll 4
+        for (int step = 0; step < 16; step += 4) {
+          const auto *four = (const __m128i *)(left + 16 * (round * rows + row) + step);
+          const __m256d x = _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadl_epi64(four)));
+          __m256d low{}, high{};
+#pragma GCC unroll 4
+          for (int i = 0; i < 4; ++i)
+            low += x[i] * weights[step + i][0], high += x[i] * weights[step + i][1];
+          sum += _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+        }
+        _mm256_storeu_ps(sums + 8 * row, sum);
+      }
+    }
+}
+}

@@ -1,0 +1,57 @@
+//! Exchange phases, beside the host moving the same bytes.
+
+use crate::rig::{self, Outcome, Rig, TILES, Target};
+use std::hint::black_box;
+use tremula::{Direction, ElementType, Program, Result, Session, Tensor};
+
+const LARGE_WORDS: usize = 16 << 10;
+
+/// Copies `view` of a matrix with a row on each tile to another such matrix.
+fn load(input: &[u32], view: impl Fn(&Tensor) -> Result<Tensor>) -> Outcome<Box<dyn Session>> {
+    let mut workload = rig::whole(1)?;
+    let (mut graph, shape) = (workload.graph(), [TILES, input.len() / TILES]);
+    let from = graph.add_variable(ElementType::UnsignedInt, &shape, "from")?;
+    let to = graph.add_variable(ElementType::UnsignedInt, &shape, "to")?;
+    for tile in 0..TILES {
+        graph.set_tile(&from.at(tile)?, tile as u32)?;
+        graph.set_tile(&to.at(tile)?, tile as u32)?;
+    }
+    graph.add_host_tensor("from", Direction::ToDevice, &from)?;
+    graph.add_host_tensor("to", Direction::ToHost, &to)?;
+    workload.set_programs([Program::new().copy(&view(&from)?, &to)?.clone()]);
+    let mut session = rig::load(&rig::one_thread(), &workload)?;
+    session.write("from", input)?;
+    Ok(session)
+}
+
+fn compare(
+    rig: &mut Rig,
+    (work, most): (&str, f64),
+    mut session: Box<dyn Session>,
+    mut natively: impl FnMut(&mut [u32]),
+) -> Outcome {
+    let ours = rig.cpu_time(work, "tremula", || rig::run(&mut session));
+    let moved: Vec<u32> = session.read("to")?;
+    let mut expected = vec![0; moved.len()];
+    let native = rig.cpu_time(work, "native", || natively(black_box(&mut expected)));
+    assert!(moved == expected, "{work} differs");
+    rig.row(work, ours / native, Target::AtMost(most));
+    Ok(())
+}
+
+pub fn measure(rig: &mut Rig) -> Outcome {
+    rig.heading("Exchange over the host moving the same bytes");
+    let input = rig::random_words(TILES * LARGE_WORDS);
+    let session = load(&input, |from| from.reverse(0))?;
+    compare(rig, ("64 KiB from each tile", 1.5), session, |to| {
+        let messages = to.chunks_mut(LARGE_WORDS).zip(input.chunks(LARGE_WORDS).rev());
+        messages.for_each(|(to, from)| to.copy_from_slice(from));
+    })?;
+
+    let input = rig::random_words(TILES * TILES);
+    let sources: Vec<u32> =
+        (0..TILES * TILES).map(|i| (i % TILES * TILES + i / TILES) as u32).collect();
+    compare(rig, ("a word from each tile to each", 3.0), load(&input, Tensor::transpose)?, |to| {
+        to.iter_mut().zip(&sources).for_each(|(to, from)| *to = input[*from as usize]);
+    })
+}

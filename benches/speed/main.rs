@@ -1,0 +1,47 @@
+//! Each kind of work beside its peer, in one run. `docs/speed.md` has the method.
+//!
+//! Arguments choose kinds by name. It builds against the SDK in the environment, which `./x bench`
+//! provides.
+
+mod exchange;
+mod rig;
+mod scalar;
+mod scale;
+mod start_up;
+mod supersteps;
+mod vector;
+
+use rig::{Outcome, Rig};
+
+type Kind = fn(&mut Rig) -> Outcome;
+
+const KINDS: &[(&str, Kind)] = &[
+    ("scalar", scalar::measure),
+    ("vector", vector::measure),
+    ("exchange", exchange::measure),
+    ("supersteps", supersteps::measure),
+    ("threads", scalar::measure_threads),
+    ("scale", scale::measure),
+    ("start", start_up::measure),
+];
+
+fn main() -> Outcome {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|name| name != "--bench").collect();
+    if let [flag, ipus] = &wanted[..]
+        && flag == scale::CHILD
+    {
+        return scale::run_alone(ipus.parse()?);
+    }
+    let names: Vec<&str> = KINDS.iter().map(|kind| kind.0).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        return Err(format!("there is no benchmark {unknown}: choose from {names:?}").into());
+    }
+    let mut rig = Rig::new()?;
+    for (name, measure) in KINDS {
+        if wanted.is_empty() || wanted.iter().any(|one| one == name) {
+            measure(&mut rig)?;
+        }
+    }
+    rig.print();
+    Ok(())
+}

@@ -1,0 +1,332 @@
+//! Kernels that work lane by lane, over a column of many passes or for one instruction.
+
+use super::element::{Element, Half, HalfMask, Input, Output, PairSum, Word};
+use super::unit::{Unit, vectorised};
+use tremula_isa::Op;
+
+/// The lanes that a column's kernel takes at a time, and so the fewest that it can take.
+pub const BLOCK: usize = 16;
+/// What a single instruction's kernel gives instead of a result: a NaN in either format.
+pub const NOT_ORDINARY: u64 = 0x7fc1_7c01;
+
+const SIGN: u32 = 1 << 31;
+const EXPONENT: u32 = 0xff << 23;
+
+/// The operand of a kernel.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    pub bytes: &'a [u8],
+    /// Whether its first block stands for all.
+    pub repeats: bool,
+}
+
+/// The operations that a fused loop has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Simple {
+    Add,
+    Subtract,
+    Multiply,
+    Min,
+    Max,
+    /// From the format of the input to that of the output.
+    Convert,
+    And,
+    Or,
+}
+
+#[derive(Clone, Copy)]
+pub struct Kernel {
+    /// Fills its first argument, and says whether all was ordinary.
+    pub column: fn(&mut [u8], Column, Column) -> bool,
+    /// For the kernels of halves, four lanes at once. Four words of input lie in both arguments.
+    pub single: Option<extern "C" fn(u64, u64) -> u64>,
+    /// The bytes of a lane of each operand.
+    pub input: usize,
+    /// Those of a lane of the result.
+    pub output: usize,
+    /// Whether stochastic rounding would change it.
+    pub rounds: bool,
+    /// Whether its ordinary results are f32 zeros and normal numbers.
+    pub is_clean: bool,
+    pub simple: Option<Simple>,
+}
+
+impl Kernel {
+    const fn is(self, simple: Simple) -> Kernel {
+        Kernel { simple: Some(simple), ..self }
+    }
+}
+
+/// A lane's result, and bits that are set if it is not ordinary.
+type Lane = (u32, u32);
+
+/// Makes a closure on floats one on their bits.
+macro_rules! floats {
+    (|$x:pat_param, $y:pat_param| $body:expr) => {
+        |x: u32, y: u32| {
+            let ($x, $y) = (f32::from_bits(x), f32::from_bits(y));
+            $body
+        }
+    };
+}
+
+macro_rules! kernel {
+    ($input:ty => $output:ty, $($lane:expr),+) => {
+        Kernel {
+            column: |out, x, y| $(column::<$input, $output>(out, x, y, $lane))||+,
+            single: None,
+            input: <$input>::BYTES,
+            output: <$output>::BYTES,
+            rounds: false,
+            is_clean: false,
+            simple: None,
+        }
+    };
+}
+
+/// Later closures are slower tests, for when the earlier ones are in doubt.
+macro_rules! f32_kernel {
+    ($($lane:expr),+) => { Kernel { is_clean: true, ..kernel!(Word => Word, $($lane),+) } };
+}
+
+macro_rules! half_kernel {
+    ($input:ty => $output:ty, $lane:expr) => {{
+        extern "C" fn one(x: u64, y: u64) -> u64 {
+            single::<$input, $output>(x, y, $lane)
+        }
+        Kernel { single: Some(one), ..kernel!($input => $output, $lane) }
+    }};
+}
+
+macro_rules! rounding {
+    ($input:ty, |$x:pat_param, $y:pat_param| $body:expr) => {
+        Kernel { rounds: true, ..half_kernel!($input => Half, floats!(|$x, $y| half($body))) }
+    };
+}
+
+macro_rules! integer {
+    (|$x:pat_param, $y:pat_param| $body:expr) => {
+        kernel!(Word => Word, |$x: u32, $y: u32| ($body, 0))
+    };
+}
+
+macro_rules! comparison {
+    ($op:expr, $holds:tt) => {
+        match $op.mnemonic().starts_with("f16") {
+            true => half_kernel!(Half => HalfMask, floats!(|x, y| (mask(x $holds y), unordered(x, y)))),
+            false => kernel!(Word => Word, floats!(|x, y| (mask(x $holds y), unordered(x, y)))),
+        }
+    };
+}
+
+/// The product of halves, which is exact.
+pub const EXACT_PRODUCT: Kernel =
+    kernel!(Half => Word, floats!(|x, y| finite(x * y))).is(Simple::Multiply);
+/// The sums of neighbouring products of halves.
+pub const DOT_PAIRS: Kernel = kernel!(Half => PairSum, floats!(|x, y| finite(x * y)));
+/// The sum of two products of halves.
+pub const DOT_SUM: Kernel = f32_kernel!(floats!(|x, y| finite(x + y + 0.0)));
+pub const ADD: Kernel = f32_kernel!(floats!(|x, y| finite(x + y))).is(Simple::Add);
+pub const MULTIPLY: Kernel = f32_kernel!(
+    floats!(|x, y| normal(x * y)),
+    floats!(|x, y| unless_flushed(x * y, (x != 0.0) & (y != 0.0)))
+)
+.is(Simple::Multiply);
+pub const WIDEN: Kernel =
+    Kernel { is_clean: true, ..half_kernel!(Half => Word, floats!(|x, _| finite(x))) }
+        .is(Simple::Convert);
+pub const NARROW: Kernel = rounding!(Word, |x, _| x).is(Simple::Convert);
+
+/// The kernel for the operands that follow the destination of `op`.
+pub fn of(op: Op) -> Option<Kernel> {
+    use Op::*;
+    Some(match op {
+        F32add | F32v2add => ADD,
+        F32sub | F32v2sub => f32_kernel!(floats!(|x, y| finite(x - y))).is(Simple::Subtract),
+        F32absadd | F32v2absadd => f32_kernel!(floats!(|x, y| finite(x.abs() + y.abs()))),
+        F32mul | F32v2mul => MULTIPLY,
+        F32div => f32_kernel!(floats!(|x, y| unless_flushed(x / y, x != 0.0))),
+        F32oox => f32_kernel!(floats!(|x, _| normal(x.recip()))),
+        F32sqrt => f32_kernel!(floats!(|x, _| finite(x.sqrt()))),
+        F32oorx => f32_kernel!(floats!(|x, _| finite(f64::from(x).sqrt().recip() as f32))),
+        F32min | F32v2min => {
+            kernel!(Word => Word, floats!(|x, y| flushed(smaller(x, y)))).is(Simple::Min)
+        }
+        F32max | F32v2max => {
+            kernel!(Word => Word, floats!(|x, y| flushed(larger(x, y)))).is(Simple::Max)
+        }
+        F32fromi32 => integer!(|x, _| (x as i32 as f32).to_bits()),
+        F16v2add | F16v4add => rounding!(Half, |x, y| x + y).is(Simple::Add),
+        F16v2sub | F16v4sub => rounding!(Half, |x, y| x - y).is(Simple::Subtract),
+        F16v2mul | F16v4mul => rounding!(Half, |x, y| x * y).is(Simple::Multiply),
+        F16v2absadd | F16v4absadd => rounding!(Half, |x, y| x.abs() + y.abs()),
+        F16v2min | F16v4min => {
+            half_kernel!(Half => Half, floats!(|x, y| smaller(x, y))).is(Simple::Min)
+        }
+        F16v2max | F16v4max => {
+            half_kernel!(Half => Half, floats!(|x, y| larger(x, y))).is(Simple::Max)
+        }
+        F16tof32 | F16v2tof32 => WIDEN,
+        F32tof16 | F32v2tof16 | F32v4tof16 => NARROW,
+        F32cmpeq | F32v2cmpeq | F16v2cmpeq | F16v4cmpeq => comparison!(op, ==),
+        F32cmpne | F32v2cmpne | F16v2cmpne | F16v4cmpne => comparison!(op, !=),
+        F32cmplt | F32v2cmplt | F16v2cmplt | F16v4cmplt => comparison!(op, <),
+        F32cmple | F32v2cmple | F16v2cmple | F16v4cmple => comparison!(op, <=),
+        F32cmpgt | F32v2cmpgt | F16v2cmpgt | F16v4cmpgt => comparison!(op, >),
+        F32cmpge | F32v2cmpge | F16v2cmpge | F16v4cmpge => comparison!(op, >=),
+        Add => integer!(|x, y| x.wrapping_add(y)),
+        Sub => integer!(|x, y| x.wrapping_sub(y)),
+        Mul => integer!(|x, y| x.wrapping_mul(y)),
+        Min => integer!(|x, y| (x as i32).min(y as i32) as u32),
+        Max => integer!(|x, y| (x as i32).max(y as i32) as u32),
+        Shl => integer!(|x, y| x.wrapping_shl(y)),
+        Shr => integer!(|x, y| x.wrapping_shr(y)),
+        Shrs => integer!(|x, y| (x as i32).wrapping_shr(y) as u32),
+        And | And64 => integer!(|x, y| x & y).is(Simple::And),
+        Andc | Andc64 => integer!(|x, y| x & !y),
+        Or | Or64 => integer!(|x, y| x | y).is(Simple::Or),
+        Xor => integer!(|x, y| x ^ y),
+        Not | Not64 => integer!(|x, _| !x),
+        Sort4x16lo => integer!(|x, y| x & 0xffff | y << 16),
+        Sort4x16hi => integer!(|x, y| x >> 16 | y & !0xffff),
+        Roll16 => integer!(|x, y| x >> 16 | y << 16),
+        _ => return None,
+    })
+}
+
+#[inline(always)]
+pub fn mask(condition: bool) -> u32 {
+    u32::from(condition).wrapping_neg()
+}
+
+#[inline(always)]
+fn unordered(x: f32, y: f32) -> u32 {
+    mask(x.is_nan() | y.is_nan())
+}
+
+#[inline(always)]
+#[allow(clippy::eq_op, reason = "the difference is zero only for a finite number")]
+pub fn finite(result: f32) -> Lane {
+    (result.to_bits(), (result - result).to_bits())
+}
+
+#[inline(always)]
+fn normal(result: f32) -> Lane {
+    // Adding one to the exponent makes it at most one for zeros, and wraps it for the rest.
+    let exponent = result.to_bits().wrapping_add(1 << 23) & EXPONENT;
+    (result.to_bits(), mask(exponent as i32 <= 1 << 23))
+}
+
+/// The host flushes some results that a tile rounds up to its smallest normal number.
+#[inline(always)]
+fn unless_flushed(result: f32, is_truly_nonzero: bool) -> Lane {
+    (result.to_bits(), finite(result).1 | mask((result == 0.0) & is_truly_nonzero))
+}
+
+/// An f32 holds a sum or product of halves closely enough for a second rounding to be right.
+#[inline(always)]
+fn half(result: f32) -> Lane {
+    const ROUNDS_TO_INFINITY: f32 = 65520.0;
+    (result.to_bits(), !mask(result.abs() < ROUNDS_TO_INFINITY))
+}
+
+#[inline(always)]
+fn smaller(x: f32, y: f32) -> Lane {
+    let pick = |x: f32, y: f32| if x < y { x } else { y }.to_bits();
+    (pick(x, y) | pick(y, x), unordered(x, y))
+}
+
+#[inline(always)]
+fn larger(x: f32, y: f32) -> Lane {
+    let pick = |x: f32, y: f32| if x > y { x } else { y }.to_bits();
+    (pick(x, y) & pick(y, x), unordered(x, y))
+}
+
+#[inline(always)]
+fn flushed((bits, odd): Lane) -> Lane {
+    (if bits & EXPONENT == 0 { bits & SIGN } else { bits }, odd)
+}
+
+/// Bits that are set unless `bits` are those of a zero or a normal f32.
+#[inline(always)]
+pub fn unclean(bits: u32) -> u32 {
+    normal(f32::from_bits(bits)).1 & mask(bits << 1 != 0)
+}
+
+/// Whether all the words of `bytes` are f32 zeros or normal numbers.
+pub fn are_clean(bytes: &[u8]) -> bool {
+    vectorised(
+        #[inline(always)]
+        |_| {
+            bytes.as_chunks().0.iter().fold(0, |odd, word| odd | unclean(u32::from_le_bytes(*word)))
+        },
+    ) == 0
+}
+
+#[inline(always)]
+fn block<I: Input, O: Output, const N: usize>(
+    unit: Unit,
+    out: &mut [u8],
+    [x, y]: [&[u8]; 2],
+    odd: &mut [u32; N],
+    lane: impl Fn(u32, u32) -> Lane,
+) {
+    let (x, y, mut results) = (I::load::<N>(unit, x), I::load::<N>(unit, y), [0; N]);
+    for index in 0..N {
+        let (result, doubt) = lane(x[index], y[index]);
+        results[index] = result;
+        odd[index] |= doubt;
+    }
+    O::store(unit, results, out);
+}
+
+#[inline(always)]
+fn column<I: Input, O: Output>(
+    out: &mut [u8],
+    x: Column,
+    y: Column,
+    lane: impl Fn(u32, u32) -> Lane + Copy,
+) -> bool {
+    let last = (out.len() / O::BYTES).checked_sub(BLOCK).expect("a column has a block");
+    let [x, y] = [x, y].map(|Column { bytes, repeats }| {
+        let reach = if repeats { 0 } else { usize::MAX };
+        (&bytes[..((last & reach) + BLOCK) * I::BYTES], reach)
+    });
+    vectorised(
+        #[inline(always)]
+        move |unit| {
+            let mut odd = [0; BLOCK];
+            // The last block may overlap the one before it.
+            for first in (0..last + BLOCK).step_by(BLOCK) {
+                let first = first.min(last);
+                // SAFETY: `first` is at most `last`, from which each of the three has a block.
+                let (out, operands) = unsafe {
+                    let from = |reach: usize| (first & reach) * I::BYTES;
+                    let (x_at, y_at, at) = (from(x.1), from(y.1), first * O::BYTES);
+                    (
+                        out.get_unchecked_mut(at..at + BLOCK * O::BYTES),
+                        [
+                            x.0.get_unchecked(x_at..x_at + BLOCK * I::BYTES),
+                            y.0.get_unchecked(y_at..y_at + BLOCK * I::BYTES),
+                        ],
+                    )
+                };
+                block::<I, O, BLOCK>(unit, out, operands, &mut odd, lane);
+            }
+            odd == [0; BLOCK]
+        },
+    )
+}
+
+#[inline(always)]
+fn single<I: Input, O: Output>(x: u64, y: u64, lane: impl Fn(u32, u32) -> Lane) -> u64 {
+    vectorised(
+        #[inline(always)]
+        move |unit| {
+            let [x, y]: [[u8; 16]; 2] = bytemuck::cast([[x, y], [y, 0]]);
+            let (mut out, mut odd) = ([0; 16], [0; 4]);
+            block::<I, O, 4>(unit, &mut out, [&x, &y], &mut odd, lane);
+            if odd == [0; 4] { u128::from_le_bytes(out) as u64 } else { NOT_ORDINARY }
+        },
+    )
+}

@@ -1,0 +1,15 @@
+//! A tile's arithmetic on the host's vector unit.
+//!
+//! Kernels are plain Rust, compiled once for each kind of unit. They expect the host to flush
+//! denormals. Each says whether all that it met was ordinary: only then are its results the
+//! tile's, with no flag raised. None rounds stochastically.
+
+mod element;
+pub mod lanewise;
+pub mod matrix;
+mod unit;
+
+#[cfg(target_arch = "x86_64")]
+pub use unit::has_avx2;
+#[cfg(test)]
+pub use unit::use_portable_vectors;

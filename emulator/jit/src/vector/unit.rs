@@ -1,0 +1,144 @@
+//! Chooses the host's vector unit at run time.
+
+use half::f16;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+const PORTABLE: u8 = 0;
+#[cfg(target_arch = "x86_64")]
+const AVX2: u8 = 1;
+#[cfg(target_arch = "x86_64")]
+const AVX512: u8 = 2;
+
+static LEVEL: LazyLock<AtomicU8> = LazyLock::new(|| {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") {
+        let is_wide = is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl");
+        return AtomicU8::new(if is_wide { AVX512 } else { AVX2 });
+    }
+    AtomicU8::new(PORTABLE)
+});
+
+/// Makes this process compute as a host without AVX2 does.
+#[cfg(test)]
+pub fn use_portable_vectors() {
+    LEVEL.store(PORTABLE, Relaxed);
+}
+
+#[cfg(target_arch = "x86_64")]
+pub fn has_avx2() -> bool {
+    LEVEL.load(Relaxed) >= AVX2
+}
+
+/// Runs `work`, which should be `#[inline(always)]`, compiled for this host's vector unit.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce(Unit) -> T) -> T {
+    match LEVEL.load(Relaxed) {
+        // SAFETY: the level says that the host has these features.
+        #[cfg(target_arch = "x86_64")]
+        AVX2 => unsafe { x86::with_avx2(work) },
+        // SAFETY: likewise. A host with these extensions of AVX-512 has its foundation.
+        #[cfg(target_arch = "x86_64")]
+        AVX512 => unsafe { x86::with_avx512(work) },
+        _ => portably(work),
+    }
+}
+
+#[inline(never)]
+fn portably<T>(work: impl FnOnce(Unit) -> T) -> T {
+    work(Unit { has_f16c: false })
+}
+
+/// The conversions that compilers do not vectorise. `N` is a multiple of four.
+#[derive(Clone, Copy)]
+pub struct Unit {
+    has_f16c: bool,
+}
+
+impl Unit {
+    /// The first `N` halves in `bytes`.
+    #[inline(always)]
+    pub fn widen<const N: usize>(self, bytes: &[u8]) -> [f32; N] {
+        let (halves, mut floats) = (&bytes[..2 * N], [0.0; N]);
+        if self.has_f16c {
+            // SAFETY: only the functions that are compiled for F16C set the flag.
+            #[cfg(target_arch = "x86_64")]
+            unsafe {
+                x86::widen(halves, &mut floats)
+            };
+        } else {
+            for (float, half) in floats.iter_mut().zip(halves.as_chunks().0) {
+                *float = f16::from_le_bytes(*half).to_f32_const();
+            }
+        }
+        floats
+    }
+
+    /// Rounds `floats` to the nearest halves, at the start of `bytes`.
+    #[inline(always)]
+    pub fn narrow<const N: usize>(self, floats: [f32; N], bytes: &mut [u8]) {
+        let halves = &mut bytes[..2 * N];
+        if self.has_f16c {
+            // SAFETY: as in `widen`.
+            #[cfg(target_arch = "x86_64")]
+            unsafe {
+                x86::narrow(&floats, halves)
+            };
+        } else {
+            for (half, float) in halves.as_chunks_mut().0.iter_mut().zip(floats) {
+                *half = f16::from_f32_const(float).to_le_bytes();
+            }
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use super::Unit;
+    use bytemuck::cast;
+    use std::arch::x86_64::*;
+
+    #[target_feature(enable = "avx2,f16c")]
+    pub fn with_avx2<T>(work: impl FnOnce(Unit) -> T) -> T {
+        work(Unit { has_f16c: true })
+    }
+
+    #[target_feature(enable = "avx2,f16c,avx512bw,avx512vl")]
+    pub fn with_avx512<T>(work: impl FnOnce(Unit) -> T) -> T {
+        work(Unit { has_f16c: true })
+    }
+
+    /// # Safety
+    /// The host must have F16C.
+    #[inline(always)]
+    pub unsafe fn widen(halves: &[u8], floats: &mut [f32]) {
+        let ((eights, four), (from, rest)) =
+            (floats.as_chunks_mut::<8>(), halves.as_chunks::<16>());
+        // SAFETY: these need only F16C.
+        unsafe {
+            for (eight, from) in eights.iter_mut().zip(from) {
+                *eight = cast(_mm256_cvtph_ps(cast(*from)));
+            }
+            if let (Some(four), Some(rest)) = (four.first_chunk_mut::<4>(), rest.first_chunk()) {
+                *four = cast(_mm_cvtph_ps(_mm_cvtsi64_si128(i64::from_le_bytes(*rest))));
+            }
+        }
+    }
+
+    /// # Safety
+    /// The host must have F16C.
+    #[inline(always)]
+    pub unsafe fn narrow(floats: &[f32], halves: &mut [u8]) {
+        const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+        let ((eights, four), (to, rest)) = (floats.as_chunks::<8>(), halves.as_chunks_mut::<16>());
+        // SAFETY: these need only F16C.
+        unsafe {
+            for (to, eight) in to.iter_mut().zip(eights) {
+                *to = cast(_mm256_cvtps_ph::<NEAREST>(cast(*eight)));
+            }
+            if let (Some(four), Some(rest)) = (four.first_chunk::<4>(), rest.first_chunk_mut()) {
+                *rest = _mm_cvtsi128_si64(_mm_cvtps_ph::<NEAREST>(cast(*four))).to_le_bytes();
+            }
+        }
+    }
+}

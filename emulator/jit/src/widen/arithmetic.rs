@@ -1,0 +1,171 @@
+//! The nodes that each instruction but a load or a store adds to a loop's graph.
+
+use super::graph::{ACCUMULATORS, Graph, Node, Operation, TAS, Word};
+use crate::translate::register_of;
+use crate::vector::lanewise::{self, DOT_PAIRS, DOT_SUM, EXACT_PRODUCT, Kernel};
+use crate::vector::lanewise::{MULTIPLY, NARROW, WIDEN};
+use crate::vector::matrix::Shape;
+use tremula_isa::{Instruction, Op};
+use tremula_tile::Thread;
+use tremula_tile::matrix::{Mode, Route, Step, UNITS};
+
+/// Adding it changes nothing.
+const NEGATIVE_ZERO: Word = Word::Constant(1 << 31);
+
+impl Graph {
+    fn node(&mut self, operation: Operation, operands: [Vec<Word>; 2], words: usize) -> Vec<Word> {
+        let node = self.nodes.len();
+        self.nodes.push(Node { operation, operands, words });
+        (0..words).map(|word| Word::Result(node, word)).collect()
+    }
+
+    fn apply(&mut self, kernel: Kernel, x: &[Word], y: &[Word]) -> Vec<Word> {
+        let words = x.len() * kernel.output / kernel.input;
+        self.node(Operation::Lanewise(kernel, false), [x.into(), y.into()], words)
+    }
+
+    fn add(&mut self, x: &[Word], y: &[Word]) -> Vec<Word> {
+        self.node(Operation::Lanewise(lanewise::ADD, true), [x.into(), y.into()], x.len())
+    }
+
+    pub fn repeat_half(&mut self, word: Word, is_high: bool) -> Word {
+        let op = if is_high { Op::Sort4x16hi } else { Op::Sort4x16lo };
+        self.apply(lanewise::of(op).expect("sorts have kernels"), &[word], &[word])[0]
+    }
+
+    pub fn arithmetic(&mut self, instruction: &Instruction) -> Option<()> {
+        use Op::*;
+        let (op, operands) = (instruction.op(), instruction.form.operands);
+        if let Some(shape) = Shape::of(op) {
+            return self.matrix(instruction, shape);
+        } else if op == Setzi && instruction.writes() & Thread::WRITABLE == 0 {
+            return Some(());
+        } else if instruction.writes() == 0 {
+            return self.accumulate(instruction);
+        }
+        let words = operands[0].kind.registers() as usize;
+        let x = self.read(instruction, Some(1).filter(|_| operands.len() > 1)?, words);
+        let y = self.read(instruction, operands.len() - 1, x.len());
+        let result = match op {
+            Setzi | Atom => x,
+            Or | Or64 if y.iter().all(|word| *word == Word::Constant(0)) => x,
+            Roll32 => vec![x[1], y[0]],
+            Sort4x32lo => vec![x[0], y[0]],
+            Sort4x32hi => vec![x[1], y[1]],
+            F32tof16 => self.apply(NARROW, &[x[0]; 2], &[x[0]; 2]),
+            F16tof32 => {
+                let both = self.repeat_half(x[0], false);
+                self.apply(WIDEN, &[both], &[both])[..1].into()
+            }
+            F32v2axpy => {
+                let scaled = self.apply(MULTIPLY, &[self.slots[TAS]; 2], &x);
+                let sums = self.add(&scaled, &y);
+                let old = self.replace_even(&sums);
+                self.must_be_clean.extend(&old);
+                old
+            }
+            F16v4mix => {
+                let [first, second] = [(x, false), (y, true)].map(|(halves, is_high)| {
+                    let weight = self.repeat_half(self.slots[TAS], is_high);
+                    self.apply(EXACT_PRODUCT, &[weight; 2], &halves)
+                });
+                let sums = self.apply(DOT_SUM, &first, &second);
+                let old = self.replace_even(&sums);
+                self.apply(NARROW, &old, &old)
+            }
+            _ => self.apply(lanewise::of(op)?, &x, &y),
+        };
+        self.write(register_of(instruction, 0), result);
+        Some(())
+    }
+
+    /// Puts `sums` in the first even accumulators, and returns what those held.
+    fn replace_even(&mut self, sums: &[Word]) -> Vec<Word> {
+        self.open[0] = None;
+        let even = self.slots[ACCUMULATORS..].iter_mut().step_by(2);
+        even.zip(sums).map(|(slot, sum)| std::mem::replace(slot, *sum)).collect()
+    }
+
+    fn accumulate(&mut self, instruction: &Instruction) -> Option<()> {
+        use Op::*;
+        let operands = instruction.form.operands.len().checked_sub(1)?;
+        let (x, y) = (self.read(instruction, 0, 1), self.read(instruction, operands.min(1), 1));
+        let addends = match instruction.op() {
+            F32v4acc => x,
+            F32mac | F32v2mac | F32v4sqacc => self.apply(MULTIPLY, &x, &y),
+            F32v2aop => self.apply(MULTIPLY, &[x[0], x[1], x[0], x[1]], &[y[0], y[0], y[1], y[1]]),
+            F16v4acc | F16v8acc => self.apply(WIDEN, &x, &x),
+            F16v8sqacc => self.apply(EXACT_PRODUCT, &x, &x),
+            F16v2cmac | F16v4cmac => self.apply(DOT_PAIRS, &x, &y),
+            _ => return None,
+        };
+        let old = self.replace_even(&addends);
+        let sums = self.add(&old, &addends);
+        self.replace_even(&sums);
+        Some(())
+    }
+
+    fn matrix(&mut self, instruction: &Instruction, shape: Shape) -> Option<()> {
+        let (source, mut fed) = (self.read(instruction, 1, 1), self.read(instruction, 2, 1));
+        match shape.half_sums {
+            true => fed = self.apply(WIDEN, &fed, &fed),
+            false => self.must_be_clean.extend(&fed),
+        }
+        let mut result = Vec::new();
+        for set in 0..shape.sets {
+            let (step, first) = (shape.step(instruction, set), ACCUMULATORS + 2 * UNITS * set);
+            let own = if shape.halves { 2 * set } else { 0 };
+            let Route { addends, kept, leaving } =
+                step.route(&self.slots[first..], [fed[own], fed[own + 1]]);
+            let source = if shape.halves || set == 0 { &source[..] } else { &self.slots[TAS..] };
+            let even = self.multiply(shape, (set, step), addends, source.into());
+            step.finish(&mut self.slots[first..], even.try_into().ok()?, kept);
+            if shape.halves || shape.sets == 1 || step.word == 0 {
+                result.extend(leaving);
+            }
+        }
+        if !shape.halves && shape.sets == 2 {
+            self.slots[TAS] = source[0];
+        }
+        match shape.half_sums {
+            true => result = self.apply(NARROW, &result, &result),
+            false => self.must_be_clean.extend(&result),
+        }
+        self.write(register_of(instruction, 0), result);
+        Some(())
+    }
+
+    /// `addends` plus the products of one step.
+    fn multiply(
+        &mut self,
+        shape: Shape,
+        (set, step): (usize, Step),
+        addends: [Word; UNITS],
+        source: Vec<Word>,
+    ) -> Vec<Word> {
+        let open = self.open[set].take();
+        let operation = Operation::Matrix(vec![step], shape.halves);
+        // Sums that move from unit to unit go through a node for each pair, which keeps the graph
+        // free of cycles.
+        if matches!(step.mode, Mode::Slic | Mode::HoldEven) || step.units < UNITS {
+            let products = self.node(operation, [vec![NEGATIVE_ZERO; UNITS], source], UNITS);
+            let pairs = addends.chunks(2).zip(products.chunks(2)).take(step.units / 2);
+            let mut sums: Vec<Word> = pairs.flat_map(|(x, y)| self.add(x, y)).collect();
+            sums.resize(UNITS, NEGATIVE_ZERO);
+            return sums;
+        }
+        if let Some(node) = open.filter(|_| step.mode != Mode::First)
+            && let Node { operation: Operation::Matrix(steps, halves), operands, .. } =
+                &mut self.nodes[node]
+            && *halves == shape.halves
+            && steps.len() < shape.most_terms()
+        {
+            steps.push(step);
+            operands[1].extend(source);
+            self.open[set] = open;
+            return addends.into();
+        }
+        self.open[set] = Some(self.nodes.len());
+        self.node(operation, [addends.into(), source], UNITS)
+    }
+}

@@ -1,0 +1,237 @@
+//! Follows one pass of a loop with symbols for values.
+
+use super::addresses::{Addresses, Linear, Stream, Term};
+use crate::dataflow::READABLE;
+use crate::region::Unit;
+use crate::translate::{register_of, shape};
+use crate::vector::lanewise::Kernel;
+use tremula_isa::{Instruction, Kind, Op, Traits, packed};
+use tremula_tile::Thread;
+use tremula_tile::matrix::Step;
+
+/// The slots are the state that a loop carries: the registers, the accumulators and `$TAS`.
+pub const ACCUMULATORS: usize = 32;
+pub const TAS: usize = 64;
+pub const SLOTS: usize = 65;
+
+/// Thirty-two bits that have a value on each pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Word {
+    Constant(u32),
+    /// What this slot holds when the pass begins.
+    Slot(usize),
+    /// A word of what this stream loads.
+    Loaded(usize, usize),
+    /// A word of this node's result.
+    Result(usize, usize),
+}
+
+pub enum Operation {
+    /// A kernel, and whether it is the addition of f32s.
+    Lanewise(Kernel, bool),
+    /// Steps of the matrix unit, and whether they are of halves. The operands are the sums that
+    /// they add to, and their sources.
+    Matrix(Vec<Step>, bool),
+}
+
+pub struct Node {
+    pub operation: Operation,
+    pub operands: [Vec<Word>; 2],
+    /// The words of its result.
+    pub words: usize,
+}
+
+pub struct Graph {
+    pub addresses: Addresses,
+    pub nodes: Vec<Node>,
+    /// What each slot holds now, and so in the end when the pass is over.
+    pub slots: [Word; SLOTS],
+    /// Each stream that stores, with what.
+    pub stores: Vec<(usize, Vec<Word>)>,
+    /// Values that pass unchanged only if they are f32 zeros or normal numbers.
+    pub must_be_clean: Vec<Word>,
+    /// For each set of the matrix unit, the node that further steps may join.
+    pub open: [Option<usize>; 2],
+    /// The registers that the body writes. Those of `$m` have one of the next three uses.
+    written: u32,
+    data: u32,
+    counters: u32,
+    packed: u32,
+    /// The writes of the current bundle.
+    pending: Vec<(usize, Word)>,
+}
+
+/// The graph of `body`, if it has only what can be widened.
+pub fn trace(body: &[Unit]) -> Option<Graph> {
+    let mut graph = Graph {
+        addresses: Addresses::default(),
+        nodes: Vec::new(),
+        slots: std::array::from_fn(Word::Slot),
+        stores: Vec::new(),
+        must_be_clean: Vec::new(),
+        open: [None; 2],
+        written: body.iter().fold(0, |all, unit| all | unit.writes()) & Thread::WRITABLE,
+        data: 0,
+        counters: 0,
+        packed: 0,
+        pending: Vec::new(),
+    };
+    for (bundle, unit) in body.iter().enumerate() {
+        graph.main(&unit.main?, bundle)?;
+        graph.arithmetic(&unit.aux?)?;
+        for (register, word) in std::mem::take(&mut graph.pending) {
+            graph.slots[register] = word;
+        }
+    }
+    graph.addresses.close();
+    let Graph { data, counters, packed, .. } = graph;
+    (data & (counters | packed) == 0 && counters & packed == 0).then_some(graph)
+}
+
+impl Graph {
+    /// The words of operand `index`, with a broadcast or an immediate making `words` of them.
+    pub fn read(&mut self, instruction: &Instruction, index: usize, words: usize) -> Vec<Word> {
+        let kind = instruction.form.operands[index].kind;
+        if kind.registers() == 0 {
+            return vec![Word::Constant(instruction.values[index]); words];
+        }
+        let registers = (register_of(instruction, index)..).take(kind.registers() as usize);
+        let read = |register: usize| {
+            self.data |= self.written & 1 << register;
+            if READABLE >> register & 1 == 0 { Word::Constant(0) } else { self.slots[register] }
+        };
+        let all: Vec<Word> = registers.map(read).collect();
+        match kind {
+            Kind::AWord => vec![all[0]; words],
+            Kind::ALow | Kind::AHigh => vec![self.repeat_half(all[0], kind == Kind::AHigh); words],
+            _ => all,
+        }
+    }
+
+    /// Gives `words` to the registers from `first` on, once the bundle is over.
+    pub fn write(&mut self, first: usize, words: impl IntoIterator<Item = Word>) {
+        for (register, word) in (first..).zip(words) {
+            if Thread::WRITABLE >> register & 1 != 0 {
+                self.data |= 1 << register;
+                self.pending.push((register, word));
+            }
+        }
+    }
+
+    /// Operand `index` as part of an address.
+    fn linear(&mut self, instruction: &Instruction, index: usize) -> Linear {
+        let value = instruction.values[index];
+        match instruction.form.operands[index].kind.registers() {
+            0 => Linear::of(Term::One, value),
+            _ if READABLE >> value & 1 == 0 => Linear::default(),
+            _ => {
+                self.counters |= self.written & 1 << value;
+                self.addresses.now(Term::Register(value as u8))
+            }
+        }
+    }
+
+    fn is_invariant(&self, instruction: &Instruction, index: usize) -> bool {
+        instruction.form.operands[index].kind.registers() == 0
+            || self.written >> instruction.values[index] & 1 == 0
+    }
+
+    /// Adds `factor` times operand `amount` to the register of operand `index`.
+    fn count(
+        &mut self,
+        main: &Instruction,
+        [index, amount]: [usize; 2],
+        factor: u32,
+    ) -> Option<()> {
+        self.is_invariant(main, amount).then_some(())?;
+        let (register, amount) = (main.values[index], self.linear(main, amount));
+        if Thread::WRITABLE >> register & 1 != 0 {
+            self.counters |= 1 << register;
+            self.addresses.move_by(Term::Register(register as u8), &amount, factor);
+        }
+        Some(())
+    }
+
+    fn main(&mut self, main: &Instruction, bundle: usize) -> Option<()> {
+        let op = main.op();
+        if let Some(accesses) = packed::accesses(op) {
+            return self.packed(main, accesses, bundle);
+        }
+        let (bytes, last) = match (op, shape(op)) {
+            (Op::Stm32 | Op::Stm32step, _) => (4, 1),
+            (_, Some((bytes, _))) => (bytes, 2),
+            (Op::Add, _)
+                if main.values[0] == main.values[1]
+                    && self.data >> main.values[0] & 1 == 0
+                    && self.is_invariant(main, 2) =>
+            {
+                return self.count(main, [0, 2], 1);
+            }
+            _ => return self.arithmetic(main),
+        };
+        let mut start =
+            (1..=last).fold(Linear::default(), |sum, index| sum.plus(&self.linear(main, index), 1));
+        match main.form.operands[last].suffix {
+            "" => start = start.plus(&self.linear(main, last + 1), bytes),
+            _ => self.count(main, [last, last + 1], bytes)?,
+        }
+        let (is_store, stride) = (main.form.traits.contains(Traits::STORE), Linear::default());
+        self.access(
+            main,
+            (0, 0),
+            Stream { start, stride, bytes, is_store, interleaved: bytes == 16, bundle },
+        )
+    }
+
+    fn packed(
+        &mut self,
+        main: &Instruction,
+        accesses: &[packed::Access],
+        bundle: usize,
+    ) -> Option<()> {
+        let index = main.form.operands.len() - 3;
+        let (pair, strides, choices) =
+            (main.values[index], main.values[index + 1], main.values[index + 2]);
+        (Thread::WRITABLE >> pair & 1 != 0).then_some(())?;
+        self.packed |= 3 << pair;
+        for (position, access) in accesses.iter().enumerate() {
+            let term = Term::Packed(pair as u8, access.address as u8);
+            let stream = Stream {
+                start: self.addresses.now(term),
+                stride: Linear::default(),
+                bytes: access.bytes,
+                is_store: access.address == packed::STORE,
+                interleaved: access.interleaved,
+                bundle,
+            };
+            self.access(main, (access.operand, access.word), stream)?;
+            let stride = match choices >> (2 * position) & 3 {
+                0 => Term::One,
+                _ if !self.is_invariant(main, index + 1) => return None,
+                choice => Term::Stride(strides as u8, choice as u8),
+            };
+            self.addresses.move_by(term, &Linear::of(stride, 1), access.bytes);
+        }
+        Some(())
+    }
+
+    /// Loads into or stores an operand of `main`, from one of its words on.
+    fn access(
+        &mut self,
+        main: &Instruction,
+        (operand, word): (usize, usize),
+        stream: Stream,
+    ) -> Option<()> {
+        let index = self.addresses.streams.len();
+        let words = Some(stream.bytes as usize / 4).filter(|words| *words > 0)?;
+        if stream.is_store {
+            let stored = self.read(main, operand, words);
+            self.stores.push((index, stored));
+        } else {
+            let loaded = (0..words).map(|word| Word::Loaded(index, word));
+            self.write(register_of(main, operand) + word, loaded);
+        }
+        self.addresses.streams.push(stream);
+        Some(())
+    }
+}

@@ -1,0 +1,286 @@
+//! Orders a loop's graph, and finds each column a place.
+
+use super::graph::{Graph, Operation, SLOTS, Word};
+use super::scratch::Allocator;
+use super::sweep::SUMS;
+use crate::vector::lanewise::{BLOCK, Kernel};
+use tremula_tile::matrix::Step;
+
+/// Through how many registers a value may pass from one pass to a later one.
+const MAX_DELAY: usize = 4;
+/// What the columns of a strip may take together, to stay in the host's nearest cache.
+const STRIP_BYTES: usize = 12 << 10;
+
+/// Where a column lies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    /// In the scratch, with this stride. It begins with the slots, and then the constants.
+    Scratch(usize),
+    /// In the tile's memory, along this stream.
+    Stream(usize),
+}
+
+/// Neighbouring words of a column.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Piece {
+    pub origin: Origin,
+    pub offset: usize,
+    pub bytes: usize,
+    /// How many passes ago it had the value that is wanted.
+    pub delay: usize,
+}
+
+/// Pieces side by side.
+#[derive(Clone, Default)]
+pub struct Operand {
+    pub pieces: Vec<Piece>,
+    /// The values of a strip's first passes that are in slots: the pass, the offset, the slot.
+    pub history: Vec<(usize, usize, usize)>,
+    pub bytes: usize,
+    /// Whether it is the same on every pass.
+    pub is_fixed: bool,
+    /// Where it is gathered if its pieces do not lie as one column.
+    pub buffer: usize,
+}
+
+pub enum Work {
+    Lanewise(Kernel),
+    Matrix(Vec<Step>, bool),
+}
+
+pub struct Task {
+    pub work: Work,
+    /// The second is absent if it is the same as the first.
+    pub operands: (Operand, Option<Operand>),
+    pub result: usize,
+    pub bytes: usize,
+    /// Whether its result is the same on every pass.
+    pub is_fixed: bool,
+}
+
+/// Running sums, each of which gains its word of each term on every pass.
+pub struct Sums {
+    pub slots: [usize; SUMS],
+    pub terms: Vec<[Operand; SUMS]>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub constants: Vec<u32>,
+    /// Offsets before a column, and the slots that hold its values for those earlier passes.
+    pub prefixes: Vec<(usize, usize)>,
+    pub tasks: Vec<Task>,
+    pub sums: Vec<Sums>,
+    pub clean_slots: Vec<usize>,
+    pub clean_words: Operand,
+    /// The first stream of each run of neighbouring stores, and what they store.
+    pub stores: Vec<(usize, Operand)>,
+    /// The slots that change, but for sums.
+    pub finals: Vec<(usize, Piece)>,
+    /// Those whose values pass to another slot.
+    pub copied_slots: Vec<usize>,
+    pub scratch_bytes: usize,
+    pub strip_passes: usize,
+    pub fewest_passes: usize,
+    pub rounds: bool,
+}
+
+struct Planner<'a> {
+    graph: &'a Graph,
+    plan: Plan,
+    allocator: Allocator,
+    /// The column of each node that has been placed: its offset and stride.
+    columns: Vec<Option<(usize, usize)>>,
+}
+
+impl Plan {
+    pub fn new(graph: &Graph) -> Option<Plan> {
+        let bytes: usize = graph.nodes.iter().map(|node| 4 * node.words).sum();
+        let strip_passes = (STRIP_BYTES / bytes.max(1)).clamp(4 * BLOCK, 1024) / BLOCK * BLOCK;
+        let words = graph.nodes.iter().flat_map(|node| node.operands.iter().flatten());
+        let stored = graph.stores.iter().flat_map(|store| &store.1);
+        let mut constants = Vec::new();
+        for word in words.chain(stored).chain(&graph.slots).chain(&graph.must_be_clean) {
+            if let Word::Constant(bits) = word
+                && !constants.contains(bits)
+            {
+                constants.push(*bits);
+            }
+        }
+        let mut planner = Planner {
+            graph,
+            allocator: Allocator { end: 4 * (SLOTS + constants.len()) },
+            plan: Plan { constants, strip_passes, fewest_passes: MAX_DELAY + 1, ..Plan::default() },
+            columns: vec![None; graph.nodes.len()],
+        };
+        while (0..graph.nodes.len()).filter(|node| planner.place(*node).is_some()).count() > 0 {}
+        let summed = planner.plan_sums()?;
+        planner.plan_cleanliness()?;
+        planner.plan_stores()?;
+        for (slot, &word) in graph.slots.iter().enumerate() {
+            if word != Word::Slot(slot) && !summed.contains(&slot) {
+                let (piece, history) = planner.piece(word)?;
+                planner.plan.copied_slots.extend(history);
+                planner.plan.finals.push((slot, piece));
+            }
+        }
+        Some(Plan { scratch_bytes: planner.allocator.end, ..planner.plan })
+    }
+}
+
+impl Planner<'_> {
+    /// What `word` is a copy of, and the slots that hold it in the first passes.
+    fn resolve(&self, mut word: Word) -> Option<(Word, Vec<usize>)> {
+        let mut history = Vec::new();
+        while let Word::Slot(slot) = word
+            && self.graph.slots[slot] != word
+        {
+            history.push(Some(slot).filter(|_| history.len() < MAX_DELAY)?);
+            word = self.graph.slots[slot];
+        }
+        Some((word, history))
+    }
+
+    /// `None` while the node that makes `word` has no place.
+    fn piece(&self, word: Word) -> Option<(Piece, Vec<usize>)> {
+        let (source, history) = self.resolve(word)?;
+        let (origin, offset) = match source {
+            Word::Constant(bits) => {
+                let index = self.plan.constants.iter().position(|known| *known == bits)?;
+                (Origin::Scratch(0), 4 * (SLOTS + index))
+            }
+            Word::Slot(slot) => (Origin::Scratch(0), 4 * slot),
+            Word::Loaded(stream, index) => (Origin::Stream(stream), 4 * index),
+            Word::Result(node, index) => {
+                let (offset, stride) = self.columns[node]?;
+                (Origin::Scratch(stride), offset + 4 * index)
+            }
+        };
+        Some((Piece { origin, offset, bytes: 4, delay: history.len() }, history))
+    }
+
+    fn operand(&mut self, words: &[Word]) -> Option<Operand> {
+        let mut operand = Operand { bytes: 4 * words.len(), ..Operand::default() };
+        for (index, &word) in words.iter().enumerate() {
+            let (piece, history) = self.piece(word)?;
+            for (pass, slot) in history.into_iter().enumerate() {
+                operand.history.push((pass, 4 * index, slot));
+                if let Origin::Scratch(stride @ 1..) = piece.origin
+                    && let offset = piece.offset - (piece.delay - pass) * stride
+                    && self.plan.prefixes.iter().all(|prefix| prefix.0 != offset)
+                {
+                    self.plan.prefixes.push((offset, slot));
+                }
+            }
+            match operand.pieces.last_mut() {
+                Some(last)
+                    if piece == (Piece { offset: last.offset + last.bytes, bytes: 4, ..*last }) =>
+                {
+                    last.bytes += 4
+                }
+                _ => operand.pieces.push(piece),
+            }
+        }
+        operand.is_fixed = operand.history.is_empty()
+            && operand.pieces.iter().all(|piece| piece.origin == Origin::Scratch(0));
+        operand.buffer = self.allocator.take(0, operand.bytes * self.plan.strip_passes);
+        Some(operand)
+    }
+
+    /// Places a node that has no place, if all that it needs have theirs.
+    fn place(&mut self, index: usize) -> Option<()> {
+        let node = Some(&self.graph.nodes[index]).filter(|_| self.columns[index].is_none())?;
+        node.operands.iter().flatten().try_for_each(|word| self.piece(*word).map(drop))?;
+        let [x, y] = &node.operands;
+        let (first, bytes) = (self.operand(x)?, 4 * node.words);
+        let second = if x == y { None } else { Some(self.operand(y)?) };
+        let (work, is_fixed) = match &node.operation {
+            Operation::Lanewise(kernel, _) => {
+                let fewest = (BLOCK * kernel.output).div_ceil(bytes);
+                self.plan.fewest_passes = self.plan.fewest_passes.max(fewest);
+                self.plan.rounds |= kernel.rounds;
+                (Work::Lanewise(*kernel), second.iter().chain([&first]).all(|one| one.is_fixed))
+            }
+            Operation::Matrix(steps, halves) => (Work::Matrix(steps.clone(), *halves), false),
+        };
+        let result = self.allocator.take(MAX_DELAY * bytes, bytes * self.plan.strip_passes);
+        self.columns[index] = Some((result, if is_fixed { 0 } else { bytes }));
+        self.plan.tasks.push(Task { work, operands: (first, second), result, bytes, is_fixed });
+        Some(())
+    }
+
+    /// The terms that `slot` gains on every pass, if it is a running sum.
+    fn terms_of(&self, slot: usize) -> Option<Vec<Word>> {
+        let (mut word, mut terms) = (self.graph.slots[slot], Vec::new());
+        while word != Word::Slot(slot) {
+            let Word::Result(node, index) = word else { return None };
+            let Operation::Lanewise(_, true) = self.graph.nodes[node].operation else {
+                return None;
+            };
+            let [x, y] = self.graph.nodes[node].operands.each_ref().map(|words| words[index]);
+            let (rest, term) = if self.piece(y).is_some() { (x, y) } else { (y, x) };
+            terms.insert(0, Some(term).filter(|_| self.columns[node].is_none())?);
+            word = rest;
+        }
+        Some(terms).filter(|terms| !terms.is_empty())
+    }
+
+    /// The nodes that are left are in cycles, and must all be running sums. Returns their slots.
+    fn plan_sums(&mut self) -> Option<Vec<usize>> {
+        let mut sums: Vec<_> =
+            (0..SLOTS).filter_map(|slot| Some((slot, self.terms_of(slot)?))).collect();
+        let left = self.graph.nodes.iter().zip(&self.columns).filter(|node| node.1.is_none());
+        let terms = sums.iter().map(|sum| sum.1.len());
+        (left.map(|node| node.0.words).sum::<usize>() == terms.sum()).then_some(())?;
+        sums.sort_by_key(|sum| sum.1.len());
+        for batch in sums.chunk_by(|a, b| a.1.len() == b.1.len()).flat_map(|all| all.chunks(SUMS)) {
+            let batch: [_; SUMS] = std::array::from_fn(|lane| &batch[lane % batch.len()]);
+            let term = |index: usize| {
+                let operands = batch.iter().map(|sum| self.operand(&[sum.1[index]]));
+                operands.collect::<Option<Vec<_>>>()?.try_into().ok()
+            };
+            let terms = (0..batch[0].1.len()).map(term).collect::<Option<_>>()?;
+            self.plan.sums.push(Sums { slots: batch.map(|sum| sum.0), terms });
+        }
+        Some(sums.iter().map(|sum| sum.0).collect())
+    }
+
+    /// What a kernel has made is clean. Of any other word, the least delayed use covers the rest.
+    fn plan_cleanliness(&mut self) -> Option<()> {
+        let mut doubted: Vec<(Word, usize, Word)> = Vec::new();
+        for &word in &self.graph.must_be_clean {
+            let (source, history) = self.resolve(word)?;
+            let is_clean = matches!(source, Word::Result(node, _)
+                if !matches!(&self.graph.nodes[node].operation, Operation::Lanewise(kernel, _) if !kernel.is_clean));
+            match doubted.iter_mut().find(|known| known.0 == source) {
+                Some(known) if history.len() < known.1 => *known = (source, history.len(), word),
+                None if !is_clean => doubted.push((source, history.len(), word)),
+                _ => {}
+            }
+            self.plan.clean_slots.extend(history);
+        }
+        self.plan.clean_slots.sort_unstable();
+        self.plan.clean_slots.dedup();
+        self.plan.clean_words = self.operand(&Vec::from_iter(doubted.iter().map(|one| one.2)))?;
+        Some(())
+    }
+
+    fn plan_stores(&mut self) -> Option<()> {
+        let mut runs: Vec<(usize, Vec<Word>)> = Vec::new();
+        for (stream, words) in &self.graph.stores {
+            match runs.last_mut() {
+                Some((first, all))
+                    if self.graph.addresses.follows(*first, 4 * all.len() as u32, *stream) =>
+                {
+                    all.extend(words)
+                }
+                _ => runs.push((*stream, words.clone())),
+            }
+        }
+        for (stream, words) in runs {
+            let operand = self.operand(&words)?;
+            self.plan.stores.push((stream, operand));
+        }
+        Some(())
+    }
+}

@@ -1,0 +1,259 @@
+//! Carries out a plan, one strip of passes at a time.
+
+use super::graph::{ACCUMULATORS, SLOTS, TAS};
+use super::plan::{Operand, Origin, Piece, Plan, Sums, Task, Work};
+use super::scratch::Scratch;
+use super::sweep::{self, Floats, SUMS, Sweep};
+#[cfg(target_arch = "x86_64")]
+use super::{Addresses, Fused};
+use crate::vector::lanewise::{self, BLOCK, Column};
+use crate::vector::matrix;
+use smallvec::SmallVec;
+use tremula_tile::{Cpu, Thread};
+
+/// A column, in the tile's memory or else in the scratch.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct View {
+    in_memory: bool,
+    sweep: Sweep,
+}
+
+/// What a view must be like.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    Anything,
+    /// With nothing between one pass and the next.
+    Dense,
+    /// Safe from the strip's stores.
+    Apart,
+}
+
+pub struct Strip<'a> {
+    plan: &'a Plan,
+    thread: &'a mut Thread,
+    weights: &'a [u64; 64],
+    memory: &'a mut [u8],
+    scratch: &'a mut [u8],
+    /// Each stream, from the strip's first pass.
+    sweeps: &'a mut [Sweep],
+    /// Whether what is the same on every pass has been worked out.
+    has_fixed: bool,
+}
+
+#[inline]
+fn word(bytes: &[u8], offset: usize) -> u32 {
+    u32::from_le_bytes(*bytes[offset..].first_chunk().expect("it is within a column"))
+}
+
+impl<'a> Strip<'a> {
+    #[inline]
+    pub fn new(
+        plan: &'a Plan,
+        cpu: &'a mut Cpu,
+        scratch: &'a mut Scratch,
+        sweeps: &'a mut [Sweep],
+    ) -> Self {
+        let (scratch, thread) = (scratch.take(plan.scratch_bytes), &mut *cpu.thread);
+        let words: &mut [u32] = bytemuck::cast_slice_mut(scratch);
+        words[..ACCUMULATORS].copy_from_slice(&thread.registers);
+        words[ACCUMULATORS..TAS].copy_from_slice(&thread.unit.accumulators);
+        words[TAS] = thread.unit.tas;
+        words[SLOTS..].iter_mut().zip(&plan.constants).for_each(|(word, bits)| *word = *bits);
+        let (weights, memory) = (&cpu.shared.weights, &mut cpu.memory.bytes[..]);
+        Strip { plan, thread, weights, memory, scratch, sweeps, has_fixed: false }
+    }
+
+    /// Gives the thread the state after the strips that ran.
+    #[inline]
+    pub fn finish(self) {
+        let words: &[u32] = bytemuck::cast_slice(self.scratch);
+        self.thread.registers.copy_from_slice(&words[..ACCUMULATORS]);
+        self.thread.unit.accumulators.copy_from_slice(&words[ACCUMULATORS..TAS]);
+        self.thread.unit.tas = words[TAS];
+    }
+
+    /// [`Fused::run`], on this state.
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    pub fn fuse(&mut self, fused: &Fused, addresses: &Addresses, passes: usize) -> usize {
+        let mut fixed = self.plan.tasks.iter().filter(|task| task.is_fixed);
+        match fixed.all(|task| self.compute(task, passes)) {
+            true => fused.run(addresses, (self.memory, self.sweeps), self.scratch, passes),
+            false => 0,
+        }
+    }
+
+    /// Runs `passes`, or changes nothing and returns false.
+    pub fn run(&mut self, passes: usize) -> bool {
+        let plan = self.plan;
+        for &(offset, slot) in &plan.prefixes {
+            self.copy_slot(slot, offset);
+        }
+        if !plan.tasks.iter().all(|task| self.compute(task, passes)) || !self.is_clean(passes) {
+            return false;
+        }
+        self.has_fixed = true;
+        let mut slots = [0; SLOTS];
+        slots.copy_from_slice(bytemuck::cast_slice(&self.scratch[..4 * SLOTS]));
+        if !plan.sums.iter().all(|sums| self.sum(sums, passes, &mut slots)) {
+            return false;
+        }
+        for (slot, piece) in &plan.finals {
+            let view = self.view_of(piece);
+            slots[*slot] = word(self.bytes(view), view.sweep.at(passes as isize - 1) as usize);
+        }
+        self.store(passes);
+        self.scratch[..4 * SLOTS].copy_from_slice(bytemuck::cast_slice(&slots));
+        self.sweeps.iter_mut().for_each(|sweep| *sweep = sweep.from(passes as isize));
+        true
+    }
+
+    #[inline]
+    fn slot(&self, slot: usize) -> u32 {
+        word(self.scratch, 4 * slot)
+    }
+
+    #[inline]
+    fn copy_slot(&mut self, slot: usize, offset: usize) {
+        self.scratch.copy_within(4 * slot..4 * slot + 4, offset);
+    }
+
+    #[inline]
+    fn bytes(&self, view: View) -> &[u8] {
+        if view.in_memory { self.memory } else { self.scratch }
+    }
+
+    /// Its first `delay` passes lie before the column, and may hold anything or be nowhere.
+    #[inline]
+    fn view_of(&self, piece: &Piece) -> View {
+        let (in_memory, Sweep { start, stride }) = match piece.origin {
+            Origin::Scratch(stride) => (false, Sweep { start: 0, stride: stride as isize }),
+            Origin::Stream(stream) => (true, self.sweeps[stream]),
+        };
+        let sweep = Sweep { start: start + piece.offset as isize, stride };
+        View { in_memory, sweep: sweep.from(-(piece.delay as isize)) }
+    }
+
+    /// The operand where it lies if that will do, and otherwise gathered.
+    #[inline]
+    fn view(&mut self, operand: &Operand, passes: usize, need: Need) -> View {
+        let (view, mut next) = (self.view_of(&operand.pieces[0]), operand.pieces[0].bytes);
+        let bytes = self.bytes(view);
+        let will_do = match need {
+            Need::Anything => true,
+            Need::Dense => view.sweep.stride == operand.bytes as isize,
+            Need::Apart => !view.in_memory,
+        } && operand.pieces[1..].iter().all(|piece| {
+            let start = view.sweep.start + next as isize;
+            next += piece.bytes;
+            self.view_of(piece) == View { sweep: Sweep { start, ..view.sweep }, ..view }
+        }) && view.sweep.fits(1, operand.bytes, bytes.len())
+            && operand.history.iter().all(|&(pass, offset, slot)| {
+                word(bytes, view.sweep.at(pass as isize) as usize + offset) == self.slot(slot)
+            });
+        if will_do { view } else { self.gather(operand, passes) }
+    }
+
+    fn gather(&mut self, operand: &Operand, passes: usize) -> View {
+        let (stride, mut start) = (operand.bytes as isize, 0);
+        for piece in &operand.pieces {
+            let (view, delay) = (self.view_of(piece), piece.delay as isize);
+            let (below, buffer) = self.scratch.split_at_mut(operand.buffer);
+            let from = if view.in_memory { &*self.memory } else { &*below };
+            let into = Sweep { start, stride }.from(delay);
+            sweep::copy(
+                (buffer, into),
+                (from, view.sweep.from(delay)),
+                piece.bytes,
+                passes - piece.delay,
+            );
+            start += piece.bytes as isize;
+        }
+        for &(pass, offset, slot) in &operand.history {
+            self.copy_slot(slot, operand.buffer + pass * operand.bytes + offset);
+        }
+        View { in_memory: false, sweep: Sweep { start: operand.buffer as isize, stride } }
+    }
+
+    /// Where an operand of a lanewise kernel starts. One that is fixed is only one block long.
+    #[inline]
+    fn lanes(&mut self, operand: &Operand, passes: usize, kernel: &lanewise::Kernel) -> View {
+        match (operand.is_fixed, self.has_fixed) {
+            (false, _) => self.view(operand, passes, Need::Dense),
+            (true, false) => self.gather(operand, (BLOCK * kernel.input).div_ceil(operand.bytes)),
+            (true, true) => View {
+                in_memory: false,
+                sweep: Sweep { start: operand.buffer as isize, stride: 0 },
+            },
+        }
+    }
+
+    #[inline]
+    fn compute(&mut self, task: &Task, passes: usize) -> bool {
+        let Task { work, operands: (first, second), result, bytes, is_fixed } = task;
+        if *is_fixed && self.has_fixed {
+            return true;
+        }
+        let mut view = |operand: &Operand| match work {
+            Work::Lanewise(kernel) => self.lanes(operand, passes, kernel),
+            Work::Matrix(..) => self.view(operand, passes, Need::Dense),
+        };
+        let x = (view(first), first);
+        let y = second.as_ref().map_or(x, |second| (view(second), second));
+        let (below, out) = self.scratch.split_at_mut(*result);
+        let [x, y] = [x, y].map(|(view, operand)| Column {
+            bytes: &(if view.in_memory { &*self.memory } else { &*below })
+                [view.sweep.start as usize..],
+            repeats: operand.is_fixed,
+        });
+        match work {
+            Work::Lanewise(kernel) if *is_fixed => {
+                (kernel.column)(&mut out[..BLOCK * kernel.output], x, y)
+            }
+            Work::Lanewise(kernel) => (kernel.column)(&mut out[..bytes * passes], x, y),
+            Work::Matrix(steps, halves) => {
+                let sources = &y.bytes[..second.as_ref().unwrap_or(first).bytes * passes];
+                matrix::multiply(
+                    &mut out[..bytes * passes],
+                    [x.bytes, sources],
+                    (steps, *halves),
+                    self.weights,
+                )
+            }
+        }
+    }
+
+    fn is_clean(&mut self, passes: usize) -> bool {
+        let Plan { clean_slots, clean_words, .. } = self.plan;
+        clean_slots.iter().all(|slot| lanewise::unclean(self.slot(*slot)) == 0)
+            && (clean_words.bytes == 0 || {
+                let view = self.view(clean_words, passes, Need::Dense);
+                let column = &self.bytes(view)[view.sweep.start as usize..];
+                lanewise::are_clean(&column[..clean_words.bytes * passes])
+            })
+    }
+
+    /// An infinity or a NaN survives a sum, so only the totals are tested.
+    fn sum(&mut self, sums: &Sums, passes: usize, slots: &mut [u32; SLOTS]) -> bool {
+        let mut views = |term: &[Operand; SUMS]| {
+            term.each_ref().map(|one| self.view(one, passes, Need::Anything))
+        };
+        let totals = sums.slots.map(|slot| f32::from_bits(slots[slot]));
+        let views: SmallVec<[_; 4]> = sums.terms.iter().map(&mut views).collect();
+        let floats = |view: View| Floats(self.bytes(view), view.sweep);
+        let terms: SmallVec<[_; 4]> = views.iter().map(|term| term.map(floats)).collect();
+        let totals = sweep::sum(totals, &terms, passes);
+        sums.slots.iter().zip(totals).for_each(|(slot, total)| slots[*slot] = total.to_bits());
+        totals.iter().all(|total| total.is_finite())
+    }
+
+    fn store(&mut self, passes: usize) {
+        let stores = &self.plan.stores;
+        let views: SmallVec<[View; 8]> =
+            stores.iter().map(|store| self.view(&store.1, passes, Need::Apart)).collect();
+        for ((stream, operand), view) in stores.iter().zip(views) {
+            let to = (&mut *self.memory, self.sweeps[*stream]);
+            sweep::copy(to, (self.scratch, view.sweep), operand.bytes, passes);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Places at equal distances in a run of bytes, and the loops over them.
+
+/// The offset of each pass's value.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Sweep {
+    pub start: isize,
+    pub stride: isize,
+}
+
+impl Sweep {
+    #[inline]
+    pub fn at(self, pass: isize) -> isize {
+        self.start + pass * self.stride
+    }
+
+    /// The same from `pass` on.
+    #[inline]
+    pub fn from(self, pass: isize) -> Sweep {
+        Sweep { start: self.at(pass), ..self }
+    }
+
+    /// Whether `bytes` at each of its first `passes` lie within `length`.
+    #[inline]
+    pub fn fits(self, passes: usize, bytes: usize, length: usize) -> bool {
+        let (first, last) = (self.start, self.at(passes as isize - 1));
+        first.min(last) >= 0 && first.max(last) as usize + bytes <= length
+    }
+}
+
+/// Copies `bytes` for each of `passes`, in order.
+#[inline]
+pub fn copy(to: (&mut [u8], Sweep), from: (&[u8], Sweep), bytes: usize, passes: usize) {
+    let ((to, into), (from, out_of)) = (to, from);
+    assert!(into.fits(passes, bytes, to.len()) && out_of.fits(passes, bytes, from.len()));
+    let (to, from) = (to.as_mut_ptr(), from.as_ptr());
+    let each = |bytes: usize, passes: usize| {
+        for pass in 0..passes as isize {
+            // SAFETY: both sweeps fit, as just checked, and a shared slice is apart from a unique one.
+            unsafe {
+                from.offset(out_of.at(pass)).copy_to_nonoverlapping(to.offset(into.at(pass)), bytes)
+            }
+        }
+    };
+    match bytes {
+        _ if [into.stride, out_of.stride] == [bytes as isize; 2] => each(bytes * passes, 1),
+        4 => each(4, passes),
+        8 => each(8, passes),
+        16 => each(16, passes),
+        32 => each(32, passes),
+        _ => each(bytes, passes),
+    }
+}
+
+/// The f32s of a sweep.
+#[derive(Clone, Copy)]
+pub struct Floats<'a>(pub &'a [u8], pub Sweep);
+
+/// How many sums are formed at once, so that the host need not wait for each.
+pub const SUMS: usize = 4;
+
+/// Adds to each total, pass by pass, its float of each of `terms`.
+pub fn sum(mut totals: [f32; SUMS], terms: &[[Floats; SUMS]], passes: usize) -> [f32; SUMS] {
+    assert!(terms.as_flattened().iter().all(|floats| floats.1.fits(passes, 4, floats.0.len())));
+    let mut add = |term: &[Floats; SUMS], pass: isize| {
+        for (total, Floats(bytes, sweep)) in totals.iter_mut().zip(term) {
+            // SAFETY: every sweep fits, as just checked.
+            *total +=
+                unsafe { bytes.as_ptr().offset(sweep.at(pass)).cast::<f32>().read_unaligned() };
+        }
+    };
+    match terms {
+        [only] => (0..passes as isize).for_each(|pass| add(only, pass)),
+        _ => (0..passes as isize).for_each(|pass| terms.iter().for_each(|term| add(term, pass))),
+    }
+    totals
+}

@@ -1,0 +1,199 @@
+//! Seeded random loops in lockstep, where the interpreter gives the expected values.
+//!
+//! `TREMULA_FUZZ_SEEDS` sets how many are tried.
+
+use crate::Lockstep;
+use fastrand::Rng;
+use std::cell::Cell;
+use std::sync::Arc;
+use tremula_image::{Image, LaunchKind};
+use tremula_isa::memory_map::{BASE, SIZE};
+use tremula_isa::{Arch, packed};
+use tremula_object::{Linker, StackSizes};
+use tremula_tile::{Code, Cpu, Engine, FloatUnit, Memory, Shared, Thread};
+
+thread_local! {
+    pub static WIDENED: Cell<bool> = const { Cell::new(false) };
+    pub static FUSED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// `A`, `P` and `Q` stand for any register, pair and quad, `M` for one of `$m6` and `$m7`, and `R`
+/// for one of the pointers `$m0` to `$m2`. `$m3` is a stride, and `$m8:9` packed addresses.
+const MAIN: &str = "ld64step P, $mzero, R+=, 1|ld64step P, $mzero, R+=, 1|ld64step P, $m5, R+=, $m3\
+    |ld64step P, $mzero, R+=, -1|ld128step Q, $mzero, $m4+=, 1|ld32step A, $mzero, R+=, 2\
+    |ld32step M, $mzero, R+=, 2|ld64 P, R, $mzero, 1|ld32 A, R, $m5, $m3|st64step P, $mzero, R+=, 1\
+    |st64step P, $mzero, R+=, -1|st64step P, $mzero, R+=, $m3|st32step A, $mzero, R+=, 2\
+    |stm32step M, R+=, $m5|st64 P, R, $mzero, 0|st32 M, R, $mzero, 1\
+    |ldst64pace P, P, $m8:9+=, $m3, 0b0100|ld2x64pace $a0:1, $a4:5, $m8:9+=, $m3, 0b0001\
+    |ld2xst64pace Q, P, $m8:9+=, $m3, 0|st64pace P, $m8:9+=, $mzero, 0|add R, R, 8|add M, M, M\
+    |shl M, M, M|xor M, M, M|mov M, A|nop";
+
+const SINGLES: &str = "f32v2add P, P, P|f32v2add $a6:7, $a6:7, P|f32add A, A, A|f32v2sub P, A:B, P\
+    |f32v2mul P, A:B, P|f32mul A, A, A|f32v2max P, P, $azeros|f32min A, A, A|f32v2absadd P, P, P\
+    |f32div A, A, A|f32oox A, A|f32sqrt A, A|f32oorx A, A|f32v2cmplt P, P, P|f32cmpne A, A, A\
+    |f32v2axpy P, P, P|f32v2mac P, P|f32mac A, A|f32v4acc Q|f32v4sqacc Q|f32v2aop P, P, 0\
+    |f32v2tof16 A, P|f32tof16 A, A|f32v4tof16 P, Q|roll32 P, P, P|sort4x32lo P, P, P|mov P, P\
+    |andc64 P, P, P|f32fromi32 A, A|setzi A, 0|f32sisoslic P, A, P, 0x31|fnop|fnop";
+
+const HALVES: &str = "f16v4add P, P, P|f16v2sub A, A, A|f16v4mul P, A:BL, P|f16v2mul A, A:BU, A\
+    |f16v4max P, P, P|f16v2min A, A, A|f16v4absadd P, P, P|f16v4cmpge P, P, P|f16v2cmpeq A, A, A\
+    |f16v4mix P, P, P|f16v4cmac P, P|f16v2cmac A, A|f16v4acc P|f16v8acc Q|f16v8sqacc Q\
+    |f16v2tof32 P, A|f16tof32 A, A|roll16 A, A, A|sort4x16hi A, A, A|f16v4hihoslic A, P, A, 0x12\
+    |f16v4hihov4slic P, P, P, 0x30|f16v4sisoslic P, P, P, 0x33|fnop|fnop";
+
+const SINGLE_STEPS: &str = "f32sisoamp $a4:5, $a0, $a2:3|f32sisov2amp $a4:5, $a1, $a2:3";
+const HALF_STEPS: &str = "f16v4sisoamp $a4:5, $a0:1, $a2:3|f16v4hihoamp $a4, $a0:1, $a2\
+    |f16v4hihov4amp $a4:5, $a0:1, $a2:3";
+
+fn one_of(rng: &mut Rng, patterns: &str) -> String {
+    let (pointer, mut text) = (format!("$m{}", rng.u8(..3)), String::new());
+    for symbol in rng.choice(Vec::from_iter(patterns.split('|'))).unwrap().chars() {
+        text += &match symbol {
+            'A' => format!("$a{}", rng.u8(..8)),
+            'P' => one_of(rng, "$a0:1|$a2:3|$a4:5|$a6:7"),
+            'Q' => one_of(rng, "$a0:3|$a4:7"),
+            'M' => format!("$m{}", rng.u8(6..8)),
+            'R' => pointer.clone(),
+            other => other.to_string(),
+        };
+    }
+    text
+}
+
+fn any_body(rng: &mut Rng, halves: bool) -> Vec<String> {
+    let (aux, bundles) = (if halves { HALVES } else { SINGLES }, rng.usize(1..6));
+    (0..bundles).map(|_| format!("{}; {}", one_of(rng, MAIN), one_of(rng, aux))).collect()
+}
+
+/// Whole rounds of the matrix unit from any phase, loaded and stored in one of two ways.
+fn matrix_body(rng: &mut Rng, halves: bool) -> Vec<String> {
+    let instruction = one_of(rng, if halves { HALF_STEPS } else { SINGLE_STEPS });
+    let (phases, first) = (if halves { 4 } else { 8 }, rng.u32(..8) * rng.u32(..2));
+    let (units, is_packed) = ([0x30, 0x30, 0x10][rng.usize(..3)], rng.bool());
+    let steps = (first..first + phases * rng.u32(1..3)).map(|phase| {
+        let aux = format!("{instruction}, {}", units + phase % phases);
+        match is_packed {
+            true => vec![format!("ld2xst64pace $a0:3, $a4:5, $m8:9+=, $m3, 0; {aux}")],
+            false => vec![
+                "ld64step $a2:3, $mzero, $m1+=, 1; fnop".into(),
+                format!("ld64step $a0:1, $mzero, $m0+=, 1; {aux}"),
+                "st64step $a4:5, $mzero, $m2+=, 1; fnop".into(),
+            ],
+        }
+    });
+    steps.flatten().collect()
+}
+
+/// Dense loads and stores around operations that a fused loop has.
+fn simple_body(rng: &mut Rng, halves: bool) -> Vec<String> {
+    let aux = match halves {
+        true => {
+            "f16v4add P, P, P|f16v4mul P, A:BL, P|f16v4sub P, P, P|f16v4min P, P, P|or64 P, P, P|fnop"
+        }
+        false => {
+            "f32v2add P, P, P|f32v2mul P, P, P|f32v2sub P, A:B, P|f32v2max P, P, P|and64 P, P, P|fnop"
+        }
+    };
+    let mut main = [
+        "ld64step P, $mzero, $m0+=, 1",
+        "ld64step P, $mzero, $m1+=, 1",
+        "st64step P, $mzero, $m2+=, 1",
+    ];
+    rng.shuffle(&mut main);
+    main.iter().map(|main| format!("{}; {}", one_of(rng, main), one_of(rng, aux))).collect()
+}
+
+fn image(body: &[String]) -> Option<Image> {
+    let bundles: String = body.iter().map(|bundle| format!("{{ {bundle} }}\n")).collect();
+    // Two passes before the loop fill its pipeline.
+    let rpt = format!("{bundles}{bundles}{{ rpt $m10, {}; fnop }}", body.len() - 1);
+    let source = format!(".align 8; .globl v; v: {rpt}\n{bundles} exitz $m15");
+    // The assembler refuses bundles whose halves write one register.
+    let object = tremula_assembler::assemble(&source, "loop", Arch::Ipu21).ok()?;
+    let linker = Linker::new(&[&object], &[]).unwrap();
+    Some(linker.link(&[("v", LaunchKind::Worker)], StackSizes::default()).unwrap())
+}
+
+/// Ordinary both as an f32 and as two halves, but for one word in `rarity`.
+fn word(rng: &mut Rng, rarity: u32) -> u32 {
+    const SINGLE: [u32; 6] = [1, 0x80_0000, 0x3f7f_ffff, 0x7f7f_ffff, 0xff80_0000, 0x7f80_0001];
+    const HALF: [u32; 3] = [0x7bff_fbff, 0x3c00_7c00, 0x7d00_0001];
+    match rng.u32(..rarity) {
+        0 => rng.choice([&SINGLE[..], &HALF].concat()).unwrap(),
+        _ if rng.u8(..16) == 0 => rng.u32(..) & 0x8000_0000,
+        _ => rng.u32(..) & 0x87ff_8fff | 0x3800_3000,
+    }
+}
+
+fn start(rng: &mut Rng, rarity: u32) -> (Thread, Shared) {
+    let mut thread = Thread { pc: BASE, ..Thread::default() };
+    let anywhere = |rng: &mut Rng| 0x88000 + 16 * rng.u32(..0x4000);
+    let first = anywhere(rng);
+    let near = |rng: &mut Rng| match rng.u8(..3) {
+        0 => first + 8 * rng.u32(..8) - 32,
+        _ => anywhere(rng),
+    };
+    let registers = &mut thread.registers;
+    registers[..3].copy_from_slice(&[first, near(rng), near(rng)]);
+    (registers[3], registers[4], registers[5]) = (rng.u32(..4), anywhere(rng), 8 * rng.u32(..2));
+    (registers[6], registers[7]) = (rng.u32(..), rng.u32(..));
+    let stored = if rng.bool() { first - 8 * rng.u32(..12) } else { 0x70000 };
+    [registers[8], registers[9]] = packed::pack([0x58000, first, stored]);
+    registers[10] = [rng.u32(..20), rng.u32(40..100), rng.u32(..1500)][rng.usize(..3)];
+    registers[Thread::AUX..][..8].fill_with(|| word(rng, rarity));
+    thread.unit.accumulators.fill_with(|| word(rng, rarity));
+    thread.unit.tas = word(rng, rarity);
+    thread.unit.control =
+        if rng.u8(..12) == 0 { FloatUnit::STOCHASTIC } else { rng.u32(..8) * (rng.u32(..4) / 3) };
+    let mut shared = Shared::new(Arch::Ipu21, 0);
+    shared.weights.fill_with(|| bytemuck::cast([(); 2].map(|()| word(rng, 20 * rarity))));
+    (thread, shared)
+}
+
+/// Returns in how many of the seeds a loop was widened, among any bodies and matrix bodies, and in
+/// how many one was fused.
+fn compare(seeds: std::ops::Range<u64>) -> [u64; 3] {
+    let mut rng = Rng::with_seed(seeds.start);
+    let contents = [u32::MAX, 3000, 200].map(|rarity| {
+        let words = (0..SIZE / 4).flat_map(|_| word(&mut rng, rarity).to_le_bytes());
+        (words.collect::<Vec<u8>>(), rarity / 20)
+    });
+    let mut widened = [0; 3];
+    for seed in seeds {
+        let (mut rng, halves, is_matrix) = (Rng::with_seed(seed), seed % 2 == 0, seed % 10 < 2);
+        let make = if is_matrix {
+            matrix_body
+        } else if seed % 10 < 6 {
+            simple_body
+        } else {
+            any_body
+        };
+        let mut bodies = (0..100).map(|_| make(&mut rng, halves));
+        let (image, body) = bodies.find_map(|body| Some((image(&body)?, body))).unwrap();
+        let code = Arc::new(Code::new(&image, Arch::Ipu21));
+        let lockstep = Lockstep::new(code.clone(), &image);
+        WIDENED.set(false);
+        for (content, rarity) in contents.iter().chain(&contents) {
+            let (mut bytes, (mut thread, mut shared)) = (content.clone(), start(&mut rng, *rarity));
+            let memory = Memory::new(bytes.first_chunk_mut().unwrap());
+            let mut cpu = Cpu::new(&mut thread, &mut shared, memory, &code);
+            let outcome = lockstep.run(&mut cpu, 1 << 30);
+            assert!(outcome.is_ok(), "seed {seed}: {outcome:?} in {body:#?}");
+        }
+        widened[usize::from(is_matrix)] += u64::from(WIDENED.get());
+        widened[2] += u64::from(FUSED.take());
+    }
+    widened
+}
+
+#[test]
+fn widened_loops_agree_with_the_interpreter_on_every_vector_unit() {
+    let seeds = std::env::var("TREMULA_FUZZ_SEEDS").map_or(300, |count| count.parse().unwrap());
+    for first in [0, seeds] {
+        let [any, matrix, fused] = compare(first..first + seeds);
+        assert!(any > seeds / 5 && matrix > seeds / 8, "only {any} and {matrix} were widened");
+        #[cfg(target_arch = "x86_64")]
+        assert!(fused > seeds / 20 || !crate::vector::has_avx2(), "only {fused} were fused");
+        crate::vector::use_portable_vectors();
+    }
+}
