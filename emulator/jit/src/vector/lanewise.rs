@@ -247,20 +247,21 @@ fn flushed((bits, odd): Lane) -> Lane {
     (if bits & EXPONENT == 0 { bits & SIGN } else { bits }, odd)
 }
 
-/// Bits that are set unless `bits` are those of a zero or a normal f32.
+/// Whether all of `words` are f32 zeros or normal numbers.
 #[inline(always)]
-pub fn unclean(bits: u32) -> u32 {
-    normal(f32::from_bits(bits)).1 & mask(bits << 1 != 0)
+pub fn are_clean(words: impl IntoIterator<Item = u32>) -> bool {
+    let (low, high) = words.into_iter().fold((u32::MAX, 0), |(low, high), word| {
+        (low.min((word << 1).wrapping_sub(1)), high.max(word << 1))
+    });
+    low >= (1 << 24) - 1 && high < EXPONENT << 1
 }
 
-/// Whether all the words of `bytes` are f32 zeros or normal numbers.
-pub fn are_clean(bytes: &[u8]) -> bool {
+/// The same for a column.
+pub fn is_clean(column: &[u8]) -> bool {
     vectorised(
         #[inline(always)]
-        |_| {
-            bytes.as_chunks().0.iter().fold(0, |odd, word| odd | unclean(u32::from_le_bytes(*word)))
-        },
-    ) == 0
+        |_| are_clean(column.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))),
+    )
 }
 
 #[inline(always)]

@@ -1,7 +1,7 @@
 //! Kernels for the matrix unit: rows times weights, and one instruction on its own.
 
 use super::element::{Input, Word};
-use super::lanewise::{self, NOT_ORDINARY, finite, mask, unclean};
+use super::lanewise::{self, NOT_ORDINARY, are_clean, finite, mask};
 use super::unit::{Unit, vectorised};
 use std::array::from_fn;
 use tremula_isa::{Instruction, Op};
@@ -233,7 +233,7 @@ impl Lone {
                 [results[first], results[first + 1]] = leaving;
             }
         }
-        let odd = (0..4).fold(0, |odd, lane| odd | unclean(fed[lane]) | unclean(results[lane]));
+        are_clean(bytemuck::cast::<_, [u32; 8]>([fed, results])).then_some(())?;
         let [mut result, upper]: [u64; 2] = bytemuck::cast(results);
         if half_sums {
             let narrow = lanewise::NARROW
@@ -241,7 +241,6 @@ impl Lone {
                 .filter(|_| thread.unit.control & FloatUnit::STOCHASTIC == 0);
             result = Some(narrow?(result, upper)).filter(|result| *result != NOT_ORDINARY)?;
         }
-        (odd == 0).then_some(())?;
         for (set, (even, odd)) in updates.into_iter().enumerate().take(sets) {
             self.steps[set].finish(&mut thread.unit.accumulators[16 * set..], even, odd);
         }

@@ -225,11 +225,11 @@ impl<'a> Strip<'a> {
 
     fn is_clean(&mut self, passes: usize) -> bool {
         let Plan { clean_slots, clean_words, .. } = self.plan;
-        clean_slots.iter().all(|slot| lanewise::unclean(self.slot(*slot)) == 0)
+        lanewise::are_clean(clean_slots.iter().map(|slot| self.slot(*slot)))
             && (clean_words.bytes == 0 || {
                 let view = self.view(clean_words, passes, Need::Dense);
                 let column = &self.bytes(view)[view.sweep.start as usize..];
-                lanewise::are_clean(&column[..clean_words.bytes * passes])
+                lanewise::is_clean(&column[..clean_words.bytes * passes])
             })
     }
 
