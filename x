@@ -29,7 +29,14 @@ require_tools() {
     python3 -m pip --version >/dev/null 2>&1 || fail "pip is missing: install the package python3-pip"
 }
 
-# Root installs what the tests lack; anyone else is told what to install.
+# Root installs what is missing; anyone else is told what to install.
+require_packages() {
+    [[ $# -gt 0 ]] || return 0
+    [[ $EUID -eq 0 ]] || fail "this needs more tools: install the packages $*"
+    apt-get update -qq
+    apt-get install -qq -y --no-install-recommends "$@"
+}
+
 require_test_tools() {
     local missing=()
     command -v cmake >/dev/null || missing+=(cmake)
@@ -40,10 +47,15 @@ require_test_tools() {
     command -v csmith >/dev/null || missing+=(csmith)
     [[ -d /usr/include/csmith ]] || missing+=(libcsmith-dev)
     echo '#include <errno.h>' | gcc -m32 -fsyntax-only -xc - 2>/dev/null || missing+=(gcc-multilib)
-    [[ ${#missing[@]} -gt 0 ]] || return 0
-    [[ $EUID -eq 0 ]] || fail "the tests need more tools: install the packages ${missing[*]}"
-    apt-get update -qq
-    apt-get install -qq -y --no-install-recommends "${missing[@]}"
+    require_packages "${missing[@]}"
+}
+
+require_bench_tools() {
+    local missing=()
+    command -v clang++ >/dev/null || missing+=(clang)
+    command -v ld.lld >/dev/null || missing+=(lld)
+    command -v qemu-riscv32 >/dev/null || missing+=(qemu-user)
+    require_packages "${missing[@]}"
 }
 
 in_workspace() {
@@ -162,10 +174,11 @@ test)
     ;;
 bench)
     require_tools
+    require_bench_tools
     build_all
     alone_in "$build/sdk" copy_sdk "$build/sdk"
     enable "$build/sdk"
-    in_workspace bench --bench '*' "${@:2}"
+    in_workspace bench --bench '*' -- "${@:2}"
     ;;
 accuracy)
     require_tools

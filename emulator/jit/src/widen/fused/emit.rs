@@ -1,5 +1,7 @@
 //! A formula as x86 code. Cranelift has neither vectors this wide nor conversions of halves.
 
+#![allow(clippy::useless_conversion, reason = "dynasm converts every register number")]
+
 use super::expression::{Binary, Formula, Value};
 use super::{MAX_STREAMS, Probed, VECTOR};
 use dynasmrt::x64::X64Relocation;
