@@ -64,7 +64,7 @@ section("vertices", detail?.vertices, "No vertex ran.", (parent, vertices) => {
   add(parent, "p", "Exact, but where one tile runs several classes in a compute set: their shares come from samples.");
 });
 
-section("lines", detail?.lines, "Compile the codelets with -g to see their lines.", (parent, lines) => {
+section("lines", detail?.lines, "Compile the codelets with -g to see their lines. Library operations have none.", (parent, lines) => {
   table(parent, lines, [{title: "Place", width: "25%", text: (line) => place(line.file, line.line)},
     {title: "Source", width: "65%", code: true, text: (line) => line.text}, tileShare]);
   add(parent, "p", SAMPLED);

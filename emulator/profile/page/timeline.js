@@ -1,7 +1,7 @@
 // The timeline: tiles down, cycles across. A pixel mixes the colours of all that it covers.
 
 function timeline(parent, {activities, events, shapes, omittedEvents, bandedEvents}) {
-  const HEIGHT = 290, KINDS = ["compute", "exchange", "host"], NARROWEST = 50;
+  const HEIGHT = 290, KINDS = ["compute", "exchange", "host"], NARROWEST = 50, FEW_EVENTS = 100;
   const rows = Math.min(tileCount, HEIGHT - MARGIN.top - MARGIN.bottom), perRow = tileCount / rows;
   const whole = [events[0][1], Math.max(most(events, (event) => event[1] + event[2]), events[0][1] + 1)];
   const asked = /^#(\d+)-(\d+)$/.exec(location.hash)?.slice(1).map(Number);
@@ -91,6 +91,8 @@ function timeline(parent, {activities, events, shapes, omittedEvents, bandedEven
     "Cycles run across. Scroll to zoom, and drag to move. ");
   for (const [text, factor] of [["Zoom in", 1 / 4], ["Zoom out", 4], ["Whole run", Infinity]])
     add(parent.lastChild, "button", text).onclick = () => zoom(0.5, factor);
+  if (events.length > FEW_EVENTS)
+    add(parent.lastChild, "button", `First ${FEW_EVENTS} phases`).onclick = () => show(whole[0], 0, events[FEW_EVENTS][1] - whole[0]);
   if (bandedEvents > 0)
     add(parent, "p", `To keep the page small, ${count(bandedEvents)} phases show bands of tiles, each from its first start to its last end.`);
   if (omittedEvents > 0) add(parent, "p", `The last ${count(omittedEvents)} phases are not drawn. Every table counts them.`);
