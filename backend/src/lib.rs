@@ -39,5 +39,6 @@ pub use tremula_graph::{
     Tensor, TileMapping, VertexId, Workload,
 };
 pub use tremula_image::{PendingFile, save};
+pub use tremula_machine::observe::{Checks, Excerpt, Fault, FaultKind, Frame, Related, Site};
 pub use tremula_machine::{Cycles, Engine};
 pub use {tremula_graph as graph, tremula_ops as ops, tremula_profile as profile};

@@ -21,6 +21,7 @@ const KINDS: &[(&str, Kind)] = &[
     ("exchange", exchange::measure),
     ("supersteps", supersteps::measure),
     ("threads", scalar::measure_threads),
+    ("checks", scalar::measure_checks),
     ("scale", scale::measure),
     ("start", start_up::measure),
 ];

@@ -1,6 +1,8 @@
 //! The one error type of the host side.
 
+use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 /// What went wrong. Each kind is one of Poplar's exception classes.
 #[derive(
@@ -79,17 +81,36 @@ pub enum ErrorKind {
 }
 
 /// A kind, and a message that names the cause in the user's terms.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    detail: Option<Arc<dyn Any + Send + Sync>>,
 }
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Error) -> bool {
+        (self.kind, &self.message) == (other.kind, &other.message)
+    }
+}
+
+impl Eq for Error {}
 
 impl Error {
     /// An error of the given kind.
     pub fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), detail: None }
+    }
+
+    /// An error that is `detail` in words, and keeps it as a value.
+    pub fn with_detail(kind: ErrorKind, detail: impl fmt::Display + Any + Send + Sync) -> Self {
+        Self { kind, message: detail.to_string(), detail: Some(Arc::new(detail)) }
+    }
+
+    /// The value behind the message, such as the emulator's `Fault`, if it is a `T`.
+    pub fn detail<T: Any>(&self) -> Option<&T> {
+        self.detail.as_ref()?.downcast_ref()
     }
 
     /// What went wrong.
@@ -99,7 +120,7 @@ impl Error {
 
     /// The same error, with `context` in front of its message.
     pub fn within(self, context: impl fmt::Display) -> Self {
-        Self::new(self.kind, format_args!("{context}: {}", self.message))
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 }
 

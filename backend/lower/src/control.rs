@@ -243,6 +243,7 @@ impl<'a> Control<'a> {
         let mut steps =
             Vec::from_iter(self.local_exchange(format!("before '{name}'"), &plan.gather, replicas));
         if !set.tiles.is_empty() || !set.status.is_empty() {
+            self.executable.names.connections.push(plan.connections.clone());
             steps.push(Lowered::Compute(push(&mut self.executable.compute_sets, set)));
         }
         steps.extend(self.local_exchange(format!("after '{name}'"), &plan.scatter, replicas));

@@ -38,11 +38,11 @@ fn tensors(value: &FieldValue) -> impl Iterator<Item = &Tensor> {
 
 /// One connected row.
 pub struct Edge {
-    field: usize,
-    access: Access,
+    pub field: usize,
+    pub access: Access,
     placing: Placing,
     home: Regions,
-    bytes: u64,
+    pub bytes: u64,
     /// Where the vertex finds it.
     pub address: u32,
 }
@@ -50,6 +50,11 @@ pub struct Edge {
 impl Edge {
     fn extent(&self) -> Range<u32> {
         self.address..self.address.saturating_add(self.bytes as u32)
+    }
+
+    /// Whether it lies in a buffer that nothing fills.
+    pub fn is_stale(&self, tile: u32) -> bool {
+        self.access == Access::Output && !self.is_in_place(tile)
     }
 
     fn is_in_place(&self, tile: u32) -> bool {

@@ -15,6 +15,7 @@ mod images;
 mod layout;
 mod liveness;
 mod memory;
+mod names;
 mod provenance;
 mod state;
 
@@ -67,7 +68,8 @@ pub fn lower(
     memory::place_variables(workload, &mut layout, &lifetimes, &mut spaces)?;
     progress(40)?;
 
-    let mut planner = Planner { workload, layout: &layout, images: &images, spaces: &mut spaces };
+    let fields = names::Fields::of(workload);
+    let mut planner = Planner { workload, fields: &fields, layout: &layout, images: &images, spaces: &mut spaces };
     let plans = workload.compute_sets().iter().zip(&reached.compute_sets);
     let mut planned = 0;
     let plans = plans.map(|(set, &used)| {
@@ -85,6 +87,8 @@ pub fn lower(
     executable.vertex_types =
         workload.classes().iter().map(|class| class.metadata.name.clone()).collect();
     executable.variable_names = memory::placement_names(workload);
+    executable.names.fields = fields.names;
+    executable.names.variables = names::variables(workload, &layout, &reached.variables);
     executable.compilers = provenance::compilers(workload);
     executable.liveness = liveness::report(workload, &lifetimes, &executions, &plans);
     progress(90)?;

@@ -51,6 +51,11 @@ impl StateArea {
         self.base..self.base + self.measured as u32
     }
 
+    /// The address after what has been written.
+    pub fn written_end(&self) -> u32 {
+        self.address(self.bytes.len())
+    }
+
     pub fn into_bytes(self) -> Vec<u8> {
         self.bytes
     }

@@ -10,11 +10,11 @@ use tremula_driver::Popc;
 use tremula_graph::{CodeletUnit, ensure, error, options};
 use tremula_image::{Executable, HostTensor, StreamRole};
 use tremula_lower::StackSizes;
-use tremula_machine::{self as machine, Machine};
+use tremula_machine::{self as machine, Checks, Machine, Progress};
 use tremula_profile::Profile;
 
 use crate::{
-    Backend, Chip, Compiled, Cycles, Description, Direction, Engine, Error, Geometry, OptionFlags,
+    Backend, Chip, Compiled, Cycles, Description, Direction, Engine, Error, ErrorKind, Geometry, OptionFlags,
     Platform, Result, Session, StreamInfo, Streams, Workload, engine_options,
 };
 use host::{Host, RemoteMemory};
@@ -41,6 +41,18 @@ impl Emulator {
     /// The same, but on so many host threads.
     pub fn with_threads(mut self, threads: usize) -> Self {
         self.options.threads = Some(threads);
+        self
+    }
+
+    /// The same, but looking for what silicon lets pass.
+    pub fn with_checks(mut self, checks: Checks) -> Self {
+        self.options.observe.checks = checks;
+        self
+    }
+
+    /// The same, but ending any run that takes more cycles.
+    pub fn with_max_cycles(mut self, cycles: u64) -> Self {
+        self.options.max_cycles = Some(cycles);
         self
     }
 
@@ -111,8 +123,14 @@ impl Backend for Emulator {
         };
         let stacks = StackSizes { worker: stack("worker"), supervisor: stack("supervisor") };
         let poison = options.get("debug.runtimeVerify").is_some_and(|value| value == "true");
-        let executable =
-            tremula_lower::lower(workload, tremula_lower::Options { stacks, poison }, progress)?;
+        let line = Progress::on_terminal(|[done, _]| format!("tremula: compiling the graph, {done}%"));
+        line.iter().for_each(|line| line.resume());
+        let executable = tremula_lower::lower(workload, tremula_lower::Options { stacks, poison }, &mut |done| {
+            line.iter().for_each(|line| line.set(0, done.into()));
+            progress(done)
+        });
+        line.iter().for_each(|line| line.pause());
+        let executable = executable?;
         if let Some(path) = options.get("target.saveArchive").filter(|path| !path.is_empty()) {
             tremula_image::save(path, &executable.to_tile_archive())
                 .map_err(|e| error!(File, "{e}"))?;
@@ -291,6 +309,7 @@ fn translate(error: machine::Error) -> Error {
         machine::Error::Host(cause) => {
             cause.downcast().map_or_else(|other| error!(Callback, "{other}"), |ours| *ours)
         }
+        machine::Error::Fault(fault) => Error::with_detail(ErrorKind::Application, *fault),
         machine::Error::Invalid { .. } => error!(ObjectLoad, "{error}"),
         machine::Error::BadOption { .. } => error!(Option, "{error}"),
         _ => error!(Application, "{error}"),

@@ -1,5 +1,6 @@
 //! Workloads that are lowered and run. Every expected value is computed on the host.
 
+mod bugs;
 mod copies;
 mod elementwise;
 mod fields;

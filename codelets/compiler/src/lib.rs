@@ -18,6 +18,10 @@ mod unit;
 pub use error::{Error, SourceLine};
 use unit::{Instance, Unit};
 
+/// Debug information that puts a file under this name marks it as a header of the SDK. Line tables
+/// give its code the line of the user's that it was inlined into, if any.
+pub const SDK_FOLDER: &str = "<sdk>";
+
 /// The function attribute that may stand in for `target-features`, which stops LLVM from inlining.
 pub const CONTEXT_ATTRIBUTE: &str = "colossus-context";
 

@@ -138,6 +138,11 @@ impl Clang {
         if language == Language::Cxx {
             command.args(CXX.split_whitespace());
         }
+        for folder in [&self.root, &self.headers] {
+            let mut flag = std::ffi::OsString::from("-fdebug-prefix-map=");
+            flag.extend([folder.as_os_str(), "=".as_ref(), tremula_compiler::SDK_FOLDER.as_ref()]);
+            command.arg(flag);
+        }
         command
     }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use std::fmt;
+pub use tremula_image::FieldAccess as Access;
 use tremula_image::{ElementType, LaunchKind};
 
 /// A vertex class.
@@ -48,17 +49,6 @@ pub enum FieldType {
     Vector { element: Box<FieldType>, layout: VectorLayout, alignment: u32, interleaved: bool },
     /// `VectorList`, with an alignment as for `Vector`.
     VectorList { element: Box<FieldType>, layout: ListLayout, alignment: u32, interleaved: bool },
-}
-
-/// What a vertex does with the data behind an edge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Access {
-    /// Reads it.
-    Input,
-    /// Writes it.
-    Output,
-    /// Both.
-    InOut,
 }
 
 /// How a `Vector` is stored. `COMPACT_PTR` is an alias of `ONE_PTR`.

@@ -1,7 +1,7 @@
 //! The whole of a compiled program.
 
 use crate::{
-    ComputeSet, Exchange, Geometry, HostTensor, Image, Liveness, Print, RemoteBuffer, Step, Stream,
+    ComputeSet, Exchange, Geometry, HostTensor, Image, Liveness, Names, Print, RemoteBuffer, Step, Stream,
 };
 use serde::{Deserialize, Serialize};
 
@@ -42,6 +42,9 @@ pub struct Executable {
     /// When its memory is in use.
     #[serde(default)]
     pub liveness: Liveness,
+    /// Where its tensors and fields lie.
+    #[serde(default)]
+    pub names: Names,
 }
 
 impl Executable {
@@ -64,6 +67,7 @@ impl Executable {
             programs: Vec::new(),
             compilers: Vec::new(),
             liveness: Liveness::default(),
+ names: Names::default(),
         }
     }
 }

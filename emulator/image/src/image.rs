@@ -1,6 +1,7 @@
 //! Linked code, shared by every tile that runs the same vertex types.
 
 use serde::{Deserialize, Serialize};
+use std::ops::Range;
 use tremula_isa::{WORKERS, memory_map};
 
 /// The bottom of a tile's memory: code, globals and stacks. Tensors go above [`Image::end`].
@@ -24,6 +25,9 @@ pub struct Image {
     pub symbols: Vec<Symbol>,
     /// Source positions, for code compiled with `-g`.
     pub lines: SourceLines,
+    /// The size of the supervisor's stack, below which the globals end.
+    #[serde(default)]
+    pub supervisor_stack: u32,
 }
 
 /// A named function or global.
@@ -58,6 +62,35 @@ pub struct SourceLine {
 }
 
 impl Image {
+    /// Assembly uses so many bytes from `$mworker_base` upwards without declaring them.
+    pub const WORKER_SCRATCH: u32 = 64;
+
+    /// The stack of a worker with its scratch, or for [`WORKERS`] that of the supervisor.
+    pub fn stack(&self, context: usize) -> Range<u32> {
+        let top = |worker: usize| self.worker_bases[worker].saturating_add(Image::WORKER_SCRATCH);
+        match context {
+            0 => self.supervisor_base..top(0),
+            WORKERS => self.supervisor_base.saturating_sub(self.supervisor_stack)..self.supervisor_base,
+            worker => top(worker - 1)..top(worker),
+        }
+    }
+
+    /// The room for frames in [`Image::stack`].
+    pub fn stack_bytes(&self, context: usize) -> u32 {
+        let scratch = if context == WORKERS { 0 } else { Image::WORKER_SCRATCH };
+        (self.stack(context).len() as u32).saturating_sub(scratch)
+    }
+
+    /// The address after `function`, which if it has no size runs on to the next symbol.
+    pub fn end_of(&self, function: &Symbol) -> u32 {
+        let later = &self.symbols[self.symbols.partition_point(|one| one.address <= function.address)..];
+        let end = match function.size {
+            0 => later.first().map_or(u32::MAX, |next| next.address),
+            size => function.address.saturating_add(size),
+        };
+        end.min(self.code_end())
+    }
+
     /// One past the last instruction.
     pub fn code_end(&self) -> u32 {
         memory_map::BASE + self.code.len() as u32

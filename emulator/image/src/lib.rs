@@ -11,6 +11,7 @@ mod executable;
 mod format;
 mod image;
 mod liveness;
+mod names;
 mod program;
 mod save;
 mod tile_archive;
@@ -23,6 +24,7 @@ pub use executable::{Executable, Placement, Segment, TileMemory};
 pub use format::FormatError;
 pub use image::{Image, SourceLine, SourceLines, Symbol};
 pub use liveness::{Liveness, Moment, Temporary};
+pub use names::{Connection, FieldAccess, Names, Variable};
 pub use program::{
     ComputeSet, Direction, Exchange, HostTensor, Launch, LaunchKind, Location, Message, Print,
     Region, RemoteBuffer, Step, Stream, StreamRole, TileWork,

@@ -1,6 +1,7 @@
 //! Checks that every index and address of an executable is in range, so that users need not.
 
-use crate::{Direction, Executable, Geometry, Image, Location, Region, Step};
+use crate::{Connection, Direction, Executable, Geometry, Image, Location, Region, Step};
+use tremula_isa::WORKERS;
 use tremula_isa::memory_map::{self, BASE, END, INTERLEAVED_BASE};
 
 /// How deep steps may nest, through calls too.
@@ -56,6 +57,7 @@ impl Executable {
             item(&self.variable_names, temporary.name, "variable")?;
         }
         self.check_compute_sets()?;
+        self.check_names()?;
         for message in self.exchanges.iter().flat_map(|exchange| &exchange.messages) {
             self.check_region(&message.source)?;
             for &Location { tile, address } in &message.destinations {
@@ -101,6 +103,27 @@ impl Executable {
         let fits =
             address >= image.map_or(BASE, Image::code_end) && address.saturating_add(bytes) <= END;
         require!(fits, "{bytes} bytes at {address:#x} are outside the data memory of tile {tile}");
+        Ok(())
+    }
+
+    fn check_names(&self) -> Checked {
+        let tiles = self.geometry.tiles();
+        require!(tiles.is_multiple_of(self.replicas), "its replicas are not of one size");
+        let in_replica = |region: &Region| {
+            let fits = region.address >= BASE && region.address.saturating_add(region.bytes) <= END;
+            require!(fits && region.tile < tiles / self.replicas, "a name is given to no memory");
+            Ok(())
+        };
+        for variable in &self.names.variables {
+            variable.regions.iter().try_for_each(in_replica)?;
+            let size = u64::from(variable.element.size());
+            let bytes = variable.shape.iter().try_fold(size, |all, dim| all.checked_mul(*dim.max(&1)));
+            require!(bytes.is_some() && variable.shape.len() <= MAX_NESTING, "`{}` is too large", variable.name);
+        }
+        for &Connection { tile, address, bytes, field, .. } in self.names.connections.iter().flatten() {
+            in_replica(&Region { tile, address, bytes })?;
+            item(&self.names.fields, field, "field")?;
+        }
         Ok(())
     }
 
@@ -193,6 +216,10 @@ fn check_image(image: &Image) -> Checked {
     let data_end = u64::from(image.data_address) + image.data.len() as u64;
     let ordered =
         image.code_end() <= image.data_address && data_end <= image.end.into() && image.end <= END;
+    let stack = image.stack(WORKERS);
+    let stacks = (0..WORKERS).map(|worker| image.stack(worker).end).chain([stack.end]);
+    let has_stacks = stack.start >= image.data_address && stacks.into_iter().all(|top| top <= END);
+    require!(has_stacks, "the stacks of an image are outside its memory");
     require!(ordered, "the globals of an image are outside its memory");
     require!(
         image.symbols.is_sorted_by_key(|symbol| symbol.address),

@@ -53,6 +53,11 @@ impl Instruction {
         self.form.operands.iter().zip(self.values)
     }
 
+    /// The register of operand `index`, or the first of them: 0 to 15 for `$m`, 16 to 31 for `$a`.
+    pub fn register(&self, index: usize) -> usize {
+        self.values[index] as usize + if self.form.operands[index].kind.is_aux() { 16 } else { 0 }
+    }
+
     /// The address to which it branches, if that is in the instruction.
     pub fn target(&self) -> Option<u32> {
         let is_target = |operand: &Operand| matches!(operand.kind, crate::Kind::Target(_));

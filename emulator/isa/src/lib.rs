@@ -1,5 +1,6 @@
 //! The Colossus instruction table, with its decoder, encoder and disassembler.
 
+pub mod access;
 mod arch;
 pub mod csr;
 mod form;

@@ -1,10 +1,11 @@
 //! How translated code is entered, how it leaves, and what it calls.
 
+use crate::Watcher;
 use crate::vector::matrix::Lone;
 use crate::widen::Loop;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tremula_isa::memory_map;
-use tremula_tile::{Cpu, Group, Thread};
+use tremula_tile::{Cpu, Group, Stop, Thread, Transfer};
 
 /// How many guest calls may be host calls at once. Deeper ones go through the engine.
 const MAX_DEPTH: u64 = 256;
@@ -31,9 +32,26 @@ struct Left {
     budget: i64,
 }
 
+/// What the functions that translated code calls can reach.
+pub struct Call<'a, 'b> {
+    pub cpu: &'a mut Cpu<'b>,
+    pub watcher: Option<&'a mut dyn Watcher>,
+}
+
+impl Call<'_, '_> {
+    /// Issues one group without translated code.
+    #[inline(always)]
+    pub fn step(&mut self) -> Result<Transfer, Stop> {
+        match &mut self.watcher {
+            Some(watcher) => watcher.step(self.cpu),
+            None => self.cpu.step(),
+        }
+    }
+}
+
 /// The budget is the cycles until the deadline. `memory` is where address zero would be.
 type Function = unsafe extern "C" fn(
-    cpu: *mut Cpu,
+    call: *mut Call,
     thread: *mut Thread,
     memory: *mut u8,
     way_in: u64,
@@ -64,24 +82,24 @@ impl Entry {
 
     /// Runs translated code, if there is some. Returns where and why it left.
     #[inline]
-    pub fn enter(&self, cpu: &mut Cpu, deadline: u64) -> Option<(u32, Exit)> {
+    pub fn enter(&self, call: &mut Call, deadline: u64) -> Option<(u32, Exit)> {
         let entry = Some(self.0.load(Ordering::Acquire)).filter(|entry| *entry != 0)?;
         let address =
             std::ptr::with_exposed_provenance::<u8>((entry % (1 << ADDRESS_BITS)) as usize);
-        let budget = deadline.wrapping_sub(cpu.thread.clock) as i64;
-        let cpu_pointer = &raw mut *cpu;
+        let budget = deadline.wrapping_sub(call.cpu.thread.clock) as i64;
+        let pointer = &raw mut *call;
         // SAFETY: `publish` vouches that this is a live translation, and all have this signature.
         // One touches only the thread, and the tile's bytes at addresses that it has checked to
         // lie between the data floor and the end of memory, whatever the registers hold.
         let left = unsafe {
-            let thread = &raw mut *(*cpu_pointer).thread;
-            let memory = (&raw mut *(*cpu_pointer).memory.bytes)
+            let thread = &raw mut *(*pointer).cpu.thread;
+            let memory = (&raw mut *(*pointer).cpu.memory.bytes)
                 .cast::<u8>()
                 .wrapping_sub(memory_map::BASE as usize);
             let function = std::mem::transmute::<*const u8, Function>(address);
-            function(cpu_pointer, thread, memory, entry >> ADDRESS_BITS, budget, MAX_DEPTH)
+            function(pointer, thread, memory, entry >> ADDRESS_BITS, budget, MAX_DEPTH)
         };
-        cpu.thread.clock = deadline.wrapping_sub(left.budget as u64);
+        call.cpu.thread.clock = deadline.wrapping_sub(left.budget as u64);
         let exit =
             [Exit::Jumped, Exit::Continue, Exit::Yield, Exit::Interpret][left.status as usize % 4];
         Some((left.status as u32 & !3, exit))
@@ -92,31 +110,73 @@ impl Entry {
 /// which case it has changed nothing that issuing it again would not.
 ///
 /// # Safety
-/// `cpu` must be the one given to [`Entry::enter`], and `group` must be one of its code.
-pub unsafe extern "C" fn execute_aux(cpu: *mut Cpu, group: *const Group) -> u64 {
+/// `call` must be the one given to [`Entry::enter`], and `group` must be one of its code.
+pub unsafe extern "C" fn execute_aux(call: *mut Call, group: *const Group) -> u64 {
     // SAFETY: both are live as the caller promises, and translated code is suspended in this call.
-    unsafe { (*cpu).execute_aux(&*group) }.is_err().into()
+    unsafe { (*call).cpu.execute_aux(&*group) }.is_err().into()
 }
 
 /// [`Lone::run`] for translated code.
 ///
 /// # Safety
-/// `cpu` must be the one given to [`Entry::enter`], and the translation must keep `step`.
+/// `call` must be the one given to [`Entry::enter`], and the translation must keep `step`.
 pub unsafe extern "C" fn matrix_step(
-    cpu: *mut Cpu,
+    call: *mut Call,
     step: *const Lone,
     source: u64,
     fed: u64,
 ) -> u64 {
     // SAFETY: as in `execute_aux`.
-    unsafe { (*step).run(&mut *cpu, source, fed) }
+    unsafe { (*step).run((*call).cpu, source, fed) }
 }
 
 /// [`Loop::run`] for translated code.
 ///
 /// # Safety
-/// `cpu` must be the one given to [`Entry::enter`], and the translation must keep `wide`.
-pub unsafe extern "C" fn widen(cpu: *mut Cpu, wide: *const Loop, passes: u64) -> u64 {
+/// `call` must be the one given to [`Entry::enter`], and the translation must keep `wide`.
+pub unsafe extern "C" fn widen(call: *mut Call, wide: *const Loop, passes: u64) -> u64 {
     // SAFETY: as in `execute_aux`.
-    unsafe { (*wide).run(&mut *cpu, passes as u32) }.into()
+    unsafe { (*wide).run(&mut *call, passes as u32) }.into()
+}
+
+/// Returns zero if the watcher agrees.
+///
+/// # Safety
+/// `call` must be the one given to [`Entry::enter`].
+#[inline(always)]
+unsafe fn ask(call: *mut Call, question: impl FnOnce(&mut dyn Watcher, &Cpu) -> bool) -> u64 {
+    // SAFETY: as in `execute_aux`.
+    let Call { cpu, watcher } = unsafe { &mut *call };
+    watcher.as_deref_mut().is_some_and(|watcher| !question(watcher, cpu)).into()
+}
+
+/// [`Watcher::load`] for translated code.
+///
+/// # Safety
+/// As for [`ask`].
+pub unsafe extern "C" fn watch_load(call: *mut Call, address: u32, bytes: u32) -> u64 {
+    // SAFETY: as the caller promises.
+    unsafe { ask(call, |watcher, _| watcher.load(address, bytes)) }
+}
+
+/// [`Watcher::store`] for translated code.
+///
+/// # Safety
+/// As for [`ask`].
+pub unsafe extern "C" fn watch_store(call: *mut Call, pc: u32, address: u32, bytes: u32) -> u64 {
+    // SAFETY: as the caller promises.
+    unsafe { ask(call, |watcher, cpu| watcher.store(cpu.memory.bytes, pc, address, bytes)) }
+}
+
+/// [`Watcher::open_frame`] for translated code.
+///
+/// # Safety
+/// As for [`ask`].
+pub unsafe extern "C" fn watch_frame(call: *mut Call, pc: u32, bottom: u32, bytes: u32) -> u64 {
+    let tell = |watcher: &mut dyn Watcher, _: &Cpu| {
+        watcher.open_frame(pc, bottom, bytes);
+        true
+    };
+    // SAFETY: as the caller promises.
+    unsafe { ask(call, tell) }
 }

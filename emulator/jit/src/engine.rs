@@ -1,9 +1,9 @@
 //! Chooses between translated code and the interpreter, and decides what to translate.
 
-use crate::abi::{Entry, Exit};
+use crate::abi::{Call, Entry, Exit};
 use crate::heat::Heat;
 use crate::region::{Region, Source};
-use crate::{FloatMode, translate};
+use crate::{FloatMode, Watcher, Watching, translate};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -44,6 +44,7 @@ pub struct Jit {
     /// Ascending.
     functions: Vec<Range<u32>>,
     policy: Policy,
+    watching: Option<Watching>,
     tables: [OnceLock<Tables>; 2],
     translations: Mutex<Translations>,
 }
@@ -59,6 +60,16 @@ impl Jit {
         Jit::with_policy(code, image, Policy::AtOnce)
     }
 
+    /// A new engine, made fit for [`Jit::run_watched`].
+    pub fn watched(self, watching: Watching) -> Jit {
+        Jit { watching: Some(watching), ..self }
+    }
+
+    /// Does what [`Engine::run`] does, but only as `watcher` allows.
+    pub fn run_watched(&self, cpu: &mut Cpu, deadline: u64, watcher: &mut dyn Watcher) -> Result<Stop, String> {
+        self.run_call(&mut Call { cpu, watcher: Some(watcher) }, deadline)
+    }
+
     pub(crate) fn with_policy(code: Arc<Code>, image: &Image, policy: Policy) -> Jit {
         let sized = image
             .symbols
@@ -69,7 +80,7 @@ impl Jit {
                 symbol.address..symbol.address.saturating_add(symbol.size).min(code.end())
             })
             .collect();
-        Jit { code, functions, policy, tables: Default::default(), translations: Mutex::default() }
+        Jit { code, functions, policy, watching: None, tables: Default::default(), translations: Mutex::default() }
     }
 
     fn tables(&self, context: Context) -> &Tables {
@@ -121,6 +132,7 @@ impl Jit {
             code: &self.code,
             context,
             heat: &tables.heat,
+            watching: self.watching.as_ref(),
             eager: self.policy != Policy::WhenHot,
         };
         if !source.is_translatable(pc) {
@@ -153,55 +165,60 @@ impl Jit {
         translations.functions.entry((function.start, context)).or_default().1 = false;
         Ok(())
     }
-}
 
-impl Engine for Jit {
-    fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
-        if !std::ptr::eq(cpu.code, &*self.code) {
+    #[inline(always)]
+    fn run_call(&self, call: &mut Call, deadline: u64) -> Result<Stop, String> {
+        if !std::ptr::eq(call.cpu.code, &*self.code) {
             return Err("the engine was made for other code".into());
         }
         let _mode = FloatMode::enter();
-        let context = cpu.thread.context();
+        let context = call.cpu.thread.context();
         let tables = self.tables(context);
-        let mut arrived_at = cpu.thread.pc;
+        let mut arrived_at = call.cpu.thread.pc;
         self.arrive(tables, arrived_at, context, false)?;
         loop {
-            let may_enter = cpu.thread.repeat.count == 0 && !cpu.memory.code_changed;
+            let may_enter = call.cpu.thread.repeat.count == 0 && !call.cpu.memory.code_changed && call.watcher.as_ref().is_none_or(|watcher| watcher.is_calm());
             let entry = self
                 .code
-                .index(cpu.thread.pc)
+                .index(call.cpu.thread.pc)
                 .filter(|_| may_enter)
                 .map(|index| &tables.entries[index]);
-            let left = entry.and_then(|entry| entry.enter(cpu, deadline));
+            let left = entry.and_then(|entry| entry.enter(call, deadline));
             if let Some((pc, _)) = left {
-                cpu.thread.pc = pc;
+                call.cpu.thread.pc = pc;
             }
-            let issued = cpu.thread.pc;
+            let issued = call.cpu.thread.pc;
             let transfer = match left {
                 Some((_, Exit::Yield)) => return Ok(Stop::Yield),
                 Some((_, Exit::Continue)) => Transfer::Forward,
                 Some((pc, Exit::Jumped)) => {
-                    cpu.land(pc);
+                    call.cpu.land(pc);
                     Transfer::YieldPoint
                 }
-                _ if self.policy == Policy::Stepwise && cpu.thread.clock >= deadline => {
+                _ if self.policy == Policy::Stepwise && call.cpu.thread.clock >= deadline => {
                     return Ok(Stop::Yield);
                 }
-                _ => match cpu.step() {
+                _ => match call.step() {
                     Ok(transfer) => transfer,
                     Err(stop) => return Ok(stop),
                 },
             };
             match transfer {
                 // No translation starts at a system instruction, so its heat goes to what follows.
-                Transfer::Next if self.is_system(issued, context) => arrived_at = cpu.thread.pc,
+                Transfer::Next if self.is_system(issued, context) => arrived_at = call.cpu.thread.pc,
                 Transfer::Next => continue,
                 // The passes of a `rpt` count for the way in that led to it.
                 Transfer::Repeat => {}
-                Transfer::YieldPoint if cpu.thread.clock >= deadline => return Ok(Stop::Yield),
-                Transfer::YieldPoint | Transfer::Forward => arrived_at = cpu.thread.pc,
+                Transfer::YieldPoint if call.cpu.thread.clock >= deadline => return Ok(Stop::Yield),
+                Transfer::YieldPoint | Transfer::Forward => arrived_at = call.cpu.thread.pc,
             }
             self.arrive(tables, arrived_at, context, transfer == Transfer::YieldPoint)?;
         }
+    }
+}
+
+impl Engine for Jit {
+    fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
+        self.run_call(&mut Call { cpu, watcher: None }, deadline)
     }
 }

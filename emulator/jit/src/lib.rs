@@ -14,8 +14,10 @@ mod lockstep;
 mod region;
 mod translate;
 mod vector;
+mod watch;
 mod widen;
 
 pub use engine::Jit;
 pub use float_mode::FloatMode;
 pub use lockstep::Lockstep;
+pub use watch::{Watcher, Watching};

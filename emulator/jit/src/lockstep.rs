@@ -8,9 +8,9 @@ use tremula_tile::{Code, Cpu, Engine, Interpreter, Overwritten, Shared, Stop, Th
 
 /// The engine that checks the JIT against the interpreter. It translates all code that runs.
 pub struct Lockstep {
-    checked: Box<dyn Engine>,
+    checked: Box<dyn Engine + Send + Sync>,
     /// The same, able to stop at any group, for finding the first that differs.
-    stepwise: Box<dyn Engine>,
+    stepwise: Box<dyn Engine + Send + Sync>,
 }
 
 /// A context before a quantum.
@@ -121,7 +121,7 @@ impl Expected {
             .find(|&index| ours.registers[index] != theirs.registers[index])
         {
             let name =
-                format!("${}{}", if index < Thread::AUX { 'm' } else { 'a' }, index % Thread::AUX);
+                Thread::register_name(index);
             Some(differs(&name, ours.registers[index], theirs.registers[index]))
         } else if let Some((&address, word)) =
             self.words.iter().find(|(address, word)| cpu.memory.word(**address) != **word)

@@ -1,7 +1,7 @@
 //! Finds the code that one translation covers, as a graph of issue groups.
 
 use crate::heat::Heat;
-use crate::translate;
+use crate::{Watching, translate};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use tremula_isa::memory_map::is_executable;
@@ -25,6 +25,7 @@ pub struct Source<'a> {
     pub heat: &'a [Heat],
     /// Whether to take code that has not run yet.
     pub eager: bool,
+    pub watching: Option<&'a Watching>,
 }
 
 /// One issue group.

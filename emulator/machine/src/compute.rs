@@ -1,11 +1,12 @@
 //! Compute phases: the tiles that have work, spread over the host's threads.
 
 use crate::clock::Clock;
-use crate::memory::STRIDE;
+use crate::memory::{self, STRIDE};
 use crate::{Engine, Options};
 use std::sync::Arc;
 use tremula_image::{Executable, Image, TileWork};
 use tremula_jit::{FloatMode, Jit, Lockstep};
+use tremula_observe::{Fault, Observers, Task};
 use tremula_tile::{Code, Interleaved, Interpreter, Outcome, Phase, Tile};
 
 /// About how many guest cycles make a task that is worth handing to another thread.
@@ -14,13 +15,13 @@ const TASK_CYCLES: u64 = 100_000;
 /// An image, ready to run.
 pub struct Loaded {
     pub code: Arc<Code>,
-    engine: Box<dyn tremula_tile::Engine>,
+    engine: Box<dyn tremula_tile::Engine + Send + Sync>,
 }
 
 impl Loaded {
     pub fn new(image: &Image, executable: &Executable, options: &Options) -> Loaded {
         let code = Arc::new(Code::new(image, executable.geometry.chip.arch()));
-        let engine: Box<dyn tremula_tile::Engine> = match options.engine {
+        let engine: Box<dyn tremula_tile::Engine + Send + Sync> = match options.engine {
             _ if options.interleave => Box::new(Interleaved),
             Engine::Interpreter => Box::new(Interpreter),
             Engine::Jit => Box::new(Jit::new(code.clone(), image)),
@@ -51,6 +52,8 @@ pub struct Setting<'a> {
     pub images: &'a [Loaded],
     pub clock: Clock,
     pub limit: u64,
+    /// With the index of the compute set, if any of them watches.
+    pub observers: Option<(&'a Observers, usize)>,
 }
 
 #[derive(Default)]
@@ -61,8 +64,8 @@ pub struct Summary<'a> {
     pub longest: u64,
     /// Those of all tiles together.
     pub total: u64,
-    /// The tiles that printed, failed or faulted, in order.
-    pub remarks: Vec<(&'a TileWork, Outcome)>,
+    /// The tiles that printed, failed or faulted, in order, with what a check found.
+    pub remarks: Vec<(&'a TileWork, Outcome, Option<Box<Fault>>)>,
 }
 
 /// How many tiles to run as one task, given the cycles that `tiles` took together last time.
@@ -111,27 +114,35 @@ pub fn new_tile(executable: &Executable, tile: u32) -> Box<Tile> {
 }
 
 fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summary<'a> {
-    let Setting { executable, images, clock, limit } = *setting;
+    let Setting { executable, images, clock, limit, observers } = *setting;
     let _mode = FloatMode::enter();
     let mut summary = Summary::default();
     for share in work {
         let position = (share.tile - tiles.first) as usize;
         let slot = &mut tiles.slots[position];
-        let memory =
-            tiles.memory[position * STRIDE..].first_chunk_mut().expect("the stride covers a tile");
+        let (below, rest) = tiles.memory.split_at_mut(position * STRIDE);
+        let (own, above) = rest.split_at_mut(STRIDE);
+        let memory = own.first_chunk_mut().expect("the stride covers a tile");
         let image = executable.tiles[share.tile as usize].image.expect("validated") as usize;
         let tile = slot.tile.get_or_insert_with(|| new_tile(executable, share.tile));
         let (Loaded { code, engine }, start) = (&images[image], clock.ready(slot.clock));
-        let outcome = tile.compute(
-            memory,
-            &Phase { launches: &share.launches, code, engine: &**engine, start, limit },
-        );
+        let phase = Phase { launches: &share.launches, code, engine: &**engine, start, limit };
+        let (outcome, finding) = match observers {
+            None => (tile.compute(memory, &phase), None),
+            Some((observers, set)) => {
+                let others = &|other: u32| match other < share.tile {
+                    true => memory::of_tile(below, other - tiles.first),
+                    false => memory::of_tile(above, other - share.tile - 1),
+                };
+                observers.compute(Task { set, work: share, tile, memory, others }, &phase)
+            }
+        };
         slot.clock = outcome.end - clock.control;
         summary.end = summary.end.max(outcome.end);
         summary.longest = summary.longest.max(outcome.end - start);
         summary.total += outcome.end - start;
         if !outcome.printed.is_empty() || outcome.failed.is_some() || outcome.fault.is_some() {
-            summary.remarks.push((share, outcome));
+            summary.remarks.push((share, outcome, finding));
         }
     }
     summary

@@ -1,12 +1,14 @@
 //! Walks the control program.
 
 use crate::clock::Clock;
-use crate::compute::{self, Setting, Tiles};
+use crate::compute::{self, Setting, Summary, Tiles};
 use crate::exchange::Plan;
 use crate::machine::State;
-use crate::{Activity, Cycles, Error, Fault, Host, fabric, memory, print};
+use crate::{Activity, Cycles, Error, FaultKind, Host, Progress, fabric, memory};
+use std::sync::atomic::Ordering::Relaxed;
 use tremula_image::{Direction, Executable, Geometry, Region, Step, StreamRole};
-use tremula_isa::memory_map;
+use tremula_observe::{Observers, print};
+use tremula_tile::INTERRUPTED;
 
 pub struct Run<'a> {
     pub executable: &'a Executable,
@@ -17,6 +19,10 @@ pub struct Run<'a> {
     pub max_cycles: u64,
     /// The IPUs that follow the present step together.
     pub zone: Geometry,
+    pub observers: &'a Observers,
+    pub progress: Option<&'a Progress>,
+    /// The compute set that ran last.
+    pub last_set: Option<usize>,
 }
 
 impl Run<'_> {
@@ -29,6 +35,8 @@ impl Run<'_> {
             Step::Transfer { stream, regions } => self.transfer(*stream, regions)?,
             Step::Print(index) => {
                 let tensor = &self.executable.prints[*index as usize];
+                let way = || format!("in the print {:?}", tensor.title);
+ self.observers.sent(&tensor.regions, way).map_err(Error::Fault)?;
                 let mut bytes =
                     vec![0; tensor.regions.iter().map(|region| region.bytes as usize).sum()];
                 memory::gather(&self.state.memory, &tensor.regions, &mut bytes);
@@ -38,22 +46,22 @@ impl Run<'_> {
                     Direction::ToHost,
                     StreamRole::Fifo,
                 );
-                self.host.print(print::text(tensor, &bytes).as_bytes());
+                self.host.print(print::text(&tensor.title, tensor.element, &tensor.shape, &bytes).as_bytes());
             }
             Step::Repeat { count, body } => (0..*count).try_for_each(|_| self.jump_to(body))?,
             Step::While { condition, predicate, expected, body } => loop {
                 self.step(condition)?;
-                if (self.scalar(predicate) != 0) != *expected {
+                if (self.scalar(predicate)? != 0) != *expected {
                     break;
                 }
                 self.jump_to(body)?;
             },
             Step::If { predicate, then, otherwise } => {
-                let taken = if self.scalar(predicate) != 0 { then } else { otherwise };
+                let taken = if self.scalar(predicate)? != 0 { then } else { otherwise };
                 self.step(taken)?;
             }
             Step::Switch { selector, cases, default } => {
-                let value = self.scalar(selector);
+                let value = self.scalar(selector)?;
                 self.step(
                     cases.iter().find(|case| case.0 == value).map_or(default, |case| &case.1),
                 )?;
@@ -65,7 +73,10 @@ impl Run<'_> {
             Step::Abort(message) => return Err(Error::Abort(message.clone())),
         }
         if self.state.clock.latest > self.limit {
-            Err(Error::CycleLimit(self.max_cycles))
+            let message = format!("the run passed its limit of {} cycles", self.max_cycles);
+            Err(Error::Fault(self.observers.stopped(FaultKind::CycleLimit, &message, self.last_set)))
+        } else if INTERRUPTED.load(Relaxed) {
+            Err(Error::Fault(self.observers.stopped(FaultKind::Interrupted, "stopped by Ctrl-C", self.last_set)))
         } else {
             Ok(())
         }
@@ -105,31 +116,34 @@ impl Run<'_> {
     }
 
     /// Reads a predicate, which every tile must be told.
-    fn scalar(&mut self, region: &Region) -> u64 {
+    fn scalar(&mut self, region: &Region) -> Result<u64, Error> {
+        self.observers.tested(region).map_err(Error::Fault)?;
         self.meet(Activity::Barrier, fabric::broadcast(self.zone, region.tile));
-        self.state.memory[memory::range(region)]
-            .iter()
-            .rev()
-            .fold(0, |value, byte| value << 8 | u64::from(*byte))
+        Ok(print::little_endian(&self.state.memory[memory::range(region)]))
     }
 
     fn compute(&mut self, index: usize) -> Result<(), Error> {
         let (executable, state) = (self.executable, &mut *self.state);
         let (set, history) = (&executable.compute_sets[index], &mut state.compute_sets[index]);
+        let observers = self.observers.are_watching().then_some((self.observers, index));
         let setting =
-            Setting { executable, images: &state.images, clock: state.clock, limit: self.limit };
+            Setting { executable, images: &state.images, clock: state.clock, limit: self.limit, observers };
+        self.last_set = Some(index);
+        if let Some(progress) = self.progress {
+            progress.set(0, state.clock.latest);
+            progress.set(1, index as u64);
+        }
         if state.profiling
             && let Some(record) = &mut state.record
         {
             record.before_compute(index, &setting, &state.slots, &state.memory);
         }
         let tiles = Tiles { first: 0, slots: &mut state.slots, memory: &mut state.memory };
-        let summary = compute::run(
-            &setting,
-            &set.tiles,
-            tiles,
-            compute::grain(set.tiles.len(), history.total_cycles),
-        );
+        let grain = match self.observers.are_serial() {
+            true => usize::MAX,
+            false => compute::grain(set.tiles.len(), history.total_cycles),
+        };
+        let summary = compute::run(&setting, &set.tiles, tiles, grain);
         history.total_cycles = summary.total;
         state.clock.computed_until(summary.end);
         if state.profiling {
@@ -141,21 +155,30 @@ impl Run<'_> {
         for place in &set.status {
             let replica = |tile: u32| tile / (executable.geometry.tiles() / executable.replicas);
             let mut failures = summary.remarks.iter().filter(|remark| remark.1.failed.is_some());
-            let passed = !failures.any(|(work, _)| replica(work.tile) == replica(place.tile));
+            let passed = !failures.any(|(work, ..)| replica(work.tile) == replica(place.tile));
             let value = std::iter::once(u8::from(passed)).chain(std::iter::repeat(0));
             state.memory[memory::range(place)]
                 .iter_mut()
                 .zip(value)
                 .for_each(|(to, byte)| *to = byte);
         }
-        let mut first_fault: Option<Fault> = None;
-        for (work, outcome) in summary.remarks {
+        self.observers.written(&set.status);
+        if summary.remarks.is_empty() { Ok(()) } else { self.pass_on(index, summary) }
+    }
+
+    /// Tells the host what tiles printed, which failed and which faulted.
+    #[cold]
+    fn pass_on(&mut self, index: usize, summary: Summary) -> Result<(), Error> {
+        let (executable, state) = (self.executable, &mut *self.state);
+        let (set, history) = (&executable.compute_sets[index], &mut state.compute_sets[index]);
+        let tile = |tile: u32| state.slots[tile as usize].tile.as_deref().expect("it has run");
+        let memory = |tile: u32| memory::of_tile(&state.memory, tile);
+        let (mut faults, mut stopped) = (Vec::new(), Vec::new());
+        for (work, outcome, finding) in summary.remarks {
             if !outcome.printed.is_empty() {
                 self.host.print(&outcome.printed);
             }
-            if let Some(launch) =
-                outcome.failed.filter(|_| !history.warned && set.status.is_empty())
-            {
+            if let Some(launch) = outcome.failed.filter(|_| !history.warned && set.status.is_empty()) {
                 history.warned = true;
                 let vertex = &executable.vertex_types[work.launches[launch].vertex_type as usize];
                 let (tile, name) = (work.tile, &set.name);
@@ -163,22 +186,18 @@ impl Run<'_> {
                     "vertex {vertex} on tile {tile} returned false in compute set \"{name}\""
                 ));
             }
-            match (outcome.fault, &mut first_fault) {
-                (Some(_), Some(first)) => first.other_tiles += 1,
-                (Some(fault), None) => {
-                    let whole = Region {
-                        tile: work.tile,
-                        address: memory_map::BASE,
-                        bytes: memory_map::SIZE,
-                    };
-                    let memory = &state.memory[memory::range(&whole)];
-                    first_fault =
-                        Some(Fault::describe(*fault, executable, &set.name, work, memory));
-                }
-                (None, _) => {}
+            if let Some(fault) = outcome.fault {
+                let state = (tile(work.tile), memory(work.tile));
+                faults.push(finding.map_or_else(|| self.observers.explain(index, work, &fault, state), |found| *found));
+                stopped.push((work, fault.launch));
             }
         }
-        first_fault.map_or(Ok(()), |fault| Err(Error::Fault(Box::new(fault))))
+        let Some(fault) = self.observers.conclude(faults) else { return Ok(()) };
+        let is_shown = |tile: u32| fault.site.as_ref().is_some_and(|site| site.tile == tile);
+        if let Some((work, launch)) = stopped.into_iter().find(|(work, _)| is_shown(work.tile)) {
+            self.observers.inspect(&fault, (index, work, launch), tile(work.tile), &memory);
+        }
+        Err(Error::Fault(fault))
     }
 
     fn exchange(&mut self, index: usize) {
@@ -186,6 +205,7 @@ impl Run<'_> {
         let plan = state.plans[index]
             .get_or_insert_with(|| Plan::new(&executable.exchanges[index], executable.geometry));
         plan.run(&mut state.memory, &mut state.staging);
+        self.observers.exchange(&executable.exchanges[index]);
         let (cost, clock) = (&plan.cost, &mut state.clock);
         let arrival = clock.latest;
         cost.meeting.inspect(|meeting| clock.meet(*meeting));
@@ -207,6 +227,13 @@ impl Run<'_> {
 
     fn transfer(&mut self, index: u32, regions: &[Region]) -> Result<(), Error> {
         let (stream, memory) = (&self.executable.streams[index as usize], &mut self.state.memory);
+        match stream.direction {
+            Direction::ToDevice => self.observers.written(regions),
+            Direction::ToHost => {
+                let way = || format!("through the stream {:?}", stream.name);
+                self.observers.sent(regions, way).map_err(Error::Fault)?;
+            }
+        }
         let (expected, mut found) = (stream.bytes(), 0);
         let mut fits = |buffer: &[u8]| {
             found = buffer.len() as u64;

@@ -4,11 +4,15 @@ use crate::clock::Clock;
 use crate::compute::{Loaded, Slot};
 use crate::control::Run;
 use crate::exchange::Plan;
-use crate::{Cycles, Error, Host, Options, Profile, Record, fabric, load, memory};
+use crate::interrupt::Catcher;
+use crate::progress::{Progress, Tactful};
+use crate::{Cycles, Engine, Error, Host, Options, Profile, Record, fabric, load, memory};
 use memmap2::MmapMut;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tremula_image::{Executable, Region};
+use tremula_jit::Jit;
+use tremula_observe::Observers;
 
 /// Host callbacks run on the pool's threads, and expect the stack of an ordinary thread.
 const STACK_BYTES: usize = 8 << 20;
@@ -18,6 +22,8 @@ pub struct Machine {
     executable: Arc<Executable>,
     pool: rayon::ThreadPool,
     max_cycles: u64,
+    observers: Observers,
+    progress: Option<Arc<Progress>>,
     state: State,
 }
 
@@ -74,7 +80,23 @@ impl Machine {
             profiling: true,
             record: None,
         };
-        Ok(Machine { executable, pool, max_cycles: options.max_cycles.unwrap_or(u64::MAX), state })
+        let translator = |index: usize| {
+            let (code, image) = (state.images[index].code.clone(), &executable.images[index]);
+            match options.engine {
+                Engine::Interpreter => None,
+                Engine::Jit => Some(Jit::new(code, image)),
+                Engine::EagerJit | Engine::Lockstep => Some(Jit::eager(code, image)),
+            }
+        };
+        let observers = Observers::new(executable.clone(), &options.observe, translator, options.interleave)?;
+        let names = executable.clone();
+        let message = move |[cycle, set]: [u64; 2]| {
+            let name = names.compute_sets.get(set as usize).map_or("", |set| &set.name);
+            format!("tremula: cycle {cycle}, compute set {name:?}")
+        };
+        let progress = options.observe.debug_script.is_none().then(|| Progress::on_terminal(message)).flatten();
+        let max_cycles = options.max_cycles.unwrap_or(u64::MAX);
+        Ok(Machine { executable, pool, max_cycles, observers, progress, state })
     }
 
     /// What was loaded.
@@ -84,7 +106,23 @@ impl Machine {
 
     /// Runs the program of that index to its end, and returns what that took.
     pub fn run(&mut self, program: usize, host: &mut dyn Host) -> Result<Cycles, Error> {
-        let Machine { executable, pool, max_cycles, state } = self;
+        self.observers.start(&|tile| memory::of_tile(&self.state.memory, tile));
+        let _catcher = Catcher::new();
+        let outcome = match self.progress.clone() {
+            Some(progress) => {
+                progress.resume();
+                let outcome = self.walk(program, &mut Tactful(host, &progress));
+                progress.pause();
+                outcome
+            }
+            None => self.walk(program, host),
+        };
+        let finished = self.observers.finish();
+        outcome.and_then(|cycles| Ok(finished.map(|()| cycles)?))
+    }
+
+    fn walk(&mut self, program: usize, host: &mut dyn Host) -> Result<Cycles, Error> {
+        let Machine { executable, pool, max_cycles, observers, progress, state } = self;
         let programs = executable.programs.len();
         let step = executable
             .programs
@@ -101,6 +139,9 @@ impl Machine {
             limit,
             max_cycles: *max_cycles,
             zone: executable.geometry,
+ observers,
+ progress: progress.as_deref(),
+ last_set: None,
         };
         // Entering the pool costs as much as a small phase, so the whole walk happens inside it.
         let outcome = pool.install(|| run.step(step));
@@ -113,6 +154,7 @@ impl Machine {
     /// Copies `regions` of tile memory, one after another, into `buffer`.
     pub fn read(&self, regions: &[Region], buffer: &mut [u8]) -> Result<(), Error> {
         self.check(regions, buffer)?;
+        self.observers.sent(regions, || "as a tensor that it reads".into()).map_err(Error::Fault)?;
         memory::gather(&self.state.memory, regions, buffer);
         Ok(())
     }
@@ -120,6 +162,7 @@ impl Machine {
     /// Copies `buffer` into `regions` of tile memory, one after another.
     pub fn write(&mut self, regions: &[Region], buffer: &[u8]) -> Result<(), Error> {
         self.check(regions, buffer)?;
+        self.observers.written(regions);
         memory::scatter(&mut self.state.memory, regions, buffer);
         Ok(())
     }

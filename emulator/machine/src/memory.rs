@@ -2,6 +2,7 @@
 
 use tremula_image::Region;
 use tremula_isa::memory_map::{BASE, SIZE};
+use tremula_tile::Bytes;
 
 /// Skewed, so that one address on many tiles does not fall into one set of the host's caches.
 pub const STRIDE: usize = SIZE as usize + 4096 + 64;
@@ -14,6 +15,11 @@ pub fn offset(tile: u32, address: u32) -> usize {
 pub fn range(region: &Region) -> std::ops::Range<usize> {
     let start = offset(region.tile, region.address);
     start..start + region.bytes as usize
+}
+
+/// The memory of the tile that is so many after the first of `memory`.
+pub fn of_tile(memory: &[u8], tile: u32) -> &Bytes {
+    memory[tile as usize * STRIDE..].first_chunk().expect("the stride covers a tile")
 }
 
 /// Copies `regions`, one after another, into `buffer`, which is as long as they are together.

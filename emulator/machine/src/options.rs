@@ -1,6 +1,7 @@
 //! How to run, as opposed to what.
 
 use crate::Error;
+use tremula_observe::{self as observe, variable};
 
 /// What executes tile code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,6 +32,8 @@ pub struct Options {
     pub max_memory: Option<u64>,
     /// Whether contexts alternate after every instruction, as on silicon. This interprets.
     pub interleave: bool,
+    /// Checks, the trace and the debugger.
+    pub observe: observe::Options,
 }
 
 const MAX_THREADS: usize = 1024;
@@ -58,6 +61,7 @@ impl Options {
                 text.parse::<u64>().ok()?.checked_mul(1 << 20)
             })?,
             interleave: interleave.unwrap_or_default(),
+ observe: observe::Options::from_env()?,
         })
     }
 
@@ -75,16 +79,4 @@ impl Options {
     pub fn with_max_cycles(self, max_cycles: u64) -> Options {
         Options { max_cycles: Some(max_cycles), ..self }
     }
-}
-
-fn variable<T>(
-    name: &'static str,
-    expected: &'static str,
-    parse: impl Fn(&str) -> Option<T>,
-) -> Result<Option<T>, Error> {
-    let value = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_string();
-    if value.is_empty() {
-        return Ok(None);
-    }
-    parse(&value).map(Some).ok_or(Error::BadOption { name, value, expected })
 }

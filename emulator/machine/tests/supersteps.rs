@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 use tremula_image::*;
-use tremula_machine::{Cause, Cycles, Engine, Error, Exception, Host, HostError, Machine, Options};
+use tremula_machine::{Cycles, Engine, Error, FaultKind, Host, HostError, Machine, Options};
 use tremula_object::{Linker, StackSizes};
 
 const DATA: u32 = 0x60000;
@@ -166,7 +166,7 @@ fn a_supervisor_starts_workers_and_waits_for_them() {
             .replace("w: get $m0, $WSR", "w: get $m0, $WSR; mul $m1, $m0, 99; 1: brnzdec $m1, 1b"),
     );
     let Error::Fault(fault) = failure(&unsynchronised, Options::default()) else { panic!() };
-    assert_eq!(fault.cause, Cause::Exception(Exception::WorkerActive));
+    assert_eq!(fault.message, "instruction that needs idle workers while one is running");
 }
 
 #[test]
@@ -212,11 +212,14 @@ fn a_fault_names_tile_vertex_and_instruction() {
     for tile in [2, 6] {
         executable.tiles[tile].data.push(Segment { address: DATA, bytes: vec![2] });
     }
-    let expected = "vertex V on tile 2: misaligned 4-byte access to 0x60002 (INVALID_ADDR)
-  --> v.cpp:4
-  where  tile 2, worker 0, compute set \"set\", cycle 18
-  code   0x4c004 (v+0x4)   ld32 $m0, $m13, $m0, 0
-  note   1 more tile(s) faulted in this compute set; the lowest is shown";
+    let expected = "error[misaligned-access]: vertex V on tile 2: misaligned 4-byte access to 0x60002
+    --> v.cpp:4
+  where    tile 2, worker 0, compute set \"set\", cycle 18
+  code     ld32 $m0, $m13, $m0, 0
+           #0 0x4c004 in v at v.cpp:4
+  address  0x60002
+  silicon  an IPU would stop here too, with a tile exception (INVALID_ADDR)
+  tiles    the same on 2 tiles: 2, 6";
     assert_eq!(failure(&executable, Options::default()).to_string(), expected);
 }
 
@@ -225,11 +228,12 @@ fn a_limit_on_cycles_ends_endless_vertices_and_programs() {
     let mut executable = executable(LaunchKind::Worker, 1, "bri v");
     let options = Options::default().with_max_cycles(1_000_000);
     assert!(
-        matches!(failure(&executable, options.clone()), Error::Fault(fault) if fault.cause == Cause::CycleLimit)
+        matches!(failure(&executable, options.clone()), Error::Fault(fault) if fault.kind == FaultKind::CycleLimit)
     );
     executable.programs[0] =
         Step::Repeat { count: u64::MAX, body: Box::new(Step::Sequence(vec![])) };
-    assert!(matches!(failure(&executable, options), Error::CycleLimit(1_000_000)));
+    let error = failure(&executable, options).to_string();
+assert!(error.contains("passed its limit of 1000000 cycles in the control program"), "{error}");
 }
 
 fn exchanging(messages: &[(Region, &[(u32, u32)])]) -> Executable {

@@ -20,6 +20,8 @@ pub enum Stop {
     SyncLocal,
     /// The instruction at the context's `pc` did not complete.
     Raise(Exception),
+    /// An observer will not let it issue.
+    Halt,
 }
 
 impl From<Exception> for Stop {
@@ -46,6 +48,10 @@ pub struct Cpu<'a> {
     pub memory: Memory<'a>,
     /// The code that was loaded.
     pub code: &'a Code,
+    /// The index of the launch that it works for.
+    pub launch: usize,
+    /// How often the tile has waited for all its workers in this phase.
+    pub barriers: u32,
     /// From here on, an access cannot conflict with a fetch.
     pub(crate) data_floor: u32,
     /// The address after the group that is executing.
@@ -69,6 +75,8 @@ impl<'a> Cpu<'a> {
             shared,
             memory,
             code,
+            launch: 0,
+            barriers: 0,
             data_floor,
             next: 0,
             target: 0,

@@ -57,6 +57,15 @@ pub enum Unmodelled {
 }
 
 impl Exception {
+    /// The address of the access that raised it, if one did.
+    pub fn address(self) -> Option<u32> {
+        use Exception::*;
+        match self {
+            Unmapped(at) | Misaligned(at, _) | NotInterleaved(at) | Conflict(at) | FetchConflict(at) => Some(at),
+            _ => None,
+        }
+    }
+
     /// The name of the exception in the manual, or `None` for what is not modelled.
     pub fn name(self) -> Option<&'static str> {
         use Exception::*;

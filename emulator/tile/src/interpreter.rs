@@ -2,13 +2,13 @@
 
 use crate::code::Action;
 use crate::{Cpu, Exception, Group, Stop, Thread};
-use tremula_isa::{Context, memory_map};
+use tremula_isa::{Context, Instruction, memory_map};
 
 /// Where a supervisor vertex returns to. It is the last word that can hold code.
 pub(crate) const RETURN_ADDRESS: u32 = memory_map::INTERLEAVED_BASE - 4;
 
 /// A way to run tile code. All give the same results and the same cycles.
-pub trait Engine: Send + Sync {
+pub trait Engine {
     /// Runs until the context stops, or reaches a [`Transfer::YieldPoint`] at or after `deadline`.
     /// An error describes a fault of the engine itself.
     fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String>;
@@ -24,13 +24,7 @@ pub struct Interpreter;
 
 impl Engine for Interpreter {
     fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
-        loop {
-            match cpu.step() {
-                Ok(Transfer::YieldPoint) if cpu.thread.clock >= deadline => return Ok(Stop::Yield),
-                Ok(_) => {}
-                Err(stop) => return Ok(stop),
-            }
-        }
+        Ok(cpu.interpret(deadline, |cpu| cpu.step()))
     }
 }
 
@@ -57,6 +51,24 @@ pub enum Transfer {
 }
 
 impl Cpu<'_> {
+    /// Does what [`Engine::run`] does, with `step` to issue each group.
+    #[inline(always)]
+    pub fn interpret(&mut self, deadline: u64, mut step: impl FnMut(&mut Self) -> Result<Transfer, Stop>) -> Stop {
+        loop {
+            match step(self) {
+                Ok(Transfer::YieldPoint) if self.thread.clock >= deadline => return Stop::Yield,
+                Ok(_) => {}
+                Err(stop) => return stop,
+            }
+        }
+    }
+
+    /// Gives `instruction` its effects, but for those on the clock and the flow of control.
+    pub fn execute_alone(&mut self, instruction: &Instruction) -> Result<(), Stop> {
+        let Action { run, operands } = instruction.into();
+        run(self, &operands)
+    }
+
     /// Issues one group. After an exception the context is as it was.
     #[inline(always)]
     pub fn step(&mut self) -> Result<Transfer, Stop> {

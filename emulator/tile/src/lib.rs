@@ -18,6 +18,6 @@ pub use code::{Code, Group};
 pub use cpu::{Cpu, Stop};
 pub use exception::{Exception, Unmodelled};
 pub use interpreter::{Engine, Interleaved, Interpreter, Transfer};
-pub use memory::{Bytes, Memory, Overwritten};
-pub use scheduler::{Cause, Fault, Outcome, Phase, Tile};
+pub use memory::{Bytes, Memory, Overwritten, word_at};
+pub use scheduler::{Cause, Fault, INTERRUPTED, Outcome, Phase, Tile};
 pub use state::{FloatUnit, Repeat, Shared, Thread};

@@ -7,6 +7,12 @@ use tremula_isa::memory_map::{self, BASE, END, INTERLEAVED_BASE, SIZE};
 /// The content of a tile's memory, from [`BASE`].
 pub type Bytes = [u8; SIZE as usize];
 
+/// The word at `address`, if that is in memory.
+pub fn word_at(bytes: &Bytes, address: u32) -> Option<u32> {
+    let word = bytes.get(address.checked_sub(BASE)? as usize..)?.first_chunk()?;
+    Some(u32::from_le_bytes(*word))
+}
+
 /// A tile's memory while code runs on it.
 pub struct Memory<'a> {
     /// The content.
@@ -39,7 +45,7 @@ impl<'a> Memory<'a> {
 
     /// The word at `address`, if that is in memory.
     pub fn word(&self, address: u32) -> Option<u32> {
-        self.slice(address, 4)?.first_chunk().map(|word| u32::from_le_bytes(*word))
+        word_at(self.bytes, address)
     }
 
     /// Replaces the word at `address`, which must be in memory.

@@ -6,12 +6,16 @@
 use crate::cpu::Request;
 use crate::interpreter::RETURN_ADDRESS;
 use crate::{Bytes, Code, Cpu, Engine, Exception, Memory, Shared, Stop, Thread, semantics, timing};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tremula_image::{Image, Launch, LaunchKind};
 use tremula_isa::{Arch, WORKERS};
 
 const SUPERVISOR: usize = WORKERS;
 /// What one tile may print in one phase.
 const MAX_PRINTED: usize = 64 << 20;
+
+/// While this is set, every context is stopped at the end of its quantum.
+pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// A tile between compute phases.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -77,6 +81,10 @@ pub enum Cause {
     StackOverflow,
     /// The limit on cycles was passed.
     CycleLimit,
+    /// [`INTERRUPTED`] was set.
+    Interrupted,
+    /// An observer stopped it, and knows why.
+    Halted,
     /// The engine found this fault in itself.
     Engine(String),
 }
@@ -107,7 +115,7 @@ impl Tile {
         self.shared.consensus = true;
         self.threads[SUPERVISOR].clock = phase.start + timing::PHASE_START;
         let mut run =
-            Run { tile: self, memory, phase, owners: [0; _], outcome: Outcome::default() };
+            Run { tile: self, memory, phase, owners: [0; _], barriers: 0, outcome: Outcome::default() };
         run.outcome.fault = (0..phase.launches.len())
             .try_for_each(|index| run.launch(index))
             .and_then(|()| run.sync())
@@ -125,6 +133,7 @@ struct Run<'a> {
     phase: &'a Phase<'a>,
     /// The launch that each context is working for.
     owners: [usize; WORKERS + 1],
+    barriers: u32,
     outcome: Outcome,
 }
 
@@ -255,6 +264,7 @@ impl Run<'_> {
             self.advance(worker, false)?;
         }
         *self.clock() = self.outcome.end.max(*self.clock()) + timing::LOCAL_SYNC;
+        self.barriers = self.barriers.wrapping_add(1);
         Ok(())
     }
 
@@ -264,19 +274,27 @@ impl Run<'_> {
         let deadline = threads[context].clock + timing::QUANTUM;
         let memory = Memory { code_changed: *code_changed, ..Memory::new(self.memory) };
         let mut cpu = Cpu::new(&mut threads[context], shared, memory, self.phase.code);
+        (cpu.launch, cpu.barriers) = (self.owners[context], self.barriers);
         let engine = self.phase.engine;
         let stop = if one_group { engine.step(&mut cpu) } else { engine.run(&mut cpu, deadline) };
         *code_changed = cpu.memory.code_changed;
         let (request, pc, clock) = (cpu.request, cpu.thread.pc, cpu.thread.clock);
+        let limit = self.phase.limit;
+        let overdue = || match clock > limit {
+            true => Some(Cause::CycleLimit),
+            false => INTERRUPTED.load(Relaxed).then_some(Cause::Interrupted),
+        };
         let cause = match stop {
             Err(message) => Some(Cause::Engine(message)),
             Ok(Stop::Raise(Exception::Trap(1))) if Some(pc) == self.phase.code.host_call => {
                 serve_host_call(&mut cpu, &mut self.outcome.printed)
                     .err()
-                    .or((clock > self.phase.limit).then_some(Cause::CycleLimit))
+                    .or_else(overdue)
             }
             Ok(Stop::Raise(exception)) => Some(Cause::Exception(exception)),
-            Ok(_) if clock > self.phase.limit => Some(Cause::CycleLimit),
+            Ok(Stop::Halt) => Some(Cause::Halted),
+            Ok(Stop::Yield) => overdue(),
+            Ok(_) if clock > limit => Some(Cause::CycleLimit),
             Ok(stop) => {
                 if let Stop::Exit(success) = stop {
                     self.exited(context, success);

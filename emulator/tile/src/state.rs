@@ -31,6 +31,11 @@ impl Thread {
     /// The index of `$a0`.
     pub const AUX: usize = 16;
 
+    /// The name of one of [`Thread::registers`].
+    pub fn register_name(index: usize) -> String {
+        format!("${}{}", if index < Thread::AUX { 'm' } else { 'a' }, index % Thread::AUX)
+    }
+
     /// The kind of context that it is.
     pub fn context(&self) -> Context {
         if self.id == Thread::SUPERVISOR { Context::Supervisor } else { Context::Worker }

@@ -1,5 +1,6 @@
 //! `tremula`: runs saved executables, and looks inside them and inside codelet archives.
 
+mod debug;
 mod doctor;
 mod files;
 mod inspect;
@@ -46,6 +47,8 @@ enum Command {
         #[arg(long)]
         tile: Option<u32>,
     },
+    /// Run a program under the debugger
+    Debug(debug::Arguments),
     /// Say what this machine lacks, and how to get it
     Doctor,
     /// Write the ELF object of a codelet archive
@@ -65,6 +68,7 @@ fn execute(command: Command) -> Result<()> {
     let text = match command {
         Command::Run(arguments) => return run::run(&arguments),
         Command::Profile(arguments) => return profile::run(&arguments),
+        Command::Debug(arguments) => return debug::run(&arguments),
         Command::Doctor => return doctor::run(),
         Command::Inspect { file, target, tile } => match files::open(&file)? {
             Content::Codelets(archive) if target.is_none() && !archive.targets.is_empty() => {

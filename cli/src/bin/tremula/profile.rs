@@ -4,11 +4,9 @@ use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use tremula::profile::{Comparison, JSON_FILE, PAGE_FILE, Profile, TRACE_FILE, Verbosity};
 
 const ENGINE_OPTIONS: &str = "POPLAR_ENGINE_OPTIONS";
-const CODELET_FLAGS: &str = "TREMULA_CODELET_FLAGS";
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -65,7 +63,6 @@ fn record(program: &[OsString], folder: &Path) -> Result<()> {
         "autoReport.directory".into(),
         absolute.to_str().context("the folder's name is not UTF-8")?.into(),
     );
-    let flags = std::env::var(CODELET_FLAGS).unwrap_or_default() + " -g";
 
     // Every save makes a new file, so an old profile cannot pass for this run's.
     let identity = || {
@@ -76,11 +73,8 @@ fn record(program: &[OsString], folder: &Path) -> Result<()> {
             .map(|file| (file.ino(), file.ctime(), file.ctime_nsec()))
     };
     let (name, old) = (program[0].display(), identity());
-    let mut command = Command::new(&program[0]);
-    command
-        .args(&program[1..])
-        .env(ENGINE_OPTIONS, serde_json::to_string(&options)?)
-        .env(CODELET_FLAGS, flags);
+    let mut command = crate::debug::with_source_lines(program);
+    command.env(ENGINE_OPTIONS, serde_json::to_string(&options)?);
     let status = command.status().with_context(|| format!("cannot run {name}"))?;
     let written = identity() != old;
     if written {

@@ -124,8 +124,10 @@ impl Writer<'_> {
     /// Writes a `.loc` if the file, line or column changes.
     fn locate(&mut self, at: Option<u32>, current: &mut Option<(usize, u32, i128)>) {
         let metadata = &self.unit.module.metadata;
-        let Some(node) = at.and_then(|at| metadata.node(at)) else { return };
-        let Some(place) = metadata.source_line(node) else { return };
+        let callers = std::iter::successors(at.and_then(|at| metadata.node(at)), |node| metadata.child(node, "inlinedAt"));
+        let mut places = callers.filter_map(|node| Some((node, metadata.source_line(node)?)));
+        let is_users = |(_, place): &(_, crate::SourceLine)| !place.file.starts_with(crate::SDK_FOLDER);
+        let Some((node, place)) = places.find(is_users) else { return };
         let file = self.files.iter().position(|file| *file == place.file).unwrap_or_else(|| {
             self.line(format!(".file {} {}", self.files.len() + 1, quoted(place.file.as_bytes())));
             self.files.push(place.file);

@@ -12,8 +12,7 @@ pub const PROVIDED: [&str; 3] = [
     "__supervisor_stack_max_growth_plus_one",
     "__supervisor_base",
 ];
-/// Assembly uses the bytes from `$mworker_base` upwards without declaring them.
-const WORKER_SCRATCH: u64 = 64;
+const WORKER_SCRATCH: u64 = Image::WORKER_SCRATCH as u64;
 const NOP: [u8; 4] = 0x19e0_0000_u32.to_le_bytes();
 
 pub fn lay_out(
@@ -51,6 +50,7 @@ pub fn lay_out(
         supervisor_base: supervisor_base as u32,
         worker_bases: worker_bases.map(|base| base as u32),
         end: within(end, END, "code with globals and stacks")?,
+        supervisor_stack,
         symbols: symbols(linker, &addresses),
         lines: linker.line_tables.placed(&addresses),
     };

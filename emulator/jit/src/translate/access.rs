@@ -5,6 +5,7 @@ use crate::region::Unit;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData as MemFlags, Value};
+use tremula_isa::access::{Fill, shape};
 use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
 use tremula_isa::packed::{self, ADDRESS_MASK};
 use tremula_isa::{Instruction, Op, Traits};
@@ -25,30 +26,6 @@ pub enum Foresight {
 
 /// A checked place in tile memory, as a host address and an offset.
 type Place = (Value, i32);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fill {
-    Zeros,
-    Sign,
-    Repeat,
-}
-
-/// The size and filling of an access with the operands `value, base, delta, offset`.
-pub fn shape(op: Op) -> Option<(u32, Fill)> {
-    use Op::*;
-    Some(match op {
-        Ldz8 | Ldz8step => (1, Fill::Zeros),
-        Lds8 | Lds8step => (1, Fill::Sign),
-        Ldb8 | Ldb8step => (1, Fill::Repeat),
-        Ldz16 | Ldz16step => (2, Fill::Zeros),
-        Lds16 | Lds16step => (2, Fill::Sign),
-        Ldb16 | Ldb16step => (2, Fill::Repeat),
-        Ld32 | Ld32step | St32 | St32step => (4, Fill::Zeros),
-        Ld64 | Ld64step | St64 | St64step => (8, Fill::Zeros),
-        Ld128 | Ld128step => (16, Fill::Zeros),
-        _ => return None,
-    })
-}
 
 fn steps(access: &Instruction) -> bool {
     !access.form.operands[2].suffix.is_empty()
@@ -153,6 +130,7 @@ impl Emitter<'_> {
         (host, offset): Place,
         (size, fill): (u32, Fill),
     ) {
+        self.watch((host, offset), size, false);
         let flags = MemFlags::new().with_notrap();
         for word in 0..size.div_ceil(4) {
             let ins = self.builder.ins();
@@ -178,6 +156,7 @@ impl Emitter<'_> {
 
     fn store(&mut self, access: &Instruction, index: usize, (host, offset): Place) {
         let kind = access.form.operands[index].kind;
+        self.watch((host, offset), 4 * kind.registers(), true);
         for lane in 0..kind.registers() {
             let value =
                 self.operand(access, index, lane as usize, if kind.is_aux() { F32 } else { I32 });

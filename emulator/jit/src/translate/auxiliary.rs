@@ -1,7 +1,7 @@
 //! Aux instructions: inline where that is possible, and otherwise by a call to a vector kernel or
 //! to their semantics.
 
-use super::emitter::{Emitter, register_of};
+use super::emitter::Emitter;
 use super::float;
 use crate::abi;
 use crate::vector::lanewise::{self, NOT_ORDINARY};
@@ -52,7 +52,7 @@ impl Emitter<'_> {
         self.store_registers(instruction.reads() & self.dirty);
         self.execute(group);
         let words: Vec<BlockArg> =
-            (0..words).map(|word| self.stored(register_of(instruction, 0) + word).into()).collect();
+            (0..words).map(|word| self.stored(instruction.register(0) + word).into()).collect();
         self.builder.ins().jump(done, &words);
 
         self.builder.seal_block(done);

@@ -212,6 +212,7 @@ impl<'a> Walker<'a> {
             let is_due = emitter.builder.ins().icmp(IntCC::SignedLessThanOrEqual, budget, unpaid);
             emitter.interpret_if(is_due);
         }
+        self.source.watching.inspect(|watching| emitter.begin_watching(watching, unit));
         let operand = unit.main.and_then(|main| match main.op() {
             Op::Bri => None,
             Op::Call => {
@@ -243,12 +244,14 @@ impl<'a> Walker<'a> {
         let is_undoable =
             emitter.stores.is_empty() && unit.main.is_none_or(|main| main.form.is_repeatable());
         if self.stepwise
+            || self.source.watching.is_some()
             || !is_undoable
             || !following.is_some_and(|next| next.aux.as_ref().is_none_or(is_pure))
         {
             emitter.settle();
         }
         emitter.commit();
+        self.source.watching.inspect(|watching| emitter.end_watching(watching, unit));
         emitter.unpaid += i64::from(unit.group.cycles);
         operand
     }

@@ -1,5 +1,6 @@
 //! The state of translated code: guest registers, the cycle budget, and the ways out.
 
+use super::watch::Asking;
 use super::{Kept, signature};
 use crate::abi::Exit;
 use crate::dataflow::READABLE;
@@ -25,6 +26,7 @@ pub struct Window {
 
 pub struct Emitter<'a> {
     pub builder: FunctionBuilder<'a>,
+    /// The first argument of every call.
     pub cpu: Value,
     pub thread: Value,
     pub memory: Value,
@@ -53,6 +55,7 @@ pub struct Emitter<'a> {
     writes: Vec<(usize, Value)>,
     pub stores: Vec<Store>,
     pub kept: Kept,
+    pub asking: Asking,
 }
 
 #[derive(Clone, Default)]
@@ -75,12 +78,6 @@ fn type_of(register: usize) -> Type {
 
 fn offset_of_register(register: usize) -> i32 {
     (offset_of!(Thread, registers) + 4 * register) as i32
-}
-
-/// The register in operand `index`, or the first of them.
-pub fn register_of(instruction: &Instruction, index: usize) -> usize {
-    let file = if instruction.form.operands[index].kind.is_aux() { Thread::AUX } else { 0 };
-    file + instruction.values[index] as usize
 }
 
 impl<'a> Emitter<'a> {
@@ -113,6 +110,7 @@ impl<'a> Emitter<'a> {
             writes,
             stores,
             kept: Kept::new(),
+ asking: Asking::default(),
         }
     }
 
@@ -181,7 +179,7 @@ impl<'a> Emitter<'a> {
         wanted: Type,
     ) -> Value {
         let (kind, register) =
-            (instruction.form.operands[index].kind, || register_of(instruction, index));
+            (instruction.form.operands[index].kind, || instruction.register(index));
         let bits = match kind {
             Kind::AWord => return self.read(register(), wanted),
             Kind::ALow | Kind::AHigh => {
@@ -200,7 +198,7 @@ impl<'a> Emitter<'a> {
 
     /// Makes `value` word `lane` of operand `index` once the group commits.
     pub fn write(&mut self, instruction: &Instruction, index: usize, lane: usize, value: Value) {
-        self.writes.push((register_of(instruction, index) + lane, value));
+        self.writes.push((instruction.register(index) + lane, value));
     }
 
     /// What the thread holds for `register`.

@@ -1,6 +1,6 @@
 //! Checks before a `rpt` the accesses whose addresses move by a constant on every pass.
 
-use super::access::shape;
+use tremula_isa::access::shape;
 use super::emitter::{Emitter, members};
 use crate::region::Unit;
 use cranelift_codegen::ir::condcodes::IntCC;

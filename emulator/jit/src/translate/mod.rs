@@ -7,10 +7,9 @@ mod emitter;
 mod float;
 mod hoist;
 mod integer;
+mod watch;
 
-pub use access::shape;
 pub use auxiliary::calls;
-pub use emitter::register_of;
 
 use crate::abi::Entry;
 use crate::region::{Region, Source};

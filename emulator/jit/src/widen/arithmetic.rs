@@ -1,7 +1,6 @@
 //! The nodes that each instruction but a load or a store adds to a loop's graph.
 
 use super::graph::{ACCUMULATORS, Graph, Node, Operation, TAS, Word};
-use crate::translate::register_of;
 use crate::vector::lanewise::{self, DOT_PAIRS, DOT_SUM, EXACT_PRODUCT, Kernel};
 use crate::vector::lanewise::{MULTIPLY, NARROW, WIDEN};
 use crate::vector::matrix::Shape;
@@ -75,7 +74,7 @@ impl Graph {
             }
             _ => self.apply(lanewise::of(op)?, &x, &y),
         };
-        self.write(register_of(instruction, 0), result);
+        self.write(instruction.register(0), result);
         Some(())
     }
 
@@ -131,7 +130,7 @@ impl Graph {
             true => result = self.apply(NARROW, &result, &result),
             false => self.must_be_clean.extend(&result),
         }
-        self.write(register_of(instruction, 0), result);
+        self.write(instruction.register(0), result);
         Some(())
     }
 

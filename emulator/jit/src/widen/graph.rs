@@ -3,7 +3,7 @@
 use super::addresses::{Addresses, Linear, Stream, Term};
 use crate::dataflow::READABLE;
 use crate::region::Unit;
-use crate::translate::{register_of, shape};
+use tremula_isa::access::shape;
 use crate::vector::lanewise::Kernel;
 use tremula_isa::{Instruction, Kind, Op, Traits, packed};
 use tremula_tile::Thread;
@@ -95,7 +95,7 @@ impl Graph {
         if kind.registers() == 0 {
             return vec![Word::Constant(instruction.values[index]); words];
         }
-        let registers = (register_of(instruction, index)..).take(kind.registers() as usize);
+        let registers = (instruction.register(index)..).take(kind.registers() as usize);
         let read = |register: usize| {
             self.data |= self.written & 1 << register;
             if READABLE >> register & 1 == 0 { Word::Constant(0) } else { self.slots[register] }
@@ -229,7 +229,7 @@ impl Graph {
             self.stores.push((index, stored));
         } else {
             let loaded = (0..words).map(|word| Word::Loaded(index, word));
-            self.write(register_of(main, operand) + word, loaded);
+            self.write(main.register(operand) + word, loaded);
         }
         self.addresses.streams.push(stream);
         Some(())

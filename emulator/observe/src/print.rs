@@ -1,12 +1,11 @@
 //! Tensors as `PrintTensor` shows them.
 
-use tremula_image::{ElementType, Print};
+use tremula_image::ElementType;
 
-/// The text for `tensor`, whose elements are in `bytes`, with its final newline.
-pub fn text(tensor: &Print, bytes: &[u8]) -> String {
-    let mut text =
-        if tensor.title.is_empty() { String::new() } else { format!("{}: ", tensor.title) };
-    write_block(&mut text, tensor.element, &tensor.shape, bytes, 0);
+/// The text for a tensor whose elements are in `bytes`, with its final newline.
+pub fn text(title: &str, element: ElementType, shape: &[u64], bytes: &[u8]) -> String {
+    let mut text = if title.is_empty() { String::new() } else { format!("{title}: ") };
+    write_block(&mut text, element, shape, bytes, 0);
     text + "\n"
 }
 
@@ -30,8 +29,13 @@ fn write_block(text: &mut String, element: ElementType, shape: &[u64], bytes: &[
     }
 }
 
+/// The unsigned number in up to eight bytes.
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
+}
+
 fn number(element: ElementType, bytes: &[u8]) -> String {
-    let bits = bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte));
+    let bits = little_endian(bytes);
     let unused = 64 - 8 * bytes.len();
     match element {
         ElementType::Float => format!("{:.7}", f32::from_bits(bits as u32)).to_lowercase(),

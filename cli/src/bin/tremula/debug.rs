@@ -1,0 +1,44 @@
+//! `tremula debug`: runs a program with the debugger on in each engine that it loads.
+
+use anyhow::{Context, Result};
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A file of commands to start with
+    #[arg(short = 'x', long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// A command to run after those. Repeat it for several
+    #[arg(short = 'e', long, value_name = "COMMAND")]
+    command: Vec<String>,
+    /// Let the program run to its end when the commands run out, with no input
+    #[arg(long)]
+    batch: bool,
+    /// The program to run, and its arguments
+    #[arg(last = true, required = true)]
+    program: Vec<OsString>,
+}
+
+/// A command for `program` and its arguments, in which its codelets are compiled with `-g`.
+pub fn with_source_lines(program: &[OsString]) -> Command {
+    const FLAGS: &str = "TREMULA_CODELET_FLAGS";
+    let mut command = Command::new(&program[0]);
+    command.args(&program[1..]).env(FLAGS, std::env::var(FLAGS).unwrap_or_default() + " -g");
+    command
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let read = |path: &PathBuf| {
+        std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
+    };
+    let script = arguments.script.as_ref().map(read).transpose()?.unwrap_or_default();
+    let mut command = with_source_lines(&arguments.program);
+    command.env("TREMULA_DEBUG", format!("{script}\n{}", arguments.command.join("\n")));
+    if arguments.batch {
+        command.stdin(Stdio::null());
+    }
+    Err(command.exec()).with_context(|| format!("cannot run {}", arguments.program[0].display()))
+}

@@ -1,0 +1,102 @@
+//! Where loads and stores reach, for those who watch or translate them.
+
+use crate::memory_map::{BASE, END};
+use crate::{Instruction, Op, Traits, packed};
+
+/// `$sp`
+pub const STACK_POINTER: usize = 11;
+/// `$mworker_base`
+const WORKER_BASE: u32 = 12;
+
+/// How a load of less than a word fills its register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fill {
+    /// With zeros, as all others may be said to.
+    Zeros,
+    /// With its sign.
+    Sign,
+    /// With copies of itself.
+    Repeat,
+}
+
+/// The size and filling of an access with the operands `value, base, delta, offset`.
+pub fn shape(op: Op) -> Option<(u32, Fill)> {
+    use Op::*;
+    Some(match op {
+        Ldz8 | Ldz8step => (1, Fill::Zeros),
+        Lds8 | Lds8step => (1, Fill::Sign),
+        Ldb8 | Ldb8step => (1, Fill::Repeat),
+        Ldz16 | Ldz16step => (2, Fill::Zeros),
+        Lds16 | Lds16step => (2, Fill::Sign),
+        Ldb16 | Ldb16step => (2, Fill::Repeat),
+        Ld32 | Ld32step | St32 | St32step => (4, Fill::Zeros),
+        Ld64 | Ld64step | St64 | St64step => (8, Fill::Zeros),
+        Ld128 | Ld128step => (16, Fill::Zeros),
+        _ => return None,
+    })
+}
+
+/// One access of an instruction that is about to issue.
+#[derive(Clone, Copy, Debug)]
+pub struct Reach {
+    /// Its first byte.
+    pub address: u32,
+    /// Its size.
+    pub bytes: u32,
+    /// The first register that it loads or stores, as for [`Instruction::register`].
+    pub register: usize,
+    /// Whether it stores.
+    pub is_store: bool,
+    /// How it fills the register if it loads.
+    pub fill: Fill,
+}
+
+impl Reach {
+    /// Whether it is aligned and in tile memory.
+    pub fn is_valid(&self) -> bool {
+        (BASE..END).contains(&self.address) && self.address.is_multiple_of(self.bytes)
+    }
+
+    /// A bit for each register that it loads or stores.
+    pub fn registers(&self) -> u32 {
+        ((1 << self.bytes.div_ceil(4)) - 1) << self.register
+    }
+}
+
+/// The accesses of `main`, but for those of the sparse loads and the loads of weights.
+pub fn reaches(main: &Instruction, registers: &[u32; 32]) -> impl Iterator<Item = Reach> + use<> {
+    let word = |index: usize| match main.form.operands[index].kind.registers() {
+        0 => main.values[index],
+        _ => registers[main.register(index)],
+    };
+    let plain = match main.op() {
+        Op::Stm32 | Op::Stm32step => Some(((4, Fill::Zeros), 1)),
+        op => shape(op).map(|shape| (shape, 2)),
+    };
+    let mut all = [None; 3];
+    all[0] = plain.map(|((bytes, fill), last)| {
+        let steps = !main.form.operands[last].suffix.is_empty();
+        let offset = if steps { 0 } else { word(last + 1).wrapping_mul(bytes) };
+        let address = (1..=last).map(word).fold(offset, u32::wrapping_add);
+        let is_store = main.form.traits.contains(Traits::STORE);
+        Reach { address, bytes, register: main.register(0), is_store, fill }
+    });
+    for (reach, access) in all.iter_mut().zip(packed::accesses(main.op()).unwrap_or_default()) {
+        let pair = main.register(main.form.operands.len() - 3);
+        *reach = Some(Reach {
+            address: packed::unpack([registers[pair], registers[pair + 1]])[access.address],
+            bytes: access.bytes,
+            register: main.register(access.operand) + access.word,
+            is_store: access.address == packed::STORE,
+            fill: if access.bytes == 2 { Fill::Repeat } else { Fill::Zeros },
+        });
+    }
+    all.into_iter().flatten()
+}
+
+/// The size of the stack frame that `main` opens, if it opens one.
+pub fn frame_bytes(main: &Instruction) -> Option<u32> {
+    let [to, from, amount, ..] = main.values;
+    let lowers = main.op() == Op::Add && main.form.operands[2].kind.registers() == 0 && (amount as i32) < 0;
+    (lowers && to as usize == STACK_POINTER && (from == to || from == WORKER_BASE)).then(|| amount.wrapping_neg())
+}

@@ -1,0 +1,54 @@
+//! Turns Ctrl-C into a report of where the tiles are, unless the program handles it itself.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Mutex, PoisonError};
+use tremula_tile::INTERRUPTED;
+
+/// How many runs are under way in this process.
+static RUNS: Mutex<usize> = Mutex::new(0);
+
+/// While one lives, the first Ctrl-C stops all runs. The second ends the process as usual.
+pub struct Catcher;
+
+extern "C" fn on_interrupt(_: libc::c_int) {
+    INTERRUPTED.store(true, Relaxed);
+}
+
+fn ours() -> libc::sighandler_t {
+    on_interrupt as *const () as libc::sighandler_t
+}
+
+fn replace_handler(old: libc::sighandler_t, new: libc::sighandler_t) {
+    // SAFETY: all zeros are a valid `sigaction`, both pointers are to ours or null, and the only
+    // handler that this installs just stores to an atomic.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGINT, std::ptr::null(), &mut action);
+        if action.sa_sigaction == old {
+            (action.sa_sigaction, action.sa_flags) = (new, libc::SA_RESETHAND | libc::SA_RESTART);
+            libc::sigaction(libc::SIGINT, &action, std::ptr::null_mut());
+        }
+    }
+}
+
+impl Catcher {
+    pub fn new() -> Catcher {
+        let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
+        if *runs == 0 {
+            replace_handler(libc::SIG_DFL, ours());
+        }
+        *runs += 1;
+        Catcher
+    }
+}
+
+impl Drop for Catcher {
+    fn drop(&mut self) {
+        let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
+        *runs -= 1;
+        if *runs == 0 {
+            replace_handler(ours(), libc::SIG_DFL);
+            INTERRUPTED.store(false, Relaxed);
+        }
+    }
+}

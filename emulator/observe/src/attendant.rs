@@ -1,0 +1,73 @@
+//! The engine that runs a tile under whichever observers want it.
+
+use crate::checks::Checker;
+use crate::debugger::{Debugger, Surroundings};
+use crate::scene::Scene;
+use crate::trace::Trace;
+use std::cell::RefCell;
+use tremula_jit::{Jit, Watcher};
+use tremula_tile::{Cpu, Engine, Stop, Transfer};
+
+pub struct Party<'a, 'b> {
+    pub checker: Option<&'a mut Checker<'b>>,
+    pub trace: Option<&'a mut Trace>,
+    pub debugger: Option<&'a mut Debugger>,
+}
+
+pub struct Attendant<'a, 'b, 'c, 'd> {
+    pub scene: Scene<'a>,
+    pub party: RefCell<Party<'b, 'c>>,
+    pub surroundings: Surroundings<'d>,
+    /// Translations that call the checker, unless all is to be interpreted.
+    pub jit: Option<&'a Jit>,
+    /// Whether contexts alternate after every group.
+    pub interleave: bool,
+}
+
+impl Attendant<'_, '_, '_, '_> {
+    fn issue(&self, party: &mut Party, cpu: &mut Cpu) -> Result<Transfer, Stop> {
+        let Party { checker, trace, debugger } = party;
+        debugger.iter_mut().for_each(|debugger| debugger.before(&self.scene, cpu, self.surroundings));
+        let mut step = |cpu: &mut Cpu| match checker {
+            Some(checker) => checker.step(cpu),
+            None => cpu.step(),
+        };
+        match trace {
+            Some(trace) => trace.record(&self.scene, cpu, step),
+            None => step(cpu),
+        }
+    }
+
+    fn attend(
+        &self,
+        cpu: &mut Cpu,
+        run: impl FnOnce(&mut Party, &mut Cpu) -> Result<Stop, String>,
+    ) -> Result<Stop, String> {
+        let party = &mut *self.party.borrow_mut();
+        party.checker.iter_mut().for_each(|checker| checker.switch_to(cpu));
+        let stop = run(party, cpu)?;
+        if matches!(stop, Stop::Exit(_) | Stop::Return) {
+            party.checker.iter_mut().for_each(|checker| checker.leave());
+            party.debugger.iter_mut().for_each(|debugger| debugger.leave(&self.scene, cpu));
+        }
+        Ok(stop)
+    }
+}
+
+impl Engine for Attendant<'_, '_, '_, '_> {
+    fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
+        if self.interleave {
+            return self.step(cpu);
+        }
+        self.attend(cpu, |party, cpu| match (self.jit, party) {
+            (Some(jit), Party { checker: Some(checker), trace: None, debugger: None }) => {
+                jit.run_watched(cpu, deadline, *checker)
+            }
+            (_, party) => Ok(cpu.interpret(deadline, |cpu| self.issue(party, cpu))),
+        })
+    }
+
+    fn step(&self, cpu: &mut Cpu) -> Result<Stop, String> {
+        self.attend(cpu, |party, cpu| Ok(self.issue(party, cpu).err().unwrap_or(Stop::Yield)))
+    }
+}

@@ -1,0 +1,61 @@
+//! Checks for what silicon lets pass.
+//!
+//! Translated code asks [`Checker`] about each access, and goes on while the answer is plain. Any
+//! other group goes to the interpreter, where the checker follows doubtful values through registers.
+
+mod bounds;
+mod checker;
+mod findings;
+mod races;
+mod shadow;
+mod suppress;
+mod taint;
+mod uninitialised;
+
+use crate::BadOption;
+use std::str::FromStr;
+
+pub use checker::{Checker, Routines};
+pub use shadow::Shadow;
+pub use suppress::Suppressions;
+pub use uninitialised::Uninitialised;
+
+/// Which checks are on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Checks {
+    /// Stores outside a vertex's writable fields, state, stack and globals, and stores to an `Input`.
+    pub bounds: bool,
+    /// Use of memory that nothing wrote.
+    pub uninit: bool,
+    /// Races between workers.
+    pub races: bool,
+    /// Stores below a stack.
+    pub stack: bool,
+}
+
+impl Checks {
+    /// Every check.
+    pub const ALL: Checks = Checks { bounds: true, uninit: true, races: true, stack: true };
+}
+
+impl FromStr for Checks {
+    type Err = BadOption;
+
+    /// Parses `all`, `none` or a list such as `bounds,stack`.
+    fn from_str(text: &str) -> Result<Checks, BadOption> {
+        let mut checks = Checks::default();
+        for name in text.split([',', ' ']).filter(|name| !name.is_empty()) {
+            match &*name.to_lowercase() {
+                "all" => checks = Checks::ALL,
+                "none" => {}
+                "bounds" => checks.bounds = true,
+                "uninit" => checks.uninit = true,
+                "races" => checks.races = true,
+                "stack" => checks.stack = true,
+                _ => return Err(BadOption(format!("there is no check `{name}`"))),
+            }
+        }
+        Ok(checks)
+    }
+}

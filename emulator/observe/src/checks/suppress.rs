@@ -1,0 +1,88 @@
+//! The findings that the user has asked not to hear of.
+
+use crate::{BadOption, Fault, FaultKind, Site};
+use std::path::Path;
+use wildmatch::WildMatch;
+
+const KINDS: &str = "out-of-bounds-store, write-to-input, uninitialised-use, race, lost-store, stack-overflow or *";
+const LARGEST_FILE: u64 = 1 << 20;
+
+#[derive(Clone, Copy, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Subject {
+    Vertex,
+    Function,
+    Source,
+    Variable,
+}
+
+struct Rule {
+    /// `None` for any.
+    kind: Option<FaultKind>,
+    subject: Subject,
+    pattern: WildMatch,
+}
+
+#[derive(Default)]
+pub struct Suppressions(Vec<Rule>);
+
+impl Suppressions {
+    pub fn read(path: &Path) -> Result<Suppressions, BadOption> {
+        let refused = |reason: &dyn std::fmt::Display| {
+            BadOption(format!("cannot use the suppressions in {}: {reason}", path.display()))
+        };
+        let mut text = String::new();
+        let file = std::fs::File::open(path).map_err(|error| refused(&error))?;
+        std::io::Read::read_to_string(&mut std::io::Read::take(file, LARGEST_FILE + 1), &mut text)
+            .map_err(|error| refused(&error))?;
+        if text.len() as u64 > LARGEST_FILE {
+            return Err(refused(&"the file is over 1 MiB"));
+        }
+        Suppressions::parse(&text).map_err(|reason| refused(&reason))
+    }
+
+    fn parse(text: &str) -> Result<Suppressions, String> {
+        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
+        let rules = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+        let rules = rules.map(|(number, line)| Rule::parse(line).map_err(|e| format!("line {number}: {e}")));
+        rules.collect::<Result<_, _>>().map(Suppressions)
+    }
+
+    pub fn covers(&self, fault: &Fault) -> bool {
+        self.0.iter().any(|rule| rule.kind.is_none_or(|kind| kind == fault.kind) && rule.covers(fault))
+    }
+}
+
+impl Rule {
+    fn parse(line: &str) -> Result<Rule, String> {
+        use FaultKind::*;
+        let form = "expected a kind, then vertex:, function:, source: or variable: and a pattern";
+        let (kind, rest) = line.split_once(char::is_whitespace).ok_or(form)?;
+        let (subject, pattern) = rest.split_once(':').ok_or(form)?;
+        let kind = match kind.parse() {
+            Ok(kind @ (OutOfBoundsStore | WriteToInput | UninitialisedUse | Race | LostStore | StackOverflow)) => Some(kind),
+            _ if kind == "*" => None,
+            _ => return Err(format!("`{kind}` is not one of {KINDS}")),
+        };
+        let subject = subject.trim().parse().map_err(|_| form)?;
+        Ok(Rule { kind, subject, pattern: WildMatch::new(pattern.trim()) })
+    }
+
+    fn covers(&self, fault: &Fault) -> bool {
+        let matches = |name: &str| self.pattern.matches(name);
+        // A function's parameters and a variable's indices may be left out.
+        let or_before = |name: &str, mark: char| matches(name) || name.split(mark).next().is_some_and(matches);
+        let mut frames = fault.site.iter().flat_map(|site: &Site| &site.backtrace);
+        match self.subject {
+            Subject::Vertex => fault.site.as_ref().is_some_and(|site| or_before(&site.vertex, '<')),
+            Subject::Function => frames.filter_map(|frame| frame.function.as_ref()).any(|name| or_before(name, '(')),
+            Subject::Source => frames.any(|frame| {
+                frame.source.as_ref().is_some_and(|(file, line)| {
+                    let name = file.rsplit('/').next().unwrap_or(file);
+                    [file, name].iter().any(|file| matches(file) || matches(&format!("{file}:{line}")))
+                })
+            }),
+            Subject::Variable => fault.variable.as_ref().is_some_and(|name| or_before(name, '[')),
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Where the debugger stops.
+
+use crate::atlas::demangled;
+use crate::scene::Scene;
+use std::path::Path;
+use tremula_image::{Executable, Image};
+
+pub enum Breakpoint {
+    Vertex(String),
+    Function(String),
+    Line(String, u32),
+    /// `None` once it has been reached.
+    Cycle(Option<u64>),
+}
+
+/// A name may leave out its template arguments and its parameters.
+fn is_named(full: &str, name: &str) -> bool {
+    full.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(['<', '(']))
+}
+
+impl Breakpoint {
+    /// Refuses one that `executable` could never reach.
+    pub fn parse(text: &str, executable: &Executable) -> Result<Breakpoint, String> {
+        let has_code = |one: &Breakpoint| executable.images.iter().any(|image| !one.addresses(image).is_empty());
+        let line = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.trim().parse().ok()?)));
+        if let Some(cycle) = text.strip_prefix("cycle ") {
+            cycle.trim().parse().map(Some).map(Breakpoint::Cycle).map_err(|_| format!("`{cycle}` is not a cycle"))
+        } else if let Some((file, line)) = line {
+            let missing = format!("no code comes from {text}: was it compiled with -g, and not optimised away?");
+            Some(Breakpoint::Line(file.trim().into(), line)).filter(has_code).ok_or(missing)
+        } else if executable.vertex_types.iter().any(|vertex| is_named(vertex, text)) {
+            Ok(Breakpoint::Vertex(text.into()))
+        } else {
+            let missing = format!("there is no vertex or function `{text}`");
+            Some(Breakpoint::Function(text.into())).filter(has_code).ok_or(missing)
+        }
+    }
+
+    /// A line has one in each function that holds code of it.
+    pub fn addresses(&self, image: &Image) -> Vec<u32> {
+        match self {
+            Breakpoint::Function(name) => {
+                let functions = image.symbols.iter().filter(|symbol| symbol.address < image.code_end());
+                functions.filter(|symbol| is_named(&demangled(symbol), name)).map(|symbol| symbol.address).collect()
+            }
+            Breakpoint::Line(file, line) => {
+                let is_file = |index: u32| image.lines.files.get(index as usize).is_some_and(|path| Path::new(path).ends_with(file));
+                let rows = image.lines.rows.iter().filter(|row| row.line == *line && is_file(row.file));
+                let mut addresses: Vec<u32> = rows.map(|row| row.address).collect();
+                addresses.dedup_by_key(|address| image.function_at(*address).map(|function| function.address));
+                addresses
+            }
+            Breakpoint::Vertex(_) | Breakpoint::Cycle(_) => Vec::new(),
+        }
+    }
+
+    /// For those that have no address.
+    pub fn may_stop(&self, scene: &Scene) -> bool {
+        match self {
+            Breakpoint::Vertex(name) => (0..scene.work.launches.len()).any(|launch| is_named(scene.vertex(launch), name)),
+            Breakpoint::Cycle(cycle) => cycle.is_some(),
+            Breakpoint::Function(_) | Breakpoint::Line(..) => false,
+        }
+    }
+
+    /// The same, for a context that is at `clock` and may be starting a vertex.
+    pub fn is_reached(&mut self, starting: Option<&str>, clock: u64) -> bool {
+        match self {
+            Breakpoint::Vertex(name) => starting.is_some_and(|vertex| is_named(vertex, name)),
+            Breakpoint::Cycle(cycle) => cycle.take_if(|cycle| *cycle <= clock).is_some(),
+            Breakpoint::Function(_) | Breakpoint::Line(..) => false,
+        }
+    }
+}

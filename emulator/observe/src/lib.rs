@@ -1,0 +1,22 @@
+//! Watches tiles run, and says what went wrong in the user's names.
+//!
+//! [`Observers`] holds whatever was asked for: checks, a trace and the debugger. With none of them
+//! it only explains faults, and costs nothing until there is one.
+
+mod atlas;
+mod attendant;
+mod checks;
+mod debugger;
+mod fault;
+mod observers;
+mod options;
+pub mod print;
+mod scene;
+mod trace;
+mod unwind;
+
+pub use checks::Checks;
+pub use fault::{Excerpt, Fault, FaultKind, Frame, Related, Site};
+pub use observers::{Observers, Task};
+pub use options::{BadOption, Options, variable};
+pub use trace::TraceOptions;

@@ -1,0 +1,200 @@
+//! What the machine tells of a run, and what it is told back.
+
+use crate::atlas::Atlas;
+use crate::attendant::{Attendant, Party};
+use crate::checks::{Checker, Checks, Routines, Shadow, Suppressions, Uninitialised};
+use crate::debugger::Debugger;
+use crate::fault::explain;
+use crate::scene::Scene;
+use crate::trace::Trace;
+use crate::{BadOption, Fault, FaultKind, Options, Related};
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use tremula_image::{Exchange, Executable, Region, TileWork};
+use tremula_jit::Jit;
+use tremula_tile::{Bytes, Cause, Outcome, Phase, Tile};
+
+/// The observers of one device.
+pub struct Observers {
+    atlas: Atlas,
+    checks: Checks,
+    suppressions: Suppressions,
+    undefined: Option<Uninitialised>,
+    /// For each image, if any check is on.
+    checked: Vec<(Routines, Option<Jit>)>,
+    interleave: bool,
+    trace: Option<Mutex<Trace>>,
+    debugger: Option<Mutex<Debugger>>,
+    fault_file: Option<PathBuf>,
+}
+
+/// One tile's part in a compute set.
+pub struct Task<'a> {
+    /// The index of the compute set.
+    pub set: usize,
+    /// The tile and its vertices.
+    pub work: &'a TileWork,
+    /// Its registers.
+    pub tile: &'a mut Tile,
+    /// Its memory.
+    pub memory: &'a mut Bytes,
+    /// The memory of each other tile. Only asked for if [`Observers::are_serial`].
+    pub others: &'a dyn Fn(u32) -> &'a Bytes,
+}
+
+fn lock<T>(mutex: &Option<Mutex<T>>) -> Option<MutexGuard<'_, T>> {
+    mutex.as_ref().map(|mutex| mutex.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+impl Observers {
+    /// `translator` makes an engine for the image of an index, unless checks are to interpret.
+    pub fn new(
+        executable: Arc<Executable>,
+        options: &Options,
+        translator: impl Fn(usize) -> Option<Jit>,
+        interleave: bool,
+    ) -> Result<Observers, BadOption> {
+        let checks = options.checks;
+        if (checks.bounds || checks.stack) && executable.names.connections.len() != executable.compute_sets.len() {
+            return Err(BadOption("the executable does not say where its fields lie, which the checks bounds and stack need: compile it again".into()));
+        }
+        let images = executable.images.iter().enumerate().filter(|_| checks != Checks::default());
+        let checked = images.map(|(index, image)| {
+            let routines = Routines::of(image);
+            let jit = translator(index).map(|jit| jit.watched(routines.watching(checks)));
+            (routines, jit)
+        });
+        let suppressions = options.suppressions.as_deref().map(Suppressions::read).transpose()?;
+        Ok(Observers {
+            checks,
+            suppressions: suppressions.unwrap_or_default(),
+            undefined: checks.uninit.then(|| Uninitialised::new(&executable)),
+            checked: checked.collect(),
+            interleave,
+            trace: options.trace.as_ref().map(Trace::new).transpose()?.map(Mutex::new),
+            debugger: options.debug_script.as_deref().map(Debugger::new).map(Mutex::new),
+            fault_file: options.fault_file.clone(),
+            atlas: Atlas::new(executable),
+        })
+    }
+
+    /// Whether tiles must run through [`Observers::compute`].
+    pub fn are_watching(&self) -> bool {
+        !self.checked.is_empty() || self.are_serial()
+    }
+
+    /// Whether tiles must run one after another, in order.
+    pub fn are_serial(&self) -> bool {
+        self.trace.is_some() || self.debugger.is_some()
+    }
+
+    /// Must be called before each run. `memory` gives that of each tile.
+    pub fn start<'a>(&self, memory: &'a dyn Fn(u32) -> &'a Bytes) {
+        lock(&self.debugger).iter_mut().for_each(|debugger| debugger.start(&self.atlas, memory));
+    }
+
+    /// Must be called after each run.
+    pub fn finish(&self) -> Result<(), BadOption> {
+        lock(&self.trace).map_or(Ok(()), |mut trace| trace.flush())
+    }
+
+    /// Does what [`Tile::compute`] does, and also returns what a check found.
+    pub fn compute(&self, task: Task, phase: &Phase) -> (Outcome, Option<Box<Fault>>) {
+        match &self.undefined {
+            Some(all) => all.with_shadow(&self.atlas, task.work.tile, |shadow| self.attend(task, phase, Some(shadow))),
+            None => self.attend(task, phase, None),
+        }
+    }
+
+    fn attend(
+        &self,
+        Task { set, work, tile, memory, others }: Task,
+        phase: &Phase,
+        shadow: Option<&mut Shadow>,
+    ) -> (Outcome, Option<Box<Fault>>) {
+        let scene = Scene { atlas: &self.atlas, set, work };
+        let image = self.atlas.executable.tiles[work.tile as usize].image;
+        let checked = image.and_then(|image| self.checked.get(image as usize));
+        let undefined = self.undefined.as_ref().zip(shadow);
+        let mut checker = checked.map(|(routines, _)| Checker::new(scene, (self.checks, &self.suppressions, routines), undefined));
+        let mut trace = lock(&self.trace).filter(|trace| trace.covers(work.tile, phase.start));
+        let mut debugger = lock(&self.debugger).and_then(|mut debugger| debugger.enter(&scene).then_some(debugger));
+        if checker.is_none() && trace.is_none() && debugger.is_none() {
+            return (tile.compute(memory, phase), None);
+        }
+        let before = checker.as_ref().is_some_and(|checker| checker.races.is_some()).then(|| tile.clone());
+        let run = |tile: &mut Tile, memory: &mut Bytes, party: Party| {
+            let (jit, interleave) = (checked.and_then(|checked| checked.1.as_ref()), self.interleave);
+            let engine = Attendant { scene, party: RefCell::new(party), surroundings: others, jit, interleave };
+            tile.compute(memory, &Phase { engine: &engine, ..*phase })
+        };
+        let party = Party { checker: checker.as_mut(), trace: trace.as_deref_mut(), debugger: debugger.as_deref_mut() };
+        let mut outcome = run(tile, memory, party);
+        let Some(checker) = &mut checker else { return (outcome, None) };
+        let was_stopped = outcome.fault.as_ref().is_some_and(|fault| fault.cause == Cause::Interrupted);
+        if let Some(before) = before.filter(|_| !was_stopped && checker.rewind(memory)) {
+            *tile = before;
+            outcome = run(tile, memory, Party { checker: Some(checker), trace: None, debugger: None });
+        }
+        (outcome, checker.finding.take().map(Box::new))
+    }
+
+    /// Must be told of each exchange.
+    #[inline]
+    pub fn exchange(&self, exchange: &Exchange) {
+        self.undefined.iter().for_each(|undefined| undefined.exchange(&self.atlas, exchange));
+    }
+
+    /// Must be told of all that the host or the control program writes.
+    #[inline]
+    pub fn written(&self, regions: &[Region]) {
+        self.undefined.iter().for_each(|undefined| undefined.define(&self.atlas, regions));
+    }
+
+    /// Must be told of all that the host is given, and how.
+    pub fn sent(&self, regions: &[Region], way: impl FnOnce() -> String) -> Result<(), Box<Fault>> {
+        self.examine(regions, false, || format!("reaches the host {}", way()))
+    }
+
+    /// Must be told of each predicate that the control program reads.
+    pub fn tested(&self, predicate: &Region) -> Result<(), Box<Fault>> {
+        self.examine(&[*predicate], true, || "decides a branch of the control program".into())
+    }
+
+    fn examine(&self, regions: &[Region], copies_count: bool, use_is: impl FnOnce() -> String) -> Result<(), Box<Fault>> {
+        let Some(undefined) = &self.undefined else { return Ok(()) };
+        let use_is = use_is();
+        let mut faults = undefined.examine(&self.atlas, regions, (&use_is, copies_count));
+        self.conclude(faults.find(|fault| !self.suppressions.covers(fault))).map_or(Ok(()), Err)
+    }
+
+    /// Describes what ended a tile's part in a compute set.
+    pub fn explain(&self, set: usize, work: &TileWork, fault: &tremula_tile::Fault, state: (&Tile, &Bytes)) -> Fault {
+        explain(&Scene { atlas: &self.atlas, set, work }, fault, state.0, state.1)
+    }
+
+    /// The report of a run that was stopped between compute sets, the last being `set`.
+    pub fn stopped(&self, kind: FaultKind, message: &str, set: Option<usize>) -> Box<Fault> {
+        let name = set.map(|set| &self.atlas.executable.compute_sets[set].name);
+        let last = name.map_or(String::new(), |name| format!(", after compute set {name:?}"));
+        let fault = Fault::new(kind, format!("{message} in the control program{last}"), None);
+        self.conclude([fault]).expect("there is one")
+    }
+
+    /// One report for the faults of a compute set, in the order of their tiles.
+    pub fn conclude(&self, faults: impl IntoIterator<Item = Fault>) -> Option<Box<Fault>> {
+        let mut fault = Fault::fold(faults)?;
+        let saved = self.fault_file.as_ref().map(|path| tremula_image::save(path, fault.to_json().as_bytes()));
+        if let Some(Err(error)) = saved {
+            fault.related.push(Related { message: error.to_string(), frame: None });
+        }
+        Some(Box::new(fault))
+    }
+
+    /// Lets the debugger, if there is one, look at the tile that `fault` stopped.
+    pub fn inspect<'a>(&self, fault: &Fault, (set, work, launch): (usize, &TileWork, usize), tile: &Tile, memory: &'a dyn Fn(u32) -> &'a Bytes) {
+        let scene = Scene { atlas: &self.atlas, set, work };
+        lock(&self.debugger).iter_mut().for_each(|debugger| debugger.at_fault(fault, (&scene, launch), tile, memory));
+    }
+}

@@ -1,0 +1,69 @@
+//! What to observe.
+
+use crate::{Checks, TraceOptions};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+/// A setting that cannot be used.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadOption(pub String);
+
+/// Choices that change neither results nor cycles.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// What to look for that silicon lets pass.
+    pub checks: Checks,
+    /// A file of findings to ignore.
+    pub suppressions: Option<PathBuf>,
+    /// Where to save a fault as JSON.
+    pub fault_file: Option<PathBuf>,
+    /// Which instructions to list, and where.
+    pub trace: Option<TraceOptions>,
+    /// Turns the debugger on, with these commands, one to a line.
+    pub debug_script: Option<String>,
+}
+
+impl Options {
+    /// What the `TREMULA_*` variables of the environment ask for.
+    pub fn from_env() -> Result<Options, BadOption> {
+        let path = |name: &str| std::env::var_os(name).filter(|path| !path.is_empty());
+        let ranges = |name: &str| {
+            let ranges = variable(name, "numbers or ranges, such as 0,8-15", ranges)?;
+            Ok(ranges.unwrap_or(vec![0..=u64::MAX]))
+        };
+        let (tiles, cycles) = (ranges("TREMULA_TRACE_TILES")?, ranges("TREMULA_TRACE_CYCLES")?);
+        let expected = "all, or a list of bounds, uninit, races and stack";
+        Ok(Options {
+            checks: variable("TREMULA_CHECK", expected, |text| text.parse().ok())?.unwrap_or_default(),
+            suppressions: path("TREMULA_SUPPRESS").map(PathBuf::from),
+            fault_file: path("TREMULA_FAULT_FILE").map(PathBuf::from),
+            trace: path("TREMULA_TRACE").map(|file| TraceOptions { file: file.into(), tiles, cycles }),
+            debug_script: path("TREMULA_DEBUG").map(|text| text.to_string_lossy().into()),
+        })
+    }
+}
+
+/// Parses a list such as `0, 8-15, 1000-`.
+fn ranges(text: &str) -> Option<Vec<RangeInclusive<u64>>> {
+    let range = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        let last = if last.trim().is_empty() { u64::MAX } else { last.trim().parse().ok()? };
+        Some(first.trim().parse().ok()?..=last).filter(|range| !range.is_empty())
+    };
+    text.split(',').map(range).collect()
+}
+
+/// The variable `name` of the environment, unless it is blank. `expected` says what `parse` takes.
+pub fn variable<T>(
+    name: &str,
+    expected: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, BadOption> {
+    let value = std::env::var_os(name).unwrap_or_default().to_string_lossy().trim().to_string();
+    if value.is_empty() {
+        return Ok(None);
+    }
+    parse(&value).map(Some).ok_or_else(|| BadOption(format!("{name} is `{value}`: expected {expected}")))
+}

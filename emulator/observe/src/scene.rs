@@ -1,0 +1,80 @@
+//! One tile's part in a compute set, in the user's names.
+
+use crate::atlas::{Atlas, demangled};
+use crate::fault::{Fault, Frame, Related, Site, instruction_at};
+use crate::unwind;
+use tremula_image::{Connection, Image, TileWork};
+use tremula_tile::{Bytes, Thread};
+
+#[derive(Clone, Copy)]
+pub struct Scene<'a> {
+    pub atlas: &'a Atlas,
+    pub set: usize,
+    pub work: &'a TileWork,
+}
+
+pub fn frame(image: &Image, pc: u32) -> Frame {
+    let source = image.source_at(pc).map(|(file, line)| (file.into(), line));
+    Frame { pc, function: image.function_at(pc).map(demangled), source }
+}
+
+impl<'a> Scene<'a> {
+    pub fn image(&self) -> &'a Image {
+        self.atlas.image(self.work.tile).expect("a tile with work has an image")
+    }
+
+    pub fn vertex(&self, launch: usize) -> &'a str {
+        &self.atlas.executable.vertex_types[self.work.launches[launch].vertex_type as usize]
+    }
+
+    /// The fields and the state of one vertex.
+    pub fn connections(&self, launch: usize) -> &'a [Connection] {
+        let (all, launch) = (self.atlas.connections(self.set, self.work.tile), launch as u32);
+        &all[all.partition_point(|one| one.launch < launch)..all.partition_point(|one| one.launch <= launch)]
+    }
+
+    pub fn calls(&self, launch: usize, thread: &Thread, memory: &Bytes) -> Vec<u32> {
+        unwind::calls(self.image(), thread, memory, self.work.launches[launch].entry)
+    }
+
+    pub fn site(&self, launch: usize, thread: &Thread, memory: &Bytes) -> Site {
+        let calls = self.calls(launch, thread, memory);
+        Site {
+            tile: self.work.tile,
+            worker: (thread.id != Thread::SUPERVISOR).then_some(thread.id),
+            vertex: self.vertex(launch).into(),
+            compute_set: self.atlas.executable.compute_sets[self.set].name.clone(),
+            cycle: thread.clock,
+            instruction: instruction_at(memory, thread.pc),
+            backtrace: calls.into_iter().map(|pc| frame(self.image(), pc)).collect(),
+        }
+    }
+
+    /// The field of a vertex that holds `address`, or else that is nearest to it.
+    pub fn nearest_field(&self, launch: usize, address: u32) -> Option<&'a Connection> {
+        let fields = self.connections(launch).iter().filter(|one| one.access.is_some());
+        // Running past an end is far commoner than running before a start.
+        fields.min_by_key(|field| match address.checked_sub(field.address) {
+            Some(offset) => u64::from(offset.saturating_add(1).saturating_sub(field.bytes)),
+            None => 2 * u64::from(field.address - address),
+        })
+    }
+
+    /// Says in `fault` what lies at `address`, and which element of a field that would be.
+    pub fn locate(&self, fault: &mut Fault, launch: usize, address: u32) {
+        fault.address = Some(address);
+        fault.variable = self.atlas.describe(self.work.tile, address, Some(self.set));
+        let in_reach = address >= self.image().end || fault.variable.is_none();
+        if let Some(field) = self.nearest_field(launch, address).filter(|_| in_reach) {
+            let size = field.element.size();
+            let index = (i64::from(address) - i64::from(field.address)).div_euclid(size.into());
+            let (name, count) = (self.atlas.field_name(field), field.bytes / size);
+            let message = format!("that would be element {index} of the field `{name}`, which has {count}");
+            fault.related.extend((address > 0xffff).then_some(Related { message, frame: None }));
+        }
+    }
+
+    pub fn describe_overflow(&self, context: u32) -> String {
+        format!("stack overflow: its stack has {} bytes", self.image().stack_bytes(context as usize))
+    }
+}

@@ -1,0 +1,93 @@
+//! Lists each instruction that retires, with what it changed.
+
+use crate::BadOption;
+use crate::fault::instruction_at;
+use crate::scene::Scene;
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+use tremula_isa::{Instruction, access};
+use tremula_tile::{Cpu, Stop, Thread, Transfer};
+
+/// Which instructions to list, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TraceOptions {
+    /// Each device that is loaded adds to it.
+    pub file: PathBuf,
+    /// The tiles to list.
+    pub tiles: Vec<RangeInclusive<u64>>,
+    /// The cycles to list, counted from the load.
+    pub cycles: Vec<RangeInclusive<u64>>,
+}
+
+pub struct Trace {
+    options: TraceOptions,
+    out: BufWriter<File>,
+    /// The first failure to write.
+    failure: Option<io::Error>,
+    /// The tile, compute set and launch of the last line.
+    last: Option<(u32, usize, usize)>,
+}
+
+impl Trace {
+    pub fn new(options: &TraceOptions) -> Result<Trace, BadOption> {
+        let file = File::options().create(true).append(true).open(&options.file);
+        let file = file.map_err(|error| unwritable(options, &error))?;
+        Ok(Trace { options: options.clone(), out: BufWriter::new(file), failure: None, last: None })
+    }
+
+    /// Whether it may list anything that `tile` does from `cycle` on.
+    pub fn covers(&self, tile: u32, cycle: u64) -> bool {
+        self.options.tiles.iter().any(|tiles| tiles.contains(&tile.into()))
+            && self.options.cycles.iter().any(|cycles| cycle <= *cycles.end())
+    }
+
+    pub fn flush(&mut self) -> Result<(), BadOption> {
+        let flushed = self.failure.take().map_or_else(|| self.out.flush(), Err);
+        flushed.map_err(|error| unwritable(&self.options, &error))
+    }
+
+    /// Lists the group that `step` issues.
+    pub fn record(
+        &mut self,
+        scene: &Scene,
+        cpu: &mut Cpu,
+        step: impl FnOnce(&mut Cpu) -> Result<Transfer, Stop>,
+    ) -> Result<Transfer, Stop> {
+        if !self.options.cycles.iter().any(|cycles| cycles.contains(&cpu.thread.clock)) {
+            return step(cpu);
+        }
+        let before = cpu.thread.clone();
+        let outcome = step(cpu);
+        if cpu.thread.clock > before.clock && self.failure.is_none() {
+            self.failure = self.write(scene, &before, cpu).err();
+        }
+        outcome
+    }
+
+    fn write(&mut self, scene: &Scene, before: &Thread, cpu: &Cpu) -> io::Result<()> {
+        let (out, tile, pc) = (&mut self.out, scene.work.tile, before.pc);
+        if self.last.replace((tile, scene.set, cpu.launch)) != self.last {
+            let set = &scene.atlas.executable.compute_sets[scene.set].name;
+            writeln!(out, "# vertex {:?} in compute set {set:?}", scene.vertex(cpu.launch))?;
+        }
+        let context = if before.id == Thread::SUPERVISOR { "s".into() } else { format!("w{}", before.id) };
+        let text = instruction_at(cpu.memory.bytes, pc);
+        write!(out, "{tile}\t{context}\t{}\t{pc:#x}\t{text}\t", before.clock)?;
+        let registers = &cpu.thread.registers;
+        let changed = (0..registers.len()).filter(|index| registers[*index] != before.registers[*index]);
+        let mut effects: Vec<String> =
+            changed.map(|index| format!("{}={:#x}", Thread::register_name(index), registers[index])).collect();
+        let main = cpu.memory.word(pc).and_then(Instruction::decode);
+        for reach in main.iter().flat_map(|main| access::reaches(main, &before.registers)) {
+            let verb = if reach.is_store { "store" } else { "load" };
+            effects.push(format!("{verb}@{:#x}", reach.address));
+        }
+        writeln!(out, "{}", effects.join(" "))
+    }
+}
+
+fn unwritable(options: &TraceOptions, error: &io::Error) -> BadOption {
+    BadOption(format!("cannot write the trace {}: {error}", options.file.display()))
+}

@@ -1,0 +1,122 @@
+//! Finds a context's callers. Colossus code carries no unwind tables, so each function is followed
+//! from its start to see where it has put the stack pointer and the return address.
+
+use rustc_hash::FxHashSet;
+use tremula_image::Image;
+use tremula_isa::{Instruction, Issue, Op};
+use tremula_tile::{Bytes, Thread, word_at};
+
+const FRAME: usize = 9;
+const LINK: usize = 10;
+const STACK: usize = 11;
+const MAX_FRAMES: usize = 10_000;
+
+/// What is known of a value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Value {
+    Unknown,
+    /// What this register held on entry, plus so much.
+    Entry(usize, u32),
+}
+
+#[derive(Clone, Copy)]
+struct State {
+    registers: [Value; 16],
+    /// Where the caller's frame pointer and the return address are saved, from the entry's stack pointer.
+    saved: [Option<u32>; 2],
+}
+
+impl State {
+    fn after(mut self, main: &Instruction) -> State {
+        let [first, second, third, fourth, _] = main.values.map(|value| value as usize);
+        let is_immediate = main.form.operands.last().is_some_and(|last| last.kind.registers() == 0);
+        let is_main = main.form.operands.first().is_some_and(|first| !first.kind.is_aux());
+        let value = |register: usize| self.registers[register % 16];
+        let slot = match (value(second), value(third)) {
+            _ if !is_immediate => None,
+            (Value::Entry(STACK, offset), _) if third == 15 => Some(offset),
+            (_, Value::Entry(STACK, offset)) if second == 15 => Some(offset),
+            _ => None,
+        };
+        let slot = slot.map(|offset| offset.wrapping_add((fourth as u32).wrapping_mul(4)));
+        let result = match (main.op(), value(second)) {
+            (Op::Add, Value::Entry(register, offset)) if is_immediate => {
+                Value::Entry(register, offset.wrapping_add(third as u32))
+            }
+            (Op::Or, copied) if third == if is_immediate { 0 } else { 15 } => copied,
+            (Op::Ld32, _) if slot.is_some() => {
+                let kept = self.saved.iter().position(|saved| *saved == slot);
+                kept.map_or(Value::Unknown, |index| Value::Entry(FRAME + index, 0))
+            }
+            _ => Value::Unknown,
+        };
+        if let (Op::St32, Value::Entry(register @ (FRAME | LINK), 0), true) = (main.op(), value(first), is_main) {
+            self.saved[register - FRAME] = self.saved[register - FRAME].or(slot);
+        }
+        for register in (0..16).filter(|register| main.writes() >> register & 1 != 0) {
+            self.registers[register] = if register == first { result } else { Value::Unknown };
+        }
+        self
+    }
+}
+
+/// The state just before `pc`, in the function from `start` to `end`.
+fn state_at(memory: &Bytes, (start, end): (u32, u32), pc: u32) -> Option<State> {
+    let entry = State { registers: std::array::from_fn(|index| Value::Entry(index, 0)), saved: [None; 2] };
+    let (mut pending, mut seen, mut at_table) = (vec![(start, entry)], FxHashSet::default(), None);
+    while let Some((at, state)) = pending.pop() {
+        if at == pc {
+            return Some(state);
+        } else if !(start..end).contains(&at) || !seen.insert(at) {
+            continue;
+        }
+        let Some(issue) = Issue::decode(word_at(memory, at)?, word_at(memory, at + 4)) else { continue };
+        let (Issue::Solo(main) | Issue::Bundle(main, _) | Issue::WithPayload(main, _)) = issue;
+        let (op, after) = (main.op(), state.after(&main));
+        let is_indirect = op == Op::Br && state.registers[main.values[0] as usize] != Value::Entry(LINK, 0);
+        if is_indirect {
+            at_table = Some(after);
+        }
+        if !matches!(op, Op::Br | Op::Bri) && !op.mnemonic().starts_with("exit") {
+            pending.push((at + issue.size(), after));
+        }
+        pending.extend(main.target().filter(|_| op != Op::Call).map(|target| (target, after)));
+    }
+    // What only a jump to a register reaches has the frame that that jump had.
+    at_table
+}
+
+/// The address of the context's next instruction, and then that of each call that led to it.
+pub fn calls(image: &Image, thread: &Thread, memory: &Bytes, entry: u32) -> Vec<u32> {
+    let mut registers: [Option<u32>; 16] = std::array::from_fn(|index| Some(thread.registers[index]));
+    let mut calls = vec![thread.pc];
+    let mut states = rustc_hash::FxHashMap::default();
+    let mut caller = |pc: u32| {
+        let function = image.function_at(pc).map(|function| (function.address, image.end_of(function)));
+        let state = match function {
+            Some((start, _)) if start == entry => return None,
+            Some(range) => (*states.entry(pc).or_insert_with(|| state_at(memory, range, pc)))?,
+            None => return None,
+        };
+        let on_entry = |wanted: usize| {
+            (0..16).rev().find_map(|index| match state.registers[index] {
+                Value::Entry(register, offset) if register == wanted => Some(registers[index]?.wrapping_sub(offset)),
+                _ => None,
+            })
+        };
+        let stack = on_entry(STACK);
+        let [frame, link] = [FRAME, LINK].map(|register| match (state.saved[register - FRAME], stack) {
+            (Some(offset), Some(stack)) => word_at(memory, stack.wrapping_add(offset)),
+            _ => on_entry(register),
+        });
+        registers = [None; 16];
+        (registers[FRAME], registers[STACK]) = (frame, stack);
+        let after = link.filter(|link| image.function_at(link.wrapping_sub(4)).is_some())?;
+        let is_bundle = word_at(memory, after - 4).and_then(Instruction::decode)?.bundled;
+        Some(after - if is_bundle { 8 } else { 4 })
+    };
+    while let Some(call) = caller(calls[calls.len() - 1]).filter(|_| calls.len() < MAX_FRAMES) {
+        calls.push(call);
+    }
+    calls
+}
