@@ -69,7 +69,13 @@ pub fn lower(
     progress(40)?;
 
     let fields = names::Fields::of(workload);
-    let mut planner = Planner { workload, fields: &fields, layout: &layout, images: &images, spaces: &mut spaces };
+    let mut planner = Planner {
+        workload,
+        fields: &fields,
+        layout: &layout,
+        images: &images,
+        spaces: &mut spaces,
+    };
     let plans = workload.compute_sets().iter().zip(&reached.compute_sets);
     let mut planned = 0;
     let plans = plans.map(|(set, &used)| {

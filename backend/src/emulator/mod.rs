@@ -14,8 +14,8 @@ use tremula_machine::{self as machine, Checks, Machine, Progress};
 use tremula_profile::Profile;
 
 use crate::{
-    Backend, Chip, Compiled, Cycles, Description, Direction, Engine, Error, ErrorKind, Geometry, OptionFlags,
-    Platform, Result, Session, StreamInfo, Streams, Workload, engine_options,
+    Backend, Chip, Compiled, Cycles, Description, Direction, Engine, Error, ErrorKind, Geometry,
+    OptionFlags, Platform, Result, Session, StreamInfo, Streams, Workload, engine_options,
 };
 use host::{Host, RemoteMemory};
 use report::Reported;
@@ -123,12 +123,17 @@ impl Backend for Emulator {
         };
         let stacks = StackSizes { worker: stack("worker"), supervisor: stack("supervisor") };
         let poison = options.get("debug.runtimeVerify").is_some_and(|value| value == "true");
-        let line = Progress::on_terminal(|[done, _]| format!("tremula: compiling the graph, {done}%"));
+        let line =
+            Progress::on_terminal(|[done, _]| format!("tremula: compiling the graph, {done}%"));
         line.iter().for_each(|line| line.resume());
-        let executable = tremula_lower::lower(workload, tremula_lower::Options { stacks, poison }, &mut |done| {
-            line.iter().for_each(|line| line.set(0, done.into()));
-            progress(done)
-        });
+        let executable = tremula_lower::lower(
+            workload,
+            tremula_lower::Options { stacks, poison },
+            &mut |done| {
+                line.iter().for_each(|line| line.set(0, done.into()));
+                progress(done)
+            },
+        );
         line.iter().for_each(|line| line.pause());
         let executable = executable?;
         if let Some(path) = options.get("target.saveArchive").filter(|path| !path.is_empty()) {

@@ -17,7 +17,9 @@ const LENGTH: usize = 47;
 fn vertices() -> BTreeMap<String, Option<(FaultKind, u32)>> {
     let (mut vertices, mut last) = (BTreeMap::new(), String::new());
     for (number, line) in (1..).zip(std::fs::read_to_string(SOURCE).unwrap().lines()) {
-        if let Some((name, _)) = line.strip_prefix("struct ").and_then(|rest| rest.split_once(" : ")) {
+        if let Some((name, _)) =
+            line.strip_prefix("struct ").and_then(|rest| rest.split_once(" : "))
+        {
             last = name.into();
             vertices.entry(last.clone()).or_insert(None);
         } else if let Some((_, bug)) = line.split_once("// bug: ") {
@@ -40,8 +42,16 @@ fn run(class: &str, optimisation: &str, emulator: &Emulator) -> Result<()> {
         let vertex = graph.add_vertex(set, class)?;
         graph.set_vertex_tile(vertex, tile)?;
         let fields = [
-            ("in", Float), ("numbers", Int), ("data", Float), ("unwritten", Float), ("unwrittenNumbers", Int),
-            ("remote", Float), ("fresh", Float), ("out", Float), ("halves", Half), ("bytes", Char),
+            ("in", Float),
+            ("numbers", Int),
+            ("data", Float),
+            ("unwritten", Float),
+            ("unwrittenNumbers", Int),
+            ("remote", Float),
+            ("fresh", Float),
+            ("out", Float),
+            ("halves", Half),
+            ("bytes", Char),
         ];
         for (index, (name, element)) in fields.into_iter().enumerate() {
             let tensor = graph.add_variable(element, &[LENGTH], name)?;
@@ -60,8 +70,11 @@ fn run(class: &str, optimisation: &str, emulator: &Emulator) -> Result<()> {
             graph.set_field(vertex.field("count"), [0])?;
         }
     }
-    let handles: Vec<(String, &Tensor)> = (0..).map(|index: u32| index.to_string()).zip(&written).collect();
-    handles.iter().try_for_each(|(name, tensor)| graph.add_host_tensor(name, Direction::ToHost, tensor))?;
+    let handles: Vec<(String, &Tensor)> =
+        (0..).map(|index: u32| index.to_string()).zip(&written).collect();
+    handles
+        .iter()
+        .try_for_each(|(name, tensor)| graph.add_host_tensor(name, Direction::ToHost, tensor))?;
     rig.workload.set_programs([rig.program.execute(set).clone()]);
     let mut session = emulator.compile(&rig.workload, &OptionFlags::new())?.load()?;
     session.run(0, &mut Streams::new())?;
@@ -69,7 +82,10 @@ fn run(class: &str, optimisation: &str, emulator: &Emulator) -> Result<()> {
 }
 
 fn checking(checks: &str, engine: Engine) -> Emulator {
-    Emulator::default().with_engine(engine).with_checks(checks.parse::<Checks>().unwrap()).with_max_cycles(200_000)
+    Emulator::default()
+        .with_engine(engine)
+        .with_checks(checks.parse::<Checks>().unwrap())
+        .with_max_cycles(200_000)
 }
 
 fn fault(class: &str, optimisation: &str, emulator: &Emulator) -> Option<Fault> {
@@ -83,12 +99,22 @@ fn each_bug_is_found_on_its_line_and_each_twin_passes() {
     assert!(vertices.values().flatten().count() >= 30);
     for (class, expected) in &vertices {
         for optimisation in ["-O2", "-O0"] {
-            let [found, translated] = [Engine::Interpreter, Engine::EagerJit].map(|engine| fault(class, optimisation, &checking("all", engine)));
+            let [found, translated] = [Engine::Interpreter, Engine::EagerJit]
+                .map(|engine| fault(class, optimisation, &checking("all", engine)));
             assert_eq!(found, translated, "{class} {optimisation}");
-            let place = |fault: &Fault| fault.site.as_ref()?.source().filter(|source| source.0 == SOURCE).map(|source| source.1);
+            let place = |fault: &Fault| {
+                fault
+                    .site
+                    .as_ref()?
+                    .source()
+                    .filter(|source| source.0 == SOURCE)
+                    .map(|source| source.1)
+            };
             if found.as_ref().map(|fault| (fault.kind, place(fault).unwrap_or(0))) != *expected {
                 let report = found.map_or("silence".into(), |fault| fault.to_string());
-                wrong.push(format!("{class} {optimisation}: expected {expected:?}, and got {report}"));
+                wrong.push(format!(
+                    "{class} {optimisation}: expected {expected:?}, and got {report}"
+                ));
             }
         }
     }
@@ -97,11 +123,20 @@ fn each_bug_is_found_on_its_line_and_each_twin_passes() {
 
 #[test]
 fn each_check_finds_only_its_own_kinds() {
-    let bugs = [("bounds", "OnePastTheEnd"), ("uninit", "AddsToUnwritten"), ("races", "AllAddToOne"), ("stack", "DeclaresTooLittleStack")];
+    let bugs = [
+        ("bounds", "OnePastTheEnd"),
+        ("uninit", "AddsToUnwritten"),
+        ("races", "AllAddToOne"),
+        ("stack", "DeclaresTooLittleStack"),
+    ];
     for checks in ["none", "bounds", "uninit", "races", "stack"] {
         for (finder, class) in bugs {
             let is_found = checks == finder || (checks, finder) == ("bounds", "stack");
-            assert_eq!(fault(class, "-O2", &checking(checks, Engine::EagerJit)).is_some(), is_found, "{checks} on {class}");
+            assert_eq!(
+                fault(class, "-O2", &checking(checks, Engine::EagerJit)).is_some(),
+                is_found,
+                "{checks} on {class}"
+            );
         }
     }
 }
@@ -110,28 +145,43 @@ fn each_check_finds_only_its_own_kinds() {
 fn an_unwritten_predicate_is_traced_through_copies_to_its_tensor() -> Result<()> {
     let mut rig = Rig::new();
     let mut graph = rig.workload.graph();
-    let [source, copy] = ["flags", "copy"].map(|name| graph.add_variable(Int, &[2, 3], name).unwrap());
+    let [source, copy] =
+        ["flags", "copy"].map(|name| graph.add_variable(Int, &[2, 3], name).unwrap());
     graph.set_tile(&source, 3)?;
     graph.set_tile(&copy, 4)?;
     let (predicate, [then, otherwise]) = (copy.at(1)?.at(2)?, Default::default());
     rig.program.copy(&source, &copy)?.push(tremula::Step::If { predicate, then, otherwise })?;
     rig.workload.set_programs([rig.program]);
-    let mut session = checking("uninit", Engine::Jit).compile(&rig.workload, &OptionFlags::new())?.load()?;
+    let mut session =
+        checking("uninit", Engine::Jit).compile(&rig.workload, &OptionFlags::new())?.load()?;
     let error = session.run(0, &mut Streams::new()).unwrap_err().to_string();
-    assert!(error.contains("decides a branch of the control program") && error.contains("from flags[1][2] on tile 3"), "{error}");
+    assert!(
+        error.contains("decides a branch of the control program")
+            && error.contains("from flags[1][2] on tile 3"),
+        "{error}"
+    );
     Ok(())
 }
 
 /// Hides what depends on the compiler: addresses, cycles, instructions and sizes of stacks.
 fn masked(report: &str) -> String {
     let word = |before: &str, word: &str| match word {
-        _ if word.starts_with("0x") || ["cycle", "has", "byte"].contains(&before) && report.contains("stack") || before == "cycle" => "_".to_string(),
+        _ if word.starts_with("0x")
+            || ["cycle", "has", "byte"].contains(&before) && report.contains("stack")
+            || before == "cycle" =>
+        {
+            "_".to_string()
+        }
         _ => word.to_string(),
     };
     let line = |line: &str| {
         let words: Vec<&str> = line.split(' ').collect();
         let each = (0..words.len()).map(|index| word(words[index.saturating_sub(1)], words[index]));
-        if line.starts_with("  code") { "  code     _".into() } else { each.collect::<Vec<_>>().join(" ") }
+        if line.starts_with("  code") {
+            "  code     _".into()
+        } else {
+            each.collect::<Vec<_>>().join(" ")
+        }
     };
     report.lines().map(|text| line(text) + "\n").collect()
 }
@@ -139,21 +189,30 @@ fn masked(report: &str) -> String {
 #[test]
 fn each_kind_reads_as_in_the_snapshot_and_survives_json() {
     let mut faults = BTreeMap::new();
-    for (class, (kind, line)) in vertices().into_iter().filter_map(|(class, bug)| Some((class, bug?))) {
+    for (class, (kind, line)) in
+        vertices().into_iter().filter_map(|(class, bug)| Some((class, bug?)))
+    {
         let first = faults.entry(kind.to_string()).or_insert((line, class.clone()));
         *first = first.clone().min((line, class));
     }
     let emulator = checking("all", Engine::Jit);
-    let mut faults: Vec<Fault> = faults.values().map(|(_, class)| fault(class, "-O2", &emulator).unwrap()).collect();
+    let mut faults: Vec<Fault> =
+        faults.values().map(|(_, class)| fault(class, "-O2", &emulator).unwrap()).collect();
     // No program causes these two, so they come from a file of the format's first version.
     let kept = std::fs::read_to_string("tests/emulator/bugs/version-1.json").unwrap();
-    let from_json = |text: &str| serde_json::from_value::<Fault>(serde_json::from_str::<serde_json::Value>(text).unwrap()["fault"].take()).unwrap();
+    let from_json = |text: &str| {
+        serde_json::from_value::<Fault>(
+            serde_json::from_str::<serde_json::Value>(text).unwrap()["fault"].take(),
+        )
+        .unwrap()
+    };
     let interrupted = from_json(&kept);
     faults.extend([interrupted.clone(), interrupted.others[0].clone()]);
     assert!(faults.iter().all(|fault| from_json(&fault.to_json()) == *fault));
     assert_eq!(faults.len(), FaultKind::ALL.len());
 
-    let reports = faults.iter().map(|fault| masked(&fault.to_string())).collect::<Vec<_>>().join("\n");
+    let reports =
+        faults.iter().map(|fault| masked(&fault.to_string())).collect::<Vec<_>>().join("\n");
     if std::env::var_os("TREMULA_BLESS").is_some() {
         std::fs::write(SNAPSHOT, &reports).unwrap();
     }

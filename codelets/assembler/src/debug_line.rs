@@ -38,16 +38,18 @@ impl Assembler {
         Ok(())
     }
 
-    /// `.loc file line [column] [flags]`
-    pub fn source_line(&mut self, cursor: &mut Cursor) -> Result<(), Error> {
+    /// `.loc file line [column] [flags]`, for the code from so many bytes `ahead`.
+    pub fn source_line(&mut self, cursor: &mut Cursor, ahead: u32) -> Result<(), Error> {
         let at = cursor.clone();
         let mut number = || cursor.word().parse::<u32>().ok().map(u64::from);
         let (file, line, column) = (number(), number(), number().unwrap_or(0));
         let file = file.filter(|file| self.lines.files.contains_key(file));
         let (file, line) =
             file.zip(line).ok_or_else(|| at.error("expected a `.file` number and a line"))?;
-        let row = Row { offset: self.offset(), file, line, column };
-        self.lines.rows_by_section.entry(self.current).or_default().push(row);
+        let row = Row { offset: self.offset() + ahead, file, line, column };
+        let rows = self.lines.rows_by_section.entry(self.current).or_default();
+        rows.pop_if(|last| last.offset > row.offset);
+        rows.push(row);
         cursor.take_while(|_| true);
         Ok(())
     }

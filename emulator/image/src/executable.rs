@@ -1,7 +1,8 @@
 //! The whole of a compiled program.
 
 use crate::{
-    ComputeSet, Exchange, Geometry, HostTensor, Image, Liveness, Names, Print, RemoteBuffer, Step, Stream,
+    ComputeSet, Exchange, Geometry, HostTensor, Image, Liveness, Names, Print, RemoteBuffer, Step,
+    Stream,
 };
 use serde::{Deserialize, Serialize};
 
@@ -67,7 +68,7 @@ impl Executable {
             programs: Vec::new(),
             compilers: Vec::new(),
             liveness: Liveness::default(),
- names: Names::default(),
+            names: Names::default(),
         }
     }
 }

@@ -70,7 +70,9 @@ impl Image {
         let top = |worker: usize| self.worker_bases[worker].saturating_add(Image::WORKER_SCRATCH);
         match context {
             0 => self.supervisor_base..top(0),
-            WORKERS => self.supervisor_base.saturating_sub(self.supervisor_stack)..self.supervisor_base,
+            WORKERS => {
+                self.supervisor_base.saturating_sub(self.supervisor_stack)..self.supervisor_base
+            }
             worker => top(worker - 1)..top(worker),
         }
     }
@@ -83,7 +85,8 @@ impl Image {
 
     /// The address after `function`, which if it has no size runs on to the next symbol.
     pub fn end_of(&self, function: &Symbol) -> u32 {
-        let later = &self.symbols[self.symbols.partition_point(|one| one.address <= function.address)..];
+        let later =
+            &self.symbols[self.symbols.partition_point(|one| one.address <= function.address)..];
         let end = match function.size {
             0 => later.first().map_or(u32::MAX, |next| next.address),
             size => function.address.saturating_add(size),

@@ -117,10 +117,17 @@ impl Executable {
         for variable in &self.names.variables {
             variable.regions.iter().try_for_each(in_replica)?;
             let size = u64::from(variable.element.size());
-            let bytes = variable.shape.iter().try_fold(size, |all, dim| all.checked_mul(*dim.max(&1)));
-            require!(bytes.is_some() && variable.shape.len() <= MAX_NESTING, "`{}` is too large", variable.name);
+            let bytes =
+                variable.shape.iter().try_fold(size, |all, dim| all.checked_mul(*dim.max(&1)));
+            require!(
+                bytes.is_some() && variable.shape.len() <= MAX_NESTING,
+                "`{}` is too large",
+                variable.name
+            );
         }
-        for &Connection { tile, address, bytes, field, .. } in self.names.connections.iter().flatten() {
+        for &Connection { tile, address, bytes, field, .. } in
+            self.names.connections.iter().flatten()
+        {
             in_replica(&Region { tile, address, bytes })?;
             item(&self.names.fields, field, "field")?;
         }

@@ -66,7 +66,12 @@ impl Jit {
     }
 
     /// Does what [`Engine::run`] does, but only as `watcher` allows.
-    pub fn run_watched(&self, cpu: &mut Cpu, deadline: u64, watcher: &mut dyn Watcher) -> Result<Stop, String> {
+    pub fn run_watched(
+        &self,
+        cpu: &mut Cpu,
+        deadline: u64,
+        watcher: &mut dyn Watcher,
+    ) -> Result<Stop, String> {
         self.run_call(&mut Call { cpu, watcher: Some(watcher) }, deadline)
     }
 
@@ -80,7 +85,14 @@ impl Jit {
                 symbol.address..symbol.address.saturating_add(symbol.size).min(code.end())
             })
             .collect();
-        Jit { code, functions, policy, watching: None, tables: Default::default(), translations: Mutex::default() }
+        Jit {
+            code,
+            functions,
+            policy,
+            watching: None,
+            tables: Default::default(),
+            translations: Mutex::default(),
+        }
     }
 
     fn tables(&self, context: Context) -> &Tables {
@@ -177,7 +189,9 @@ impl Jit {
         let mut arrived_at = call.cpu.thread.pc;
         self.arrive(tables, arrived_at, context, false)?;
         loop {
-            let may_enter = call.cpu.thread.repeat.count == 0 && !call.cpu.memory.code_changed && call.watcher.as_ref().is_none_or(|watcher| watcher.is_calm());
+            let may_enter = call.cpu.thread.repeat.count == 0
+                && !call.cpu.memory.code_changed
+                && call.watcher.as_ref().is_none_or(|watcher| watcher.is_calm());
             let entry = self
                 .code
                 .index(call.cpu.thread.pc)
@@ -205,11 +219,15 @@ impl Jit {
             };
             match transfer {
                 // No translation starts at a system instruction, so its heat goes to what follows.
-                Transfer::Next if self.is_system(issued, context) => arrived_at = call.cpu.thread.pc,
+                Transfer::Next if self.is_system(issued, context) => {
+                    arrived_at = call.cpu.thread.pc
+                }
                 Transfer::Next => continue,
                 // The passes of a `rpt` count for the way in that led to it.
                 Transfer::Repeat => {}
-                Transfer::YieldPoint if call.cpu.thread.clock >= deadline => return Ok(Stop::Yield),
+                Transfer::YieldPoint if call.cpu.thread.clock >= deadline => {
+                    return Ok(Stop::Yield);
+                }
                 Transfer::YieldPoint | Transfer::Forward => arrived_at = call.cpu.thread.pc,
             }
             self.arrive(tables, arrived_at, context, transfer == Transfer::YieldPoint)?;

@@ -120,8 +120,7 @@ impl Expected {
         if let Some(index) = (0..ours.registers.len())
             .find(|&index| ours.registers[index] != theirs.registers[index])
         {
-            let name =
-                Thread::register_name(index);
+            let name = Thread::register_name(index);
             Some(differs(&name, ours.registers[index], theirs.registers[index]))
         } else if let Some((&address, word)) =
             self.words.iter().find(|(address, word)| cpu.memory.word(**address) != **word)

@@ -36,7 +36,7 @@ impl Run<'_> {
             Step::Print(index) => {
                 let tensor = &self.executable.prints[*index as usize];
                 let way = || format!("in the print {:?}", tensor.title);
- self.observers.sent(&tensor.regions, way).map_err(Error::Fault)?;
+                self.observers.sent(&tensor.regions, way).map_err(Error::Fault)?;
                 let mut bytes =
                     vec![0; tensor.regions.iter().map(|region| region.bytes as usize).sum()];
                 memory::gather(&self.state.memory, &tensor.regions, &mut bytes);
@@ -46,7 +46,9 @@ impl Run<'_> {
                     Direction::ToHost,
                     StreamRole::Fifo,
                 );
-                self.host.print(print::text(&tensor.title, tensor.element, &tensor.shape, &bytes).as_bytes());
+                self.host.print(
+                    print::text(&tensor.title, tensor.element, &tensor.shape, &bytes).as_bytes(),
+                );
             }
             Step::Repeat { count, body } => (0..*count).try_for_each(|_| self.jump_to(body))?,
             Step::While { condition, predicate, expected, body } => loop {
@@ -74,9 +76,17 @@ impl Run<'_> {
         }
         if self.state.clock.latest > self.limit {
             let message = format!("the run passed its limit of {} cycles", self.max_cycles);
-            Err(Error::Fault(self.observers.stopped(FaultKind::CycleLimit, &message, self.last_set)))
+            Err(Error::Fault(self.observers.stopped(
+                FaultKind::CycleLimit,
+                &message,
+                self.last_set,
+            )))
         } else if INTERRUPTED.load(Relaxed) {
-            Err(Error::Fault(self.observers.stopped(FaultKind::Interrupted, "stopped by Ctrl-C", self.last_set)))
+            Err(Error::Fault(self.observers.stopped(
+                FaultKind::Interrupted,
+                "stopped by Ctrl-C",
+                self.last_set,
+            )))
         } else {
             Ok(())
         }
@@ -126,8 +136,13 @@ impl Run<'_> {
         let (executable, state) = (self.executable, &mut *self.state);
         let (set, history) = (&executable.compute_sets[index], &mut state.compute_sets[index]);
         let observers = self.observers.are_watching().then_some((self.observers, index));
-        let setting =
-            Setting { executable, images: &state.images, clock: state.clock, limit: self.limit, observers };
+        let setting = Setting {
+            executable,
+            images: &state.images,
+            clock: state.clock,
+            limit: self.limit,
+            observers,
+        };
         self.last_set = Some(index);
         if let Some(progress) = self.progress {
             progress.set(0, state.clock.latest);
@@ -178,7 +193,9 @@ impl Run<'_> {
             if !outcome.printed.is_empty() {
                 self.host.print(&outcome.printed);
             }
-            if let Some(launch) = outcome.failed.filter(|_| !history.warned && set.status.is_empty()) {
+            if let Some(launch) =
+                outcome.failed.filter(|_| !history.warned && set.status.is_empty())
+            {
                 history.warned = true;
                 let vertex = &executable.vertex_types[work.launches[launch].vertex_type as usize];
                 let (tile, name) = (work.tile, &set.name);
@@ -188,7 +205,10 @@ impl Run<'_> {
             }
             if let Some(fault) = outcome.fault {
                 let state = (tile(work.tile), memory(work.tile));
-                faults.push(finding.map_or_else(|| self.observers.explain(index, work, &fault, state), |found| *found));
+                faults.push(finding.map_or_else(
+                    || self.observers.explain(index, work, &fault, state),
+                    |found| *found,
+                ));
                 stopped.push((work, fault.launch));
             }
         }

@@ -25,7 +25,7 @@ pub use error::Error;
 pub use host::{Host, HostError};
 pub use machine::Machine;
 pub use options::{Engine, Options};
+pub use progress::Progress;
 pub use record::{Activity, Event, Record, SetRecord, Span};
 pub use sample::Kin;
-pub use progress::Progress;
 pub use tremula_observe::{self as observe, Checks, Fault, FaultKind};

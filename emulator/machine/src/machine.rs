@@ -88,13 +88,19 @@ impl Machine {
                 Engine::EagerJit | Engine::Lockstep => Some(Jit::eager(code, image)),
             }
         };
-        let observers = Observers::new(executable.clone(), &options.observe, translator, options.interleave)?;
+        let observers =
+            Observers::new(executable.clone(), &options.observe, translator, options.interleave)?;
         let names = executable.clone();
         let message = move |[cycle, set]: [u64; 2]| {
             let name = names.compute_sets.get(set as usize).map_or("", |set| &set.name);
             format!("tremula: cycle {cycle}, compute set {name:?}")
         };
-        let progress = options.observe.debug_script.is_none().then(|| Progress::on_terminal(message)).flatten();
+        let progress = options
+            .observe
+            .debug_script
+            .is_none()
+            .then(|| Progress::on_terminal(message))
+            .flatten();
         let max_cycles = options.max_cycles.unwrap_or(u64::MAX);
         Ok(Machine { executable, pool, max_cycles, observers, progress, state })
     }
@@ -139,9 +145,9 @@ impl Machine {
             limit,
             max_cycles: *max_cycles,
             zone: executable.geometry,
- observers,
- progress: progress.as_deref(),
- last_set: None,
+            observers,
+            progress: progress.as_deref(),
+            last_set: None,
         };
         // Entering the pool costs as much as a small phase, so the whole walk happens inside it.
         let outcome = pool.install(|| run.step(step));
@@ -154,7 +160,9 @@ impl Machine {
     /// Copies `regions` of tile memory, one after another, into `buffer`.
     pub fn read(&self, regions: &[Region], buffer: &mut [u8]) -> Result<(), Error> {
         self.check(regions, buffer)?;
-        self.observers.sent(regions, || "as a tensor that it reads".into()).map_err(Error::Fault)?;
+        self.observers
+            .sent(regions, || "as a tensor that it reads".into())
+            .map_err(Error::Fault)?;
         memory::gather(&self.state.memory, regions, buffer);
         Ok(())
     }

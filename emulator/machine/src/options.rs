@@ -61,7 +61,7 @@ impl Options {
                 text.parse::<u64>().ok()?.checked_mul(1 << 20)
             })?,
             interleave: interleave.unwrap_or_default(),
- observe: observe::Options::from_env()?,
+            observe: observe::Options::from_env()?,
         })
     }
 

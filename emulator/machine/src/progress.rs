@@ -26,7 +26,9 @@ pub struct Progress {
 
 impl Progress {
     /// `None` unless the standard error is a terminal. It starts paused.
-    pub fn on_terminal(message: impl Fn([u64; 2]) -> String + Send + 'static) -> Option<Arc<Progress>> {
+    pub fn on_terminal(
+        message: impl Fn([u64; 2]) -> String + Send + 'static,
+    ) -> Option<Arc<Progress>> {
         let progress = std::io::stderr().is_terminal().then(Arc::<Progress>::default)?;
         let weak = Arc::downgrade(&progress);
         let ticker = std::thread::Builder::new().spawn(move || {
@@ -45,7 +47,8 @@ impl Progress {
 
     fn tick(&self, message: impl Fn([u64; 2]) -> String) {
         let Line { busy_since, bar } = &mut *self.line();
-        if let Some(busy) = busy_since.map(|since| since.elapsed()).filter(|busy| *busy >= PATIENCE) {
+        if let Some(busy) = busy_since.map(|since| since.elapsed()).filter(|busy| *busy >= PATIENCE)
+        {
             let text = message(self.numbers.each_ref().map(|number| number.load(Relaxed)));
             let bar = bar.get_or_insert_with(ProgressBar::new_spinner);
             bar.set_message(format!("{text} ({} s)", busy.as_secs()));

@@ -212,7 +212,8 @@ fn a_fault_names_tile_vertex_and_instruction() {
     for tile in [2, 6] {
         executable.tiles[tile].data.push(Segment { address: DATA, bytes: vec![2] });
     }
-    let expected = "error[misaligned-access]: vertex V on tile 2: misaligned 4-byte access to 0x60002
+    let expected =
+        "error[misaligned-access]: vertex V on tile 2: misaligned 4-byte access to 0x60002
     --> v.cpp:4
   where    tile 2, worker 0, compute set \"set\", cycle 18
   code     ld32 $m0, $m13, $m0, 0
@@ -233,7 +234,7 @@ fn a_limit_on_cycles_ends_endless_vertices_and_programs() {
     executable.programs[0] =
         Step::Repeat { count: u64::MAX, body: Box::new(Step::Sequence(vec![])) };
     let error = failure(&executable, options).to_string();
-assert!(error.contains("passed its limit of 1000000 cycles in the control program"), "{error}");
+    assert!(error.contains("passed its limit of 1000000 cycles in the control program"), "{error}");
 }
 
 fn exchanging(messages: &[(Region, &[(u32, u32)])]) -> Executable {

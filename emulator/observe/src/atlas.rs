@@ -52,7 +52,8 @@ impl Atlas {
     pub fn connections(&self, set: usize, tile: u32) -> &[Connection] {
         let all = self.executable.names.connections.get(set).map_or(&[][..], |all| all);
         let tile = tile % self.replica_tiles();
-        &all[all.partition_point(|one| one.tile < tile)..all.partition_point(|one| one.tile <= tile)]
+        &all[all.partition_point(|one| one.tile < tile)
+            ..all.partition_point(|one| one.tile <= tile)]
     }
 
     pub fn field_name(&self, connection: &Connection) -> String {
@@ -62,7 +63,8 @@ impl Atlas {
 
     fn pieces(&self, tile: u32) -> &[Piece] {
         let index = || {
-            let mut pieces: Vec<Vec<Piece>> = self.executable.tiles.iter().map(|_| Vec::new()).collect();
+            let mut pieces: Vec<Vec<Piece>> =
+                self.executable.tiles.iter().map(|_| Vec::new()).collect();
             for (variable, content) in self.executable.names.variables.iter().enumerate() {
                 let mut before = 0;
                 for &tremula_image::Region { tile, address, bytes } in &content.regions {
@@ -77,7 +79,10 @@ impl Atlas {
 
     /// Temporaries share their memory, so there may be several.
     fn elements(&self, tile: u32, address: u32) -> Option<String> {
-        let holders = self.pieces(tile).iter().filter(|piece| address.wrapping_sub(piece.address) < piece.bytes);
+        let holders = self
+            .pieces(tile)
+            .iter()
+            .filter(|piece| address.wrapping_sub(piece.address) < piece.bytes);
         let names = holders.take(3).map(|piece| {
             let offset = piece.before + u64::from(address - piece.address);
             element(&self.executable.names.variables[piece.variable], offset)
@@ -92,13 +97,16 @@ impl Atlas {
             let field = connections.iter().find(|one| one.range().contains(&address))?;
             let index = (address - field.address) / field.element.size();
             Some(match field.access {
-                Some(_) => format!("element {index} of a copy of field `{}`", self.field_name(field)),
+                Some(_) => {
+                    format!("element {index} of a copy of field `{}`", self.field_name(field))
+                }
                 None => format!("the state of vertex {} of this tile", field.launch),
             })
         };
         let placed = || {
             let placements = &self.executable.tiles[tile as usize].placements;
-            let holder = placements.iter().find(|one| address.wrapping_sub(one.address) < one.bytes)?;
+            let holder =
+                placements.iter().find(|one| address.wrapping_sub(one.address) < one.bytes)?;
             Some(self.executable.variable_names[holder.name as usize].clone())
         };
         let after = || {
@@ -107,16 +115,22 @@ impl Atlas {
             Some(format!("the padding after {}", self.elements(tile, end - 1)?))
         };
         let in_image = || in_image(self.image(tile)?, address);
-        self.elements(tile, address).or_else(in_field).or_else(placed).or_else(in_image).or_else(after)
+        self.elements(tile, address)
+            .or_else(in_field)
+            .or_else(placed)
+            .or_else(in_image)
+            .or_else(after)
     }
 }
 
 fn in_image(image: &Image, address: u32) -> Option<String> {
     if let Some(context) = (0..=WORKERS).find(|context| image.stack(*context).contains(&address)) {
-        let owner = if context == WORKERS { "the supervisor".into() } else { format!("worker {context}") };
+        let owner =
+            if context == WORKERS { "the supervisor".into() } else { format!("worker {context}") };
         return Some(format!("the stack of {owner}"));
     }
-    let symbol = image.symbols.iter().find(|symbol| address.wrapping_sub(symbol.address) < symbol.size)?;
+    let symbol =
+        image.symbols.iter().find(|symbol| address.wrapping_sub(symbol.address) < symbol.size)?;
     let kind = if address < image.code_end() { "function" } else { "global" };
     Some(format!("the {kind} `{}`, at byte {}", demangled(symbol), address - symbol.address))
 }

@@ -27,7 +27,9 @@ pub struct Attendant<'a, 'b, 'c, 'd> {
 impl Attendant<'_, '_, '_, '_> {
     fn issue(&self, party: &mut Party, cpu: &mut Cpu) -> Result<Transfer, Stop> {
         let Party { checker, trace, debugger } = party;
-        debugger.iter_mut().for_each(|debugger| debugger.before(&self.scene, cpu, self.surroundings));
+        debugger
+            .iter_mut()
+            .for_each(|debugger| debugger.before(&self.scene, cpu, self.surroundings));
         let mut step = |cpu: &mut Cpu| match checker {
             Some(checker) => checker.step(cpu),
             None => cpu.step(),

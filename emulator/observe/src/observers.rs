@@ -56,7 +56,9 @@ impl Observers {
         interleave: bool,
     ) -> Result<Observers, BadOption> {
         let checks = options.checks;
-        if (checks.bounds || checks.stack) && executable.names.connections.len() != executable.compute_sets.len() {
+        if (checks.bounds || checks.stack)
+            && executable.names.connections.len() != executable.compute_sets.len()
+        {
             return Err(BadOption("the executable does not say where its fields lie, which the checks bounds and stack need: compile it again".into()));
         }
         let images = executable.images.iter().enumerate().filter(|_| checks != Checks::default());
@@ -102,7 +104,9 @@ impl Observers {
     /// Does what [`Tile::compute`] does, and also returns what a check found.
     pub fn compute(&self, task: Task, phase: &Phase) -> (Outcome, Option<Box<Fault>>) {
         match &self.undefined {
-            Some(all) => all.with_shadow(&self.atlas, task.work.tile, |shadow| self.attend(task, phase, Some(shadow))),
+            Some(all) => all.with_shadow(&self.atlas, task.work.tile, |shadow| {
+                self.attend(task, phase, Some(shadow))
+            }),
             None => self.attend(task, phase, None),
         }
     }
@@ -117,25 +121,42 @@ impl Observers {
         let image = self.atlas.executable.tiles[work.tile as usize].image;
         let checked = image.and_then(|image| self.checked.get(image as usize));
         let undefined = self.undefined.as_ref().zip(shadow);
-        let mut checker = checked.map(|(routines, _)| Checker::new(scene, (self.checks, &self.suppressions, routines), undefined));
+        let mut checker = checked.map(|(routines, _)| {
+            Checker::new(scene, (self.checks, &self.suppressions, routines), undefined)
+        });
         let mut trace = lock(&self.trace).filter(|trace| trace.covers(work.tile, phase.start));
-        let mut debugger = lock(&self.debugger).and_then(|mut debugger| debugger.enter(&scene).then_some(debugger));
+        let mut debugger = lock(&self.debugger)
+            .and_then(|mut debugger| debugger.enter(&scene).then_some(debugger));
         if checker.is_none() && trace.is_none() && debugger.is_none() {
             return (tile.compute(memory, phase), None);
         }
-        let before = checker.as_ref().is_some_and(|checker| checker.races.is_some()).then(|| tile.clone());
+        let before =
+            checker.as_ref().is_some_and(|checker| checker.races.is_some()).then(|| tile.clone());
         let run = |tile: &mut Tile, memory: &mut Bytes, party: Party| {
-            let (jit, interleave) = (checked.and_then(|checked| checked.1.as_ref()), self.interleave);
-            let engine = Attendant { scene, party: RefCell::new(party), surroundings: others, jit, interleave };
+            let (jit, interleave) =
+                (checked.and_then(|checked| checked.1.as_ref()), self.interleave);
+            let engine = Attendant {
+                scene,
+                party: RefCell::new(party),
+                surroundings: others,
+                jit,
+                interleave,
+            };
             tile.compute(memory, &Phase { engine: &engine, ..*phase })
         };
-        let party = Party { checker: checker.as_mut(), trace: trace.as_deref_mut(), debugger: debugger.as_deref_mut() };
+        let party = Party {
+            checker: checker.as_mut(),
+            trace: trace.as_deref_mut(),
+            debugger: debugger.as_deref_mut(),
+        };
         let mut outcome = run(tile, memory, party);
         let Some(checker) = &mut checker else { return (outcome, None) };
-        let was_stopped = outcome.fault.as_ref().is_some_and(|fault| fault.cause == Cause::Interrupted);
+        let was_stopped =
+            outcome.fault.as_ref().is_some_and(|fault| fault.cause == Cause::Interrupted);
         if let Some(before) = before.filter(|_| !was_stopped && checker.rewind(memory)) {
             *tile = before;
-            outcome = run(tile, memory, Party { checker: Some(checker), trace: None, debugger: None });
+            outcome =
+                run(tile, memory, Party { checker: Some(checker), trace: None, debugger: None });
         }
         (outcome, checker.finding.take().map(Box::new))
     }
@@ -162,7 +183,12 @@ impl Observers {
         self.examine(&[*predicate], true, || "decides a branch of the control program".into())
     }
 
-    fn examine(&self, regions: &[Region], copies_count: bool, use_is: impl FnOnce() -> String) -> Result<(), Box<Fault>> {
+    fn examine(
+        &self,
+        regions: &[Region],
+        copies_count: bool,
+        use_is: impl FnOnce() -> String,
+    ) -> Result<(), Box<Fault>> {
         let Some(undefined) = &self.undefined else { return Ok(()) };
         let use_is = use_is();
         let mut faults = undefined.examine(&self.atlas, regions, (&use_is, copies_count));
@@ -170,7 +196,13 @@ impl Observers {
     }
 
     /// Describes what ended a tile's part in a compute set.
-    pub fn explain(&self, set: usize, work: &TileWork, fault: &tremula_tile::Fault, state: (&Tile, &Bytes)) -> Fault {
+    pub fn explain(
+        &self,
+        set: usize,
+        work: &TileWork,
+        fault: &tremula_tile::Fault,
+        state: (&Tile, &Bytes),
+    ) -> Fault {
         explain(&Scene { atlas: &self.atlas, set, work }, fault, state.0, state.1)
     }
 
@@ -185,7 +217,10 @@ impl Observers {
     /// One report for the faults of a compute set, in the order of their tiles.
     pub fn conclude(&self, faults: impl IntoIterator<Item = Fault>) -> Option<Box<Fault>> {
         let mut fault = Fault::fold(faults)?;
-        let saved = self.fault_file.as_ref().map(|path| tremula_image::save(path, fault.to_json().as_bytes()));
+        let saved = self
+            .fault_file
+            .as_ref()
+            .map(|path| tremula_image::save(path, fault.to_json().as_bytes()));
         if let Some(Err(error)) = saved {
             fault.related.push(Related { message: error.to_string(), frame: None });
         }
@@ -193,8 +228,16 @@ impl Observers {
     }
 
     /// Lets the debugger, if there is one, look at the tile that `fault` stopped.
-    pub fn inspect<'a>(&self, fault: &Fault, (set, work, launch): (usize, &TileWork, usize), tile: &Tile, memory: &'a dyn Fn(u32) -> &'a Bytes) {
+    pub fn inspect<'a>(
+        &self,
+        fault: &Fault,
+        (set, work, launch): (usize, &TileWork, usize),
+        tile: &Tile,
+        memory: &'a dyn Fn(u32) -> &'a Bytes,
+    ) {
         let scene = Scene { atlas: &self.atlas, set, work };
-        lock(&self.debugger).iter_mut().for_each(|debugger| debugger.at_fault(fault, (&scene, launch), tile, memory));
+        lock(&self.debugger)
+            .iter_mut()
+            .for_each(|debugger| debugger.at_fault(fault, (&scene, launch), tile, memory));
     }
 }

@@ -36,10 +36,15 @@ impl Options {
         let (tiles, cycles) = (ranges("TREMULA_TRACE_TILES")?, ranges("TREMULA_TRACE_CYCLES")?);
         let expected = "all, or a list of bounds, uninit, races and stack";
         Ok(Options {
-            checks: variable("TREMULA_CHECK", expected, |text| text.parse().ok())?.unwrap_or_default(),
+            checks: variable("TREMULA_CHECK", expected, |text| text.parse().ok())?
+                .unwrap_or_default(),
             suppressions: path("TREMULA_SUPPRESS").map(PathBuf::from),
             fault_file: path("TREMULA_FAULT_FILE").map(PathBuf::from),
-            trace: path("TREMULA_TRACE").map(|file| TraceOptions { file: file.into(), tiles, cycles }),
+            trace: path("TREMULA_TRACE").map(|file| TraceOptions {
+                file: file.into(),
+                tiles,
+                cycles,
+            }),
             debug_script: path("TREMULA_DEBUG").map(|text| text.to_string_lossy().into()),
         })
     }
@@ -65,5 +70,7 @@ pub fn variable<T>(
     if value.is_empty() {
         return Ok(None);
     }
-    parse(&value).map(Some).ok_or_else(|| BadOption(format!("{name} is `{value}`: expected {expected}")))
+    parse(&value)
+        .map(Some)
+        .ok_or_else(|| BadOption(format!("{name} is `{value}`: expected {expected}")))
 }

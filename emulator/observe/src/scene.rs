@@ -4,7 +4,8 @@ use crate::atlas::{Atlas, demangled};
 use crate::fault::{Fault, Frame, Related, Site, instruction_at};
 use crate::unwind;
 use tremula_image::{Connection, Image, TileWork};
-use tremula_tile::{Bytes, Thread};
+use tremula_isa::Instruction;
+use tremula_tile::{Bytes, Thread, word_at};
 
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
@@ -30,7 +31,8 @@ impl<'a> Scene<'a> {
     /// The fields and the state of one vertex.
     pub fn connections(&self, launch: usize) -> &'a [Connection] {
         let (all, launch) = (self.atlas.connections(self.set, self.work.tile), launch as u32);
-        &all[all.partition_point(|one| one.launch < launch)..all.partition_point(|one| one.launch <= launch)]
+        &all[all.partition_point(|one| one.launch < launch)
+            ..all.partition_point(|one| one.launch <= launch)]
     }
 
     pub fn calls(&self, launch: usize, thread: &Thread, memory: &Bytes) -> Vec<u32> {
@@ -50,6 +52,16 @@ impl<'a> Scene<'a> {
         }
     }
 
+    /// The same for the aux instruction there, which in a bundle may come from another line.
+    pub fn aux_site(&self, launch: usize, thread: &Thread, memory: &Bytes) -> Site {
+        let mut site = self.site(launch, thread, memory);
+        if word_at(memory, thread.pc).and_then(Instruction::decode).is_some_and(|main| main.bundled)
+        {
+            site.backtrace[0].source = frame(self.image(), thread.pc + 4).source;
+        }
+        site
+    }
+
     /// The field of a vertex that holds `address`, or else that is nearest to it.
     pub fn nearest_field(&self, launch: usize, address: u32) -> Option<&'a Connection> {
         let fields = self.connections(launch).iter().filter(|one| one.access.is_some());
@@ -64,17 +76,21 @@ impl<'a> Scene<'a> {
     pub fn locate(&self, fault: &mut Fault, launch: usize, address: u32) {
         fault.address = Some(address);
         fault.variable = self.atlas.describe(self.work.tile, address, Some(self.set));
-        let in_reach = address >= self.image().end || fault.variable.is_none();
+        let in_reach = address >= self.image().end;
         if let Some(field) = self.nearest_field(launch, address).filter(|_| in_reach) {
             let size = field.element.size();
             let index = (i64::from(address) - i64::from(field.address)).div_euclid(size.into());
             let (name, count) = (self.atlas.field_name(field), field.bytes / size);
-            let message = format!("that would be element {index} of the field `{name}`, which has {count}");
-            fault.related.extend((address > 0xffff).then_some(Related { message, frame: None }));
+            let message =
+                format!("that would be element {index} of the field `{name}`, which has {count}");
+            fault.related.push(Related { message, frame: None });
         }
     }
 
     pub fn describe_overflow(&self, context: u32) -> String {
-        format!("stack overflow: its stack has {} bytes", self.image().stack_bytes(context as usize))
+        format!(
+            "stack overflow: its stack has {} bytes",
+            self.image().stack_bytes(context as usize)
+        )
     }
 }

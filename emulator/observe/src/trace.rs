@@ -72,13 +72,16 @@ impl Trace {
             let set = &scene.atlas.executable.compute_sets[scene.set].name;
             writeln!(out, "# vertex {:?} in compute set {set:?}", scene.vertex(cpu.launch))?;
         }
-        let context = if before.id == Thread::SUPERVISOR { "s".into() } else { format!("w{}", before.id) };
+        let context =
+            if before.id == Thread::SUPERVISOR { "s".into() } else { format!("w{}", before.id) };
         let text = instruction_at(cpu.memory.bytes, pc);
         write!(out, "{tile}\t{context}\t{}\t{pc:#x}\t{text}\t", before.clock)?;
         let registers = &cpu.thread.registers;
-        let changed = (0..registers.len()).filter(|index| registers[*index] != before.registers[*index]);
-        let mut effects: Vec<String> =
-            changed.map(|index| format!("{}={:#x}", Thread::register_name(index), registers[index])).collect();
+        let changed =
+            (0..registers.len()).filter(|index| registers[*index] != before.registers[*index]);
+        let mut effects: Vec<String> = changed
+            .map(|index| format!("{}={:#x}", Thread::register_name(index), registers[index]))
+            .collect();
         let main = cpu.memory.word(pc).and_then(Instruction::decode);
         for reach in main.iter().flat_map(|main| access::reaches(main, &before.registers)) {
             let verb = if reach.is_store { "store" } else { "load" };

@@ -50,7 +50,9 @@ impl State {
             }
             _ => Value::Unknown,
         };
-        if let (Op::St32, Value::Entry(register @ (FRAME | LINK), 0), true) = (main.op(), value(first), is_main) {
+        if let (Op::St32, Value::Entry(register @ (FRAME | LINK), 0), true) =
+            (main.op(), value(first), is_main)
+        {
             self.saved[register - FRAME] = self.saved[register - FRAME].or(slot);
         }
         for register in (0..16).filter(|register| main.writes() >> register & 1 != 0) {
@@ -62,7 +64,8 @@ impl State {
 
 /// The state just before `pc`, in the function from `start` to `end`.
 fn state_at(memory: &Bytes, (start, end): (u32, u32), pc: u32) -> Option<State> {
-    let entry = State { registers: std::array::from_fn(|index| Value::Entry(index, 0)), saved: [None; 2] };
+    let entry =
+        State { registers: std::array::from_fn(|index| Value::Entry(index, 0)), saved: [None; 2] };
     let (mut pending, mut seen, mut at_table) = (vec![(start, entry)], FxHashSet::default(), None);
     while let Some((at, state)) = pending.pop() {
         if at == pc {
@@ -70,10 +73,13 @@ fn state_at(memory: &Bytes, (start, end): (u32, u32), pc: u32) -> Option<State> 
         } else if !(start..end).contains(&at) || !seen.insert(at) {
             continue;
         }
-        let Some(issue) = Issue::decode(word_at(memory, at)?, word_at(memory, at + 4)) else { continue };
+        let Some(issue) = Issue::decode(word_at(memory, at)?, word_at(memory, at + 4)) else {
+            continue;
+        };
         let (Issue::Solo(main) | Issue::Bundle(main, _) | Issue::WithPayload(main, _)) = issue;
         let (op, after) = (main.op(), state.after(&main));
-        let is_indirect = op == Op::Br && state.registers[main.values[0] as usize] != Value::Entry(LINK, 0);
+        let is_indirect =
+            op == Op::Br && state.registers[main.values[0] as usize] != Value::Entry(LINK, 0);
         if is_indirect {
             at_table = Some(after);
         }
@@ -88,11 +94,13 @@ fn state_at(memory: &Bytes, (start, end): (u32, u32), pc: u32) -> Option<State> 
 
 /// The address of the context's next instruction, and then that of each call that led to it.
 pub fn calls(image: &Image, thread: &Thread, memory: &Bytes, entry: u32) -> Vec<u32> {
-    let mut registers: [Option<u32>; 16] = std::array::from_fn(|index| Some(thread.registers[index]));
+    let mut registers: [Option<u32>; 16] =
+        std::array::from_fn(|index| Some(thread.registers[index]));
     let mut calls = vec![thread.pc];
     let mut states = rustc_hash::FxHashMap::default();
     let mut caller = |pc: u32| {
-        let function = image.function_at(pc).map(|function| (function.address, image.end_of(function)));
+        let function =
+            image.function_at(pc).map(|function| (function.address, image.end_of(function)));
         let state = match function {
             Some((start, _)) if start == entry => return None,
             Some(range) => (*states.entry(pc).or_insert_with(|| state_at(memory, range, pc)))?,
@@ -100,15 +108,18 @@ pub fn calls(image: &Image, thread: &Thread, memory: &Bytes, entry: u32) -> Vec<
         };
         let on_entry = |wanted: usize| {
             (0..16).rev().find_map(|index| match state.registers[index] {
-                Value::Entry(register, offset) if register == wanted => Some(registers[index]?.wrapping_sub(offset)),
+                Value::Entry(register, offset) if register == wanted => {
+                    Some(registers[index]?.wrapping_sub(offset))
+                }
                 _ => None,
             })
         };
         let stack = on_entry(STACK);
-        let [frame, link] = [FRAME, LINK].map(|register| match (state.saved[register - FRAME], stack) {
-            (Some(offset), Some(stack)) => word_at(memory, stack.wrapping_add(offset)),
-            _ => on_entry(register),
-        });
+        let [frame, link] =
+            [FRAME, LINK].map(|register| match (state.saved[register - FRAME], stack) {
+                (Some(offset), Some(stack)) => word_at(memory, stack.wrapping_add(offset)),
+                _ => on_entry(register),
+            });
         registers = [None; 16];
         (registers[FRAME], registers[STACK]) = (frame, stack);
         let after = link.filter(|link| image.function_at(link.wrapping_sub(4)).is_some())?;

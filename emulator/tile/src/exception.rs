@@ -61,7 +61,11 @@ impl Exception {
     pub fn address(self) -> Option<u32> {
         use Exception::*;
         match self {
-            Unmapped(at) | Misaligned(at, _) | NotInterleaved(at) | Conflict(at) | FetchConflict(at) => Some(at),
+            Unmapped(at)
+            | Misaligned(at, _)
+            | NotInterleaved(at)
+            | Conflict(at)
+            | FetchConflict(at) => Some(at),
             _ => None,
         }
     }

@@ -53,7 +53,11 @@ pub enum Transfer {
 impl Cpu<'_> {
     /// Does what [`Engine::run`] does, with `step` to issue each group.
     #[inline(always)]
-    pub fn interpret(&mut self, deadline: u64, mut step: impl FnMut(&mut Self) -> Result<Transfer, Stop>) -> Stop {
+    pub fn interpret(
+        &mut self,
+        deadline: u64,
+        mut step: impl FnMut(&mut Self) -> Result<Transfer, Stop>,
+    ) -> Stop {
         loop {
             match step(self) {
                 Ok(Transfer::YieldPoint) if self.thread.clock >= deadline => return Stop::Yield,

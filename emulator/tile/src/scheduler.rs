@@ -114,8 +114,14 @@ impl Tile {
         self.shared.active = 0;
         self.shared.consensus = true;
         self.threads[SUPERVISOR].clock = phase.start + timing::PHASE_START;
-        let mut run =
-            Run { tile: self, memory, phase, owners: [0; _], barriers: 0, outcome: Outcome::default() };
+        let mut run = Run {
+            tile: self,
+            memory,
+            phase,
+            owners: [0; _],
+            barriers: 0,
+            outcome: Outcome::default(),
+        };
         run.outcome.fault = (0..phase.launches.len())
             .try_for_each(|index| run.launch(index))
             .and_then(|()| run.sync())
@@ -287,9 +293,7 @@ impl Run<'_> {
         let cause = match stop {
             Err(message) => Some(Cause::Engine(message)),
             Ok(Stop::Raise(Exception::Trap(1))) if Some(pc) == self.phase.code.host_call => {
-                serve_host_call(&mut cpu, &mut self.outcome.printed)
-                    .err()
-                    .or_else(overdue)
+                serve_host_call(&mut cpu, &mut self.outcome.printed).err().or_else(overdue)
             }
             Ok(Stop::Raise(exception)) => Some(Cause::Exception(exception)),
             Ok(Stop::Halt) => Some(Cause::Halted),

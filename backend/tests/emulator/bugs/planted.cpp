@@ -258,9 +258,9 @@ struct ReadsIntoTheNextShare : MultiVertex {
   }
 };
 
-extern "C" NOINLINE int depth(int level) { // bug: stack-overflow in RecursesTooDeep
+extern "C" NOINLINE int depth(int level) {
   volatile int kept = level;
-  return level ? depth(level - 1) + kept : 0;
+  return level ? depth(level - 1) + kept : 0; // bug: stack-overflow in RecursesTooDeep
 }
 DEF_STACK_USAGE(256, "depth");
 
@@ -272,14 +272,16 @@ struct RecursesALittle : Vertex {
   FIELDS void compute() { out[0] = depth(numbers[3]); }
 };
 
-extern "C" NOINLINE void hasALargeFrame(int value) { // The declaration below is too small.
-  volatile int large[256];
-  large[value] = value; // bug: stack-overflow in DeclaresTooLittleStack
+volatile int belowTheStacks[64];
+
+extern "C" NOINLINE void hasALargeFrame() { // The declaration below is too small.
+  volatile int large[32];
+  large[belowTheStacks[0]] = 1; // bug: stack-overflow in DeclaresTooLittleStack
 }
 DEF_STACK_USAGE(8, "hasALargeFrame");
 
 struct DeclaresTooLittleStack : Vertex {
-  FIELDS void compute() { hasALargeFrame(numbers[0]); }
+  FIELDS void compute() { hasALargeFrame(); }
 };
 
 struct FollowsNull : Vertex {
@@ -296,7 +298,8 @@ struct IndexesFarAway : Vertex {
 
 struct LoadsAPairAtAnOddIndex : Vertex {
   FIELDS void compute() {
-    const float2 pair = *reinterpret_cast<const float2 *>(&in[numbers[1]]); // bug: misaligned-access
+    const float2 pair =
+        *reinterpret_cast<const float2 *>(&in[numbers[1]]); // bug: misaligned-access
     *reinterpret_cast<float2 *>(&data[0]) = pair;
   }
 };

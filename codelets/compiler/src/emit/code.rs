@@ -15,6 +15,8 @@ enum Line {
         main: Option<String>,
         aux: Option<String>,
         at: Option<u32>,
+        /// Where the aux half of a bundle comes from.
+        aux_at: Option<u32>,
     },
     /// Text whose size is not known.
     Assembly(String, Option<u32>),
@@ -97,23 +99,26 @@ impl Writer<'_> {
 
     fn lines(&mut self, lines: &[Line], function_at: Option<u32>) {
         let mut current = None;
-        self.locate(function_at, &mut current);
+        self.locate(".loc", function_at, &mut current);
         for line in lines {
             match line {
                 Line::Label(label) => self.label(label),
                 Line::Align => self.line(".align 8"),
                 Line::Assembly(text, at) => {
-                    self.locate(*at, &mut current);
+                    self.locate(".loc", *at, &mut current);
                     // The assembler reports faults in this text at the statement's line.
                     if let Some((file, line, _)) = current {
                         self.text += &format!("# {line} {}\n", quoted(self.files[file].as_bytes()));
                     }
                     self.line(text);
                 }
-                Line::Issue { main, aux, at } => {
-                    self.locate(*at, &mut current);
+                Line::Issue { main, aux, at, aux_at } => {
+                    self.locate(".loc", *at, &mut current);
                     match (main, aux) {
-                        (Some(main), Some(aux)) => self.line(format!("{{ {main} ; {aux} }}")),
+                        (Some(main), Some(aux)) => {
+                            self.locate(".loc_aux", *aux_at, &mut current);
+                            self.line(format!("{{ {main} ; {aux} }}"));
+                        }
                         _ => self.line(main.as_ref().or(aux.as_ref()).map_or("nop", |only| only)),
                     }
                 }
@@ -121,12 +126,20 @@ impl Writer<'_> {
         }
     }
 
-    /// Writes a `.loc` if the file, line or column changes.
-    fn locate(&mut self, at: Option<u32>, current: &mut Option<(usize, u32, i128)>) {
+    /// Writes `directive` if the file, line or column changes.
+    fn locate(
+        &mut self,
+        directive: &str,
+        at: Option<u32>,
+        current: &mut Option<(usize, u32, i128)>,
+    ) {
         let metadata = &self.unit.module.metadata;
-        let callers = std::iter::successors(at.and_then(|at| metadata.node(at)), |node| metadata.child(node, "inlinedAt"));
+        let callers = std::iter::successors(at.and_then(|at| metadata.node(at)), |node| {
+            metadata.child(node, "inlinedAt")
+        });
         let mut places = callers.filter_map(|node| Some((node, metadata.source_line(node)?)));
-        let is_users = |(_, place): &(_, crate::SourceLine)| !place.file.starts_with(crate::SDK_FOLDER);
+        let is_users =
+            |(_, place): &(_, crate::SourceLine)| !place.file.starts_with(crate::SDK_FOLDER);
         let Some((node, place)) = places.find(is_users) else { return };
         let file = self.files.iter().position(|file| *file == place.file).unwrap_or_else(|| {
             self.line(format!(".file {} {}", self.files.len() + 1, quoted(place.file.as_bytes())));
@@ -135,7 +148,7 @@ impl Writer<'_> {
         });
         let column = node.number("column").unwrap_or(0);
         if current.replace((file, place.line, column)) != *current {
-            self.line(format!(".loc {} {} {column}", file + 1, place.line));
+            self.line(format!("{directive} {} {} {column}", file + 1, place.line));
         }
     }
 }
@@ -148,7 +161,7 @@ impl Listing<'_> {
     fn issue(&mut self, main: Option<String>, aux: Option<String>, at: Option<u32>) {
         self.odd = self.odd.map(|odd| odd ^ (main.is_none() || aux.is_none()));
         self.open = false;
-        self.lines.push(Line::Issue { main, aux, at });
+        self.lines.push(Line::Issue { main, aux, at, aux_at: at });
     }
 
     fn solo(&mut self, text: String, at: Option<u32>) {
@@ -157,8 +170,8 @@ impl Listing<'_> {
 
     fn branch(&mut self, text: String, at: Option<u32>) {
         match self.lines.last_mut() {
-            Some(Line::Issue { main, .. }) if std::mem::take(&mut self.open) => {
-                *main = Some(text);
+            Some(Line::Issue { main, at: main_at, .. }) if std::mem::take(&mut self.open) => {
+                (*main, *main_at) = (Some(text), at.or(*main_at));
                 self.odd = self.odd.map(|odd| !odd);
             }
             _ => self.solo(text, at),
@@ -206,6 +219,11 @@ impl Listing<'_> {
                 n.map(|n| text(self.function, &insts[n])).or(repeated.then(|| filler.to_owned()))
             };
             self.issue(half(bundle.main, "nop"), half(bundle.aux, "fnop"), first.at);
+            if let (Some(aux), Some(Line::Issue { aux_at, .. })) =
+                (bundle.aux, self.lines.last_mut())
+            {
+                *aux_at = insts[aux].at;
+            }
             self.open = bundle.main.is_none() && !repeated;
         }
         if repeated && bundles.is_empty() {

@@ -79,7 +79,13 @@ fn add(to: Reg, from: Reg, bytes: i32) -> Vec<Inst> {
 fn saved_registers(function: &mut Function) -> Vec<(Reg, u32)> {
     let frame = if function.needs_frame_pointer() { Reg::FRAME.units() } else { 0 };
     let written = function.insts().fold(frame, |units, inst| units | inst.written_units());
-    let written = if function.returns_to_caller() { written & CALLEE_SAVED } else { 0 };
+    let written = written
+        & match function.returns_to_caller() {
+            true => CALLEE_SAVED,
+            false if function.vertex_entry => 0,
+            // A backtrace needs it.
+            false => Reg::LINK.units(),
+        };
     let pair = Reg { class: Class::AuxPair, ..Reg::aux(6) };
     let mut registers =
         if written & pair.units() == pair.units() { vec![pair] } else { Vec::new() };

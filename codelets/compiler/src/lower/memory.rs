@@ -266,11 +266,11 @@ impl Lowering<'_> {
             let start = self.b.int(And, address, -4);
             let old = self.b.load(Class::Main, word, start);
             let distance = self.b.int(Shl, address, 3);
-            let present = self.b.int(Shr, old, distance);
-            let change = self.b.int(Xor, present, value);
-            let change = self.b.truncate(change, bits);
-            let change = self.b.int(Shl, change, distance);
-            (start, self.b.int(Xor, old, change))
+            // With masks, and not exclusive ors, checks can see that the old bits are gone.
+            let mask = self.b.int(Shl, crate::mir::low_mask(bits) as i32, distance);
+            let (kept, value) = (self.b.int(AndNot, old, mask), self.b.truncate(value, bits));
+            let placed = self.b.int(Shl, value, distance);
+            (start, self.b.int(Or, kept, placed))
         } else {
             let target = self.b.symbol(&format!("__st{bits}"));
             let registers = [Reg::main(0), Reg::main(1)];

@@ -110,7 +110,7 @@ impl<'a> Emitter<'a> {
             writes,
             stores,
             kept: Kept::new(),
- asking: Asking::default(),
+            asking: Asking::default(),
         }
     }
 

@@ -39,8 +39,11 @@ impl Emitter<'_> {
 
     /// Must come after them.
     pub fn end_watching(&mut self, watching: &Watching, unit: &Unit) {
-        if let Some(bytes) = unit.main.as_ref().and_then(access::frame_bytes).filter(|_| watching.frames) {
-            let arguments = [self.constant(unit.pc), self.read(STACK_POINTER, I32), self.constant(bytes)];
+        if let Some(bytes) =
+            unit.main.as_ref().and_then(access::frame_bytes).filter(|_| watching.frames)
+        {
+            let arguments =
+                [self.constant(unit.pc), self.read(STACK_POINTER, I32), self.constant(bytes)];
             self.ask(abi::watch_frame as _, &arguments);
         }
     }
@@ -52,7 +55,11 @@ impl Emitter<'_> {
         }
         let distance = self.builder.ins().isub(host, self.memory);
         let distance = self.builder.ins().ireduce(I32, distance);
-        let arguments = [self.constant(self.asking.pc), self.add(distance, offset as u32), self.constant(bytes)];
+        let arguments = [
+            self.constant(self.asking.pc),
+            self.add(distance, offset as u32),
+            self.constant(bytes),
+        ];
         let refused = match is_store {
             true => self.ask(abi::watch_store as _, &arguments),
             false => self.ask(abi::watch_load as _, &arguments[1..]),

@@ -1,11 +1,11 @@
 //! The addresses of a loop, each of which must move by the same amount on every pass.
 
 use super::sweep::Sweep;
+use crate::Watcher;
 use std::collections::BTreeMap;
 use tremula_isa::memory_map::{self, BASE, END, INTERLEAVED_BASE};
 use tremula_isa::packed;
 use tremula_tile::Bytes;
-use crate::Watcher;
 
 type Registers = [u32; 32];
 
@@ -176,9 +176,12 @@ impl Addresses {
         let loads = streams.clone().filter(|one| !one.0.is_store);
         loads.chain(streams.filter(|one| one.0.is_store)).all(|(stream, sweep)| {
             let is_dense = sweep.stride == stream.bytes as isize;
-            let (count, bytes) = if is_dense { (1, stream.bytes * passes) } else { (passes, stream.bytes) };
+            let (count, bytes) =
+                if is_dense { (1, stream.bytes * passes) } else { (passes, stream.bytes) };
             let pc = first_pc + 8 * stream.bundle as u32;
-            (0..count as isize).map(|pass| BASE + sweep.at(pass) as u32).all(|address| match stream.is_store {
+            (0..count as isize).map(|pass| BASE + sweep.at(pass) as u32).all(|address| match stream
+                .is_store
+            {
                 true => watcher.store(memory, pc, address, bytes),
                 false => watcher.load(address, bytes),
             })

@@ -3,8 +3,8 @@
 use super::addresses::{Addresses, Linear, Stream, Term};
 use crate::dataflow::READABLE;
 use crate::region::Unit;
-use tremula_isa::access::shape;
 use crate::vector::lanewise::Kernel;
+use tremula_isa::access::shape;
 use tremula_isa::{Instruction, Kind, Op, Traits, packed};
 use tremula_tile::Thread;
 use tremula_tile::matrix::Step;

@@ -77,7 +77,12 @@ impl Loop {
                 return 0;
             }
             if let Some(watcher) = watcher
-                && !self.addresses.are_allowed(sweeps, (self.first_pc, passes), cpu.memory.bytes, *watcher)
+                && !self.addresses.are_allowed(
+                    sweeps,
+                    (self.first_pc, passes),
+                    cpu.memory.bytes,
+                    *watcher,
+                )
             {
                 return 0;
             }

@@ -26,7 +26,9 @@ impl Writable {
         // A supervisor vertex keeps its workers' state on its stack, and may prepare their stacks.
         if scene.work.launches[launch].kind == LaunchKind::Supervisor {
             all.push(image.stack(WORKERS));
-            all.extend((0..WORKERS).filter(|_| context == WORKERS).map(|worker| image.stack(worker)));
+            all.extend(
+                (0..WORKERS).filter(|_| context == WORKERS).map(|worker| image.stack(worker)),
+            );
         }
         all.sort_by_key(|range| range.start);
         (self.ranges, self.last_hit) = (Vec::new(), 0..0);
@@ -45,6 +47,10 @@ impl Writable {
             return true;
         }
         let below = &self.ranges[..self.ranges.partition_point(|range| range.start <= address)];
-        below.last().filter(|range| holds(range)).map(|range| self.last_hit = range.clone()).is_some()
+        below
+            .last()
+            .filter(|range| holds(range))
+            .map(|range| self.last_hit = range.clone())
+            .is_some()
     }
 }

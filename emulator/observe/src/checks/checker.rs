@@ -81,11 +81,13 @@ impl<'a> Checker<'a> {
         // The buffer of an `Output` holds whatever the last compute set left there.
         if let Some((_, shadow)) = &mut undefined {
             let fields = scene.atlas.connections(scene.set, scene.work.tile).iter();
-            let stale = fields.filter(|field| field.is_stale && field.access == Some(FieldAccess::Output));
+            let stale =
+                fields.filter(|field| field.is_stale && field.access == Some(FieldAccess::Output));
             stale.for_each(|field| shadow.forget(field.range(), None));
         }
         let launches = &scene.work.launches;
-        let is_alone = matches!(launches[..], [only] if only.kind == tremula_image::LaunchKind::Worker);
+        let is_alone =
+            matches!(launches[..], [only] if only.kind == tremula_image::LaunchKind::Worker);
         Checker {
             scene,
             checks,
@@ -106,7 +108,8 @@ impl<'a> Checker<'a> {
 
     /// Prepares for the second run, if the first found a reader and a writer of one word.
     pub fn rewind(&mut self, memory: &mut Bytes) -> bool {
-        let races = self.races.as_mut().filter(|races| !races.is_replay && !races.contested.is_empty());
+        let races =
+            self.races.as_mut().filter(|races| !races.is_replay && !races.contested.is_empty());
         let Some(races) = races else { return false };
         races.rewind(memory, self.undefined.as_mut().map(|undefined| &mut *undefined.1));
         (self.taints, self.tainted, self.finding) = ([[None; 32]; _], 0, None);
@@ -145,21 +148,27 @@ impl<'a> Checker<'a> {
         let (word, byte) = ((address - BASE) as usize / 4, address % 4);
         let rival = self.races.as_ref().and_then(|races| races.rival(self.context, word));
         if let Some(rival) = rival.filter(|rival| rival.written >> byte & 1 != 0) {
-            let is_known = |read: &(Site, u32, History)| read.0.backtrace[0].pc == cpu.thread.pc && read.1 / 4 == address / 4;
+            let is_known = |read: &(Site, u32, History)| {
+                read.0.backtrace[0].pc == cpu.thread.pc && read.1 / 4 == address / 4
+            };
             if !self.reads.last().is_some_and(is_known) {
                 self.reads.push((self.site(cpu), address, rival));
             }
             return Some(Doubt::Raced(self.reads.len() - 1));
         }
         let spilled = self.spilled.get(&word).filter(|taint| taint.0 >> (8 * byte) & 0xff != 0);
-        spilled.map(|taint| taint.1).or_else(|| self.undefined.as_ref()?.1.byte(address).map(Doubt::Undefined))
+        spilled
+            .map(|taint| taint.1)
+            .or_else(|| self.undefined.as_ref()?.1.byte(address).map(Doubt::Undefined))
     }
 
     fn load_into(&mut self, cpu: &Cpu, reach: Reach, taints: &mut taint::Registers) {
         if self.load(reach.address, reach.bytes) {
             return;
         }
-        self.races.iter_mut().for_each(|races| races.read(self.context, reach.address, reach.bytes));
+        self.races
+            .iter_mut()
+            .for_each(|races| races.read(self.context, reach.address, reach.bytes));
         for offset in 0..reach.bytes {
             let Some(doubt) = self.loaded(cpu, reach.address + offset) else { continue };
             let bits = match (reach.fill, reach.bytes) {
@@ -181,7 +190,8 @@ impl<'a> Checker<'a> {
         }
         let byte = |offset: usize| {
             let (register, shift) = (register + offset / 4, 8 * (offset % 4));
-            let taint = self.taints[self.context][register].filter(|taint| taint.0 >> shift & 0xff != 0);
+            let taint =
+                self.taints[self.context][register].filter(|taint| taint.0 >> shift & 0xff != 0);
             ((cpu.thread.registers[register] >> shift) as u8, taint.map(|taint| taint.1))
         };
         let store = Store { address, bytes: (0..bytes as usize).map(byte).collect() };
@@ -190,9 +200,12 @@ impl<'a> Checker<'a> {
         words(address, bytes).for_each(|(word, _)| _ = self.spilled.remove(&word));
         for (address, (_, doubt)) in (address..).zip(store.bytes) {
             match (doubt, &mut self.undefined) {
-                (Some(Doubt::Undefined(origin)), Some((_, shadow))) => shadow.set_byte(address, Some(origin)),
+                (Some(Doubt::Undefined(origin)), Some((_, shadow))) => {
+                    shadow.set_byte(address, Some(origin))
+                }
                 (Some(doubt @ Doubt::Raced(_)), _) => {
-                    self.spilled.entry((address - BASE) as usize / 4).or_insert((0, doubt)).0 |= 0xff << (8 * (address % 4))
+                    self.spilled.entry((address - BASE) as usize / 4).or_insert((0, doubt)).0 |=
+                        0xff << (8 * (address % 4))
                 }
                 _ => {}
             }
@@ -202,13 +215,23 @@ impl<'a> Checker<'a> {
 
     /// For a store of the runtime's, that is its call.
     fn blamed_pc(&self, cpu: &Cpu) -> u32 {
-        if self.routines.hold(cpu.thread.pc) { cpu.thread.registers[10].wrapping_sub(4) } else { cpu.thread.pc }
+        if self.routines.hold(cpu.thread.pc) {
+            cpu.thread.registers[10].wrapping_sub(4)
+        } else {
+            cpu.thread.pc
+        }
     }
 
     /// The doubts about what a half of the group writes, or its finding.
-    fn follow(&mut self, cpu: &mut Cpu, half: &Instruction, after: &mut taint::Registers) -> Result<(), Stop> {
+    fn follow(
+        &mut self,
+        cpu: &mut Cpu,
+        half: &Instruction,
+        after: &mut taint::Registers,
+    ) -> Result<(), Stop> {
         let (traits, taints) = (half.form.traits, &self.taints[self.context]);
-        let written = (0..32).filter(|register| (half.writes() & Thread::WRITABLE) >> register & 1 != 0);
+        let written =
+            (0..32).filter(|register| (half.writes() & Thread::WRITABLE) >> register & 1 != 0);
         written.clone().for_each(|register| after[register] = None);
         if traits.intersects(Traits::LOAD | Traits::STORE) {
             return self.follow_access(cpu, half, after);
@@ -224,23 +247,38 @@ impl<'a> Checker<'a> {
             && !taint::moves_bits(half.op())
         {
             let place = (self.scene.work.tile, self.scene.set, cpu.thread.pc);
-            doubt = Doubt::Undefined(all.used(origin, place, || self.site(cpu)));
+            let site = if half.form.is_aux() { Scene::aux_site } else { Scene::site };
+            let site = || site(&self.scene, cpu.launch, cpu.thread, cpu.memory.bytes);
+            doubt = Doubt::Undefined(all.used(origin, place, site));
         }
-        written.for_each(|register| after[register] = Some((results[register], doubt)).filter(|taint| taint.0 != 0));
+        written.for_each(|register| {
+            after[register] = Some((results[register], doubt)).filter(|taint| taint.0 != 0)
+        });
         Ok(())
     }
 
-    fn follow_access(&mut self, cpu: &Cpu, main: &Instruction, after: &mut taint::Registers) -> Result<(), Stop> {
+    fn follow_access(
+        &mut self,
+        cpu: &Cpu,
+        main: &Instruction,
+        after: &mut taint::Registers,
+    ) -> Result<(), Stop> {
         let reaches = || access::reaches(main, &cpu.thread.registers);
-        let stored = reaches().filter(|reach| reach.is_store).fold(0, |all, reach| all | reach.registers());
+        let stored =
+            reaches().filter(|reach| reach.is_store).fold(0, |all, reach| all | reach.registers());
         if !self.is_calm()
-            && let Some(doubt) = taint::among(&self.taints[self.context], main.reads() & !stored & 0xffff)
+            && let Some(doubt) =
+                taint::among(&self.taints[self.context], main.reads() & !stored & 0xffff)
         {
             self.judge_use(cpu, doubt, "forms an address")?;
         }
         if !self.routines.hold(cpu.thread.pc) && reaches().all(|reach| reach.is_valid()) {
-            reaches().filter(|reach| !reach.is_store).for_each(|reach| self.load_into(cpu, reach, after));
-            reaches().filter(|reach| reach.is_store).try_for_each(|reach| self.store_from(cpu, reach))?;
+            reaches()
+                .filter(|reach| !reach.is_store)
+                .for_each(|reach| self.load_into(cpu, reach, after));
+            reaches()
+                .filter(|reach| reach.is_store)
+                .try_for_each(|reach| self.store_from(cpu, reach))?;
         }
         Ok(())
     }
@@ -249,7 +287,13 @@ impl<'a> Checker<'a> {
     fn enter_routine(&mut self, cpu: &Cpu) -> Result<(), Stop> {
         let routine = self.routines.0.iter().find(|routine| routine.0.start == cpu.thread.pc);
         let Some(&(_, bytes, register)) = routine else { return Ok(()) };
-        let reach = Reach { address: cpu.thread.registers[0], bytes, register, is_store: true, fill: Fill::Zeros };
+        let reach = Reach {
+            address: cpu.thread.registers[0],
+            bytes,
+            register,
+            is_store: true,
+            fill: Fill::Zeros,
+        };
         if reach.is_valid() { self.store_from(cpu, reach) } else { Ok(()) }
     }
 
@@ -275,7 +319,8 @@ impl Watcher for Checker<'_> {
         halves.iter().flatten().try_for_each(|half| self.follow(cpu, half, &mut after))?;
         let outcome = cpu.step();
         let kept = |register: usize| Thread::WRITABLE >> register & 1 != 0;
-        self.taints[self.context] = std::array::from_fn(|register| after[register].filter(|_| kept(register)));
+        self.taints[self.context] =
+            std::array::from_fn(|register| after[register].filter(|_| kept(register)));
         let is_tainted = self.taints[self.context].iter().any(Option::is_some);
         self.tainted = self.tainted & !(1 << self.context) | u8::from(is_tainted) << self.context;
         if let Some(bytes) = halves[0].as_ref().and_then(access::frame_bytes) {
@@ -286,12 +331,14 @@ impl Watcher for Checker<'_> {
 
     #[inline]
     fn load(&mut self, address: u32, bytes: u32) -> bool {
-        if self.undefined.as_ref().is_some_and(|undefined| !undefined.1.is_defined(address, bytes)) {
+        if self.undefined.as_ref().is_some_and(|undefined| !undefined.1.is_defined(address, bytes))
+        {
             return false;
         }
         match &mut self.races {
-            Some(races) if races.is_replay => words(address, bytes)
-                .all(|(word, _)| races.rival(self.context, word).is_none() && !self.spilled.contains_key(&word)),
+            Some(races) if races.is_replay => words(address, bytes).all(|(word, _)| {
+                races.rival(self.context, word).is_none() && !self.spilled.contains_key(&word)
+            }),
             Some(races) => {
                 races.read(self.context, address, bytes);
                 true
@@ -306,8 +353,14 @@ impl Watcher for Checker<'_> {
             true => address <= END && self.writable[self.context].covers(address, bytes),
             false => (BASE..=END - bytes).contains(&address),
         };
-        let is_shared = |races: &Races| words(address, bytes).any(|(word, _)| races.history(word).has_other_writer(self.context));
-        if !is_allowed || self.races.as_ref().is_some_and(is_shared) || (self.is_replay() && !self.spilled.is_empty()) {
+        let is_shared = |races: &Races| {
+            words(address, bytes)
+                .any(|(word, _)| races.history(word).has_other_writer(self.context))
+        };
+        if !is_allowed
+            || self.races.as_ref().is_some_and(is_shared)
+            || (self.is_replay() && !self.spilled.is_empty())
+        {
             return false;
         }
         self.note_store(memory, pc, address, bytes);
@@ -315,7 +368,8 @@ impl Watcher for Checker<'_> {
     }
 
     fn open_frame(&mut self, pc: u32, bottom: u32, bytes: u32) {
-        let (stack, frame) = (self.scene.image().stack(self.context), bottom..bottom.saturating_add(bytes));
+        let (stack, frame) =
+            (self.scene.image().stack(self.context), bottom..bottom.saturating_add(bytes));
         if let Some((_, shadow)) = &mut self.undefined
             && stack.start <= frame.start
             && frame.end <= stack.end

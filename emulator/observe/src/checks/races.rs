@@ -74,9 +74,16 @@ impl Drop for Races {
 
 impl Races {
     pub fn new() -> Races {
-        let fresh = || Words { histories: vec![History::default(); SIZE as usize / 4].into(), epoch: 0 };
+        let fresh =
+            || Words { histories: vec![History::default(); SIZE as usize / 4].into(), epoch: 0 };
         let words = SPARE.take().unwrap_or_else(fresh);
-        Races { words, barriers: u32::MAX, contested: FxHashMap::default(), is_replay: false, undo: Vec::new() }
+        Races {
+            words,
+            barriers: u32::MAX,
+            contested: FxHashMap::default(),
+            is_replay: false,
+            undo: Vec::new(),
+        }
     }
 
     /// Notes how many barriers the tile has passed in this phase.
@@ -142,7 +149,10 @@ impl Races {
             }
             let (writers, written) = (history.writers | 1 << context, history.written | mask);
             let store = (pc.wrapping_sub(BASE) / 4) as u16;
-            self.set(word, History { writers, written, store, last_writer: context as u8, ..history });
+            self.set(
+                word,
+                History { writers, written, store, last_writer: context as u8, ..history },
+            );
         }
     }
 

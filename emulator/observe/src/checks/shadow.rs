@@ -29,7 +29,11 @@ impl Origin {
     /// The tile, the address, and whether that is of an instruction that opened a frame.
     pub fn source(self) -> (u32, u32, bool) {
         let field = |from: u32, to: u32| (self.0 >> from) as u32 % (1 << (to - from));
-        (field(TILE_SHIFT, ADDRESS_SHIFT), 4 * field(ADDRESS_SHIFT, FRAME.ilog2()), self.0 & FRAME != 0)
+        (
+            field(TILE_SHIFT, ADDRESS_SHIFT),
+            4 * field(ADDRESS_SHIFT, FRAME.ilog2()),
+            self.0 & FRAME != 0,
+        )
     }
 
     /// `None` while the bytes have only been moved.
@@ -74,7 +78,9 @@ impl Shadow {
     pub fn is_defined(&self, address: u32, bytes: u32) -> bool {
         match Shadow::whole(address, bytes) {
             Some(cells) if bytes == 4 => self.cells[cells.start] & DEFINED == DEFINED,
-            Some(cells) => self.cells[cells].iter().fold(DEFINED, |all, cell| all & cell) == DEFINED,
+            Some(cells) => {
+                self.cells[cells].iter().fold(DEFINED, |all, cell| all & cell) == DEFINED
+            }
             None => words(address, bytes).all(|(word, mask)| !self.cells[word] as u8 & mask == 0),
         }
     }
@@ -84,7 +90,9 @@ impl Shadow {
         match Shadow::whole(address, bytes) {
             Some(cells) if bytes == 4 => self.cells[cells.start] = DEFINED,
             Some(cells) => self.cells[cells].fill(DEFINED),
-            None => words(address, bytes).for_each(|(word, mask)| self.cells[word] |= u64::from(mask)),
+            None => {
+                words(address, bytes).for_each(|(word, mask)| self.cells[word] |= u64::from(mask))
+            }
         }
     }
 

@@ -4,7 +4,8 @@ use crate::{BadOption, Fault, FaultKind, Site};
 use std::path::Path;
 use wildmatch::WildMatch;
 
-const KINDS: &str = "out-of-bounds-store, write-to-input, uninitialised-use, race, lost-store, stack-overflow or *";
+const KINDS: &str =
+    "out-of-bounds-store, write-to-input, uninitialised-use, race, lost-store, stack-overflow or *";
 const LARGEST_FILE: u64 = 1 << 20;
 
 #[derive(Clone, Copy, strum::EnumString)]
@@ -44,12 +45,15 @@ impl Suppressions {
     fn parse(text: &str) -> Result<Suppressions, String> {
         let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
         let rules = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
-        let rules = rules.map(|(number, line)| Rule::parse(line).map_err(|e| format!("line {number}: {e}")));
+        let rules = rules
+            .map(|(number, line)| Rule::parse(line).map_err(|e| format!("line {number}: {e}")));
         rules.collect::<Result<_, _>>().map(Suppressions)
     }
 
     pub fn covers(&self, fault: &Fault) -> bool {
-        self.0.iter().any(|rule| rule.kind.is_none_or(|kind| kind == fault.kind) && rule.covers(fault))
+        self.0
+            .iter()
+            .any(|rule| rule.kind.is_none_or(|kind| kind == fault.kind) && rule.covers(fault))
     }
 }
 
@@ -60,7 +64,10 @@ impl Rule {
         let (kind, rest) = line.split_once(char::is_whitespace).ok_or(form)?;
         let (subject, pattern) = rest.split_once(':').ok_or(form)?;
         let kind = match kind.parse() {
-            Ok(kind @ (OutOfBoundsStore | WriteToInput | UninitialisedUse | Race | LostStore | StackOverflow)) => Some(kind),
+            Ok(
+                kind @ (OutOfBoundsStore | WriteToInput | UninitialisedUse | Race | LostStore
+                | StackOverflow),
+            ) => Some(kind),
             _ if kind == "*" => None,
             _ => return Err(format!("`{kind}` is not one of {KINDS}")),
         };
@@ -71,15 +78,20 @@ impl Rule {
     fn covers(&self, fault: &Fault) -> bool {
         let matches = |name: &str| self.pattern.matches(name);
         // A function's parameters and a variable's indices may be left out.
-        let or_before = |name: &str, mark: char| matches(name) || name.split(mark).next().is_some_and(matches);
+        let or_before =
+            |name: &str, mark: char| matches(name) || name.split(mark).next().is_some_and(matches);
         let mut frames = fault.site.iter().flat_map(|site: &Site| &site.backtrace);
         match self.subject {
             Subject::Vertex => fault.site.as_ref().is_some_and(|site| or_before(&site.vertex, '<')),
-            Subject::Function => frames.filter_map(|frame| frame.function.as_ref()).any(|name| or_before(name, '(')),
+            Subject::Function => {
+                frames.filter_map(|frame| frame.function.as_ref()).any(|name| or_before(name, '('))
+            }
             Subject::Source => frames.any(|frame| {
                 frame.source.as_ref().is_some_and(|(file, line)| {
                     let name = file.rsplit('/').next().unwrap_or(file);
-                    [file, name].iter().any(|file| matches(file) || matches(&format!("{file}:{line}")))
+                    [file, name]
+                        .iter()
+                        .any(|file| matches(file) || matches(&format!("{file}:{line}")))
                 })
             }),
             Subject::Variable => fault.variable.as_ref().is_some_and(|name| or_before(name, '[')),

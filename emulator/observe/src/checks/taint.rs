@@ -22,7 +22,9 @@ pub fn bits(taint: Taint) -> u32 {
 
 /// The first doubt among the registers in `set`.
 pub fn among(taints: &Registers, set: u32) -> Option<Doubt> {
-    (0..32).filter(|register| set >> register & 1 != 0).find_map(|register| Some(taints[register]?.1))
+    (0..32)
+        .filter(|register| set >> register & 1 != 0)
+        .find_map(|register| Some(taints[register]?.1))
 }
 
 /// Whether `op` only moves or masks bits, as copying a struct with its padding may.
@@ -34,7 +36,11 @@ pub fn moves_bits(op: Op) -> bool {
 
 /// The doubtful bits of each register that `instruction` writes.
 pub fn results(instruction: &Instruction, taints: &Registers, cpu: &mut Cpu) -> [u32; 32] {
-    if moves_bits(instruction.op()) { by_trial(instruction, taints, cpu) } else { by_lane(instruction, taints) }
+    if moves_bits(instruction.op()) {
+        by_trial(instruction, taints, cpu)
+    } else {
+        by_lane(instruction, taints)
+    }
 }
 
 /// A bit is in doubt if it differs between the doubtful bits being all clear and all set.
@@ -60,11 +66,17 @@ fn by_lane(instruction: &Instruction, taints: &Registers) -> [u32; 32] {
     }
     let lanes = [("v2", 2), ("v4", 4), ("v8", 8)].iter().find(|lanes| mnemonic.contains(lanes.0));
     let (lanes, mut doubtful) = (lanes.map_or(1, |lanes| lanes.1), 0u32);
-    let lane_mask = |words: usize, lane: usize| (u128::MAX >> (128 - 32 * words / lanes)) << (32 * words / lanes * lane);
-    let registers = instruction.form.operands.iter().enumerate().filter(|(_, one)| one.kind.registers() > 0);
+    let lane_mask = |words: usize, lane: usize| {
+        (u128::MAX >> (128 - 32 * words / lanes)) << (32 * words / lanes * lane)
+    };
+    let registers =
+        instruction.form.operands.iter().enumerate().filter(|(_, one)| one.kind.registers() > 0);
     for (index, operand) in registers.clone().filter(|(_, operand)| operand.role != Role::Output) {
         let (first, words) = (instruction.register(index), operand.kind.registers() as usize);
-        let all = taints[first..][..words].iter().rev().fold(0, |all, taint| all << 32 | u128::from(bits(*taint)));
+        let all = taints[first..][..words]
+            .iter()
+            .rev()
+            .fold(0, |all, taint| all << 32 | u128::from(bits(*taint)));
         let in_doubt = |lane: &usize| match operand.kind {
             Kind::AWord => all != 0,
             Kind::ALow => all as u16 != 0,

@@ -13,7 +13,8 @@ use tremula_isa::memory_map::BASE;
 /// The places that first computed with undefined bytes.
 #[derive(Default)]
 struct Uses {
-    sites: Vec<Site>,
+    /// Each with its compute set.
+    sites: Vec<(Site, usize)>,
     /// By tile, compute set and address.
     known: FxHashMap<(u32, usize, u32), usize>,
 }
@@ -34,7 +35,10 @@ fn at_load(executable: &Executable, tile: u32) -> Shadow {
         shadow.define(BASE, image.code.len() as u32);
         shadow.define(image.data_address, image.stack(WORKERS).start - image.data_address);
     }
-    content.data.iter().for_each(|segment| shadow.define(segment.address, segment.bytes.len() as u32));
+    content
+        .data
+        .iter()
+        .for_each(|segment| shadow.define(segment.address, segment.bytes.len() as u32));
     shadow
 }
 
@@ -44,31 +48,50 @@ impl Uninitialised {
         Uninitialised { shadows, uses: Mutex::default() }
     }
 
-    pub fn with_shadow<T>(&self, atlas: &Atlas, tile: u32, work: impl FnOnce(&mut Shadow) -> T) -> T {
-        work(lock(&self.shadows[tile as usize]).get_or_insert_with(|| at_load(&atlas.executable, tile)))
+    pub fn with_shadow<T>(
+        &self,
+        atlas: &Atlas,
+        tile: u32,
+        work: impl FnOnce(&mut Shadow) -> T,
+    ) -> T {
+        work(
+            lock(&self.shadows[tile as usize])
+                .get_or_insert_with(|| at_load(&atlas.executable, tile)),
+        )
     }
 
     /// `origin`, with the instruction at `place` as its first use unless it has one.
-    pub fn used(&self, origin: Origin, place: (u32, usize, u32), site: impl FnOnce() -> Site) -> Origin {
+    pub fn used(
+        &self,
+        origin: Origin,
+        place: (u32, usize, u32),
+        site: impl FnOnce() -> Site,
+    ) -> Origin {
         if origin.first_use().is_some() {
             return origin;
         }
         let Uses { sites, known } = &mut *lock(&self.uses);
         if !known.contains_key(&place) && sites.len() < MAX_USES {
             known.insert(place, sites.len());
-            sites.push(site());
+            sites.push((site(), place.1));
         }
         known.get(&place).map_or(origin, |index| origin.used_at(*index))
     }
 
     pub fn define(&self, atlas: &Atlas, regions: &[Region]) {
         for region in regions {
-            self.with_shadow(atlas, region.tile, |shadow| shadow.define(region.address, region.bytes));
+            self.with_shadow(atlas, region.tile, |shadow| {
+                shadow.define(region.address, region.bytes)
+            });
         }
     }
 
     /// The state of each byte of `region`, unless all are defined.
-    fn bytes(&self, atlas: &Atlas, &Region { tile, address, bytes }: &Region) -> Option<Vec<Option<Origin>>> {
+    fn bytes(
+        &self,
+        atlas: &Atlas,
+        &Region { tile, address, bytes }: &Region,
+    ) -> Option<Vec<Option<Origin>>> {
         self.with_shadow(atlas, tile, |shadow| {
             let each = (address..address + bytes).map(|address| shadow.byte(address));
             (!shadow.is_defined(address, bytes)).then(|| each.collect())
@@ -82,7 +105,9 @@ impl Uninitialised {
             for to in &message.destinations {
                 self.with_shadow(atlas, to.tile, |shadow| match sent {
                     None => shadow.define(to.address, message.source.bytes),
-                    Some(bytes) => (to.address..).zip(bytes).for_each(|(at, byte)| shadow.set_byte(at, *byte)),
+                    Some(bytes) => {
+                        (to.address..).zip(bytes).for_each(|(at, byte)| shadow.set_byte(at, *byte))
+                    }
                 });
             }
         }
@@ -96,35 +121,56 @@ impl Uninitialised {
         regions: &'a [Region],
         (use_is, copies_count): (&'a str, bool),
     ) -> impl Iterator<Item = Fault> {
-        let origins = regions.iter().flat_map(|region| self.bytes(atlas, region)).flatten().flatten();
+        let origins =
+            regions.iter().flat_map(|region| self.bytes(atlas, region)).flatten().flatten();
         let mut seen = rustc_hash::FxHashSet::default();
         let origins = origins.filter(move |origin| copies_count || origin.first_use().is_some());
-        origins.filter(move |origin| seen.insert(origin.first_use())).map(move |origin| self.fault(atlas, origin, use_is, None))
+        origins
+            .filter(move |origin| seen.insert(origin.first_use()))
+            .map(move |origin| self.fault(atlas, origin, use_is, None))
     }
 
     /// `site` is where `use_is` what happens to bytes of `origin`, if that is on a tile.
-    pub fn fault(&self, atlas: &Atlas, origin: Origin, use_is: &str, site: Option<(Site, usize)>) -> Fault {
+    pub fn fault(
+        &self,
+        atlas: &Atlas,
+        origin: Origin,
+        use_is: &str,
+        site: Option<(Site, usize)>,
+    ) -> Fault {
         let first_use = origin.first_use().map(|index| lock(&self.uses).sites[index].clone());
-        let (site, set) = site.unzip();
+        let set = first_use.as_ref().or(site.as_ref()).map(|site| site.1);
+        let [first_use, site] = [first_use, site].map(|site| Some(site?.0));
         let mut related = Vec::new();
         let (message, site) = match (first_use, site) {
-            (Some(first), Some(last)) if first.source() != last.source() || first.source().is_none() => {
-                let frame = last.backtrace.iter().find(|frame| frame.source.is_some()).or(last.backtrace.first());
-                let message = format!("the result {use_is} in vertex {} on tile {}", last.vertex, last.tile);
+            (Some(first), Some(last))
+                if first.source() != last.source() || first.source().is_none() =>
+            {
+                let frame = last
+                    .backtrace
+                    .iter()
+                    .find(|frame| frame.source.is_some())
+                    .or(last.backtrace.first());
+                let message =
+                    format!("the result {use_is} in vertex {} on tile {}", last.vertex, last.tile);
                 related.push(Related { message, frame: frame.cloned() });
                 ("computed with uninitialised data".into(), Some(first))
             }
-            (Some(first), None) => (format!("computed with uninitialised data, and the result {use_is}"), Some(first)),
+            (Some(first), None) => {
+                (format!("computed with uninitialised data, and the result {use_is}"), Some(first))
+            }
             (_, last) => (format!("uninitialised data {use_is}"), last),
         };
         let mut fault = Fault::new(FaultKind::UninitialisedUse, message, site);
         let (tile, address, is_frame) = origin.source();
         if let Some(image) = atlas.image(tile).filter(|_| is_frame) {
-            let message = format!("it came from a local variable on tile {tile}, in the frame opened at");
+            let message =
+                format!("it came from a local variable on tile {tile}, in the frame opened at");
             related.push(Related { message, frame: Some(frame(image, address)) });
         } else {
             let is_here = fault.site.as_ref().is_some_and(|site| site.tile == tile);
-            (fault.address, fault.variable) = (Some(address), atlas.describe(tile, address, set.filter(|_| is_here)));
+            (fault.address, fault.variable) =
+                (Some(address), atlas.describe(tile, address, set.filter(|_| is_here)));
             let what = fault.variable.as_deref().unwrap_or("memory that holds no variable");
             let message = format!("it came from {what} on tile {tile}, which nothing had written");
             related.push(Related { message, frame: None });

@@ -4,6 +4,8 @@ use crate::atlas::demangled;
 use crate::scene::Scene;
 use std::path::Path;
 use tremula_image::{Executable, Image};
+use tremula_isa::Instruction;
+use tremula_isa::memory_map::BASE;
 
 pub enum Breakpoint {
     Vertex(String),
@@ -18,15 +20,38 @@ fn is_named(full: &str, name: &str) -> bool {
     full.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(['<', '(']))
 }
 
+/// The start of the instruction or bundle that holds `address`.
+fn group_at(image: &Image, address: u32) -> u32 {
+    let word = address
+        .checked_sub(BASE)
+        .and_then(|offset| image.code.get(offset as usize..)?.first_chunk());
+    let instruction = word.and_then(|word| Instruction::decode(u32::from_le_bytes(*word)));
+    if instruction.is_some_and(|half| half.bundled && half.form.is_aux()) {
+        address - 4
+    } else {
+        address
+    }
+}
+
 impl Breakpoint {
     /// Refuses one that `executable` could never reach.
     pub fn parse(text: &str, executable: &Executable) -> Result<Breakpoint, String> {
-        let has_code = |one: &Breakpoint| executable.images.iter().any(|image| !one.addresses(image).is_empty());
-        let line = text.rsplit_once(':').and_then(|(file, line)| Some((file, line.trim().parse().ok()?)));
+        let has_code = |one: &Breakpoint| {
+            executable.images.iter().any(|image| !one.addresses(image).is_empty())
+        };
+        let line =
+            text.rsplit_once(':').and_then(|(file, line)| Some((file, line.trim().parse().ok()?)));
         if let Some(cycle) = text.strip_prefix("cycle ") {
-            cycle.trim().parse().map(Some).map(Breakpoint::Cycle).map_err(|_| format!("`{cycle}` is not a cycle"))
+            cycle
+                .trim()
+                .parse()
+                .map(Some)
+                .map(Breakpoint::Cycle)
+                .map_err(|_| format!("`{cycle}` is not a cycle"))
         } else if let Some((file, line)) = line {
-            let missing = format!("no code comes from {text}: was it compiled with -g, and not optimised away?");
+            let missing = format!(
+                "no code comes from {text}: was it compiled with -g, and not optimised away?"
+            );
             Some(Breakpoint::Line(file.trim().into(), line)).filter(has_code).ok_or(missing)
         } else if executable.vertex_types.iter().any(|vertex| is_named(vertex, text)) {
             Ok(Breakpoint::Vertex(text.into()))
@@ -40,14 +65,28 @@ impl Breakpoint {
     pub fn addresses(&self, image: &Image) -> Vec<u32> {
         match self {
             Breakpoint::Function(name) => {
-                let functions = image.symbols.iter().filter(|symbol| symbol.address < image.code_end());
-                functions.filter(|symbol| is_named(&demangled(symbol), name)).map(|symbol| symbol.address).collect()
+                let functions =
+                    image.symbols.iter().filter(|symbol| symbol.address < image.code_end());
+                functions
+                    .filter(|symbol| is_named(&demangled(symbol), name))
+                    .map(|symbol| symbol.address)
+                    .collect()
             }
             Breakpoint::Line(file, line) => {
-                let is_file = |index: u32| image.lines.files.get(index as usize).is_some_and(|path| Path::new(path).ends_with(file));
-                let rows = image.lines.rows.iter().filter(|row| row.line == *line && is_file(row.file));
-                let mut addresses: Vec<u32> = rows.map(|row| row.address).collect();
-                addresses.dedup_by_key(|address| image.function_at(*address).map(|function| function.address));
+                let is_file = |index: u32| {
+                    image
+                        .lines
+                        .files
+                        .get(index as usize)
+                        .is_some_and(|path| Path::new(path).ends_with(file))
+                };
+                let rows =
+                    image.lines.rows.iter().filter(|row| row.line == *line && is_file(row.file));
+                let mut addresses: Vec<u32> =
+                    rows.map(|row| group_at(image, row.address)).collect();
+                addresses.dedup_by_key(|address| {
+                    image.function_at(*address).map(|function| function.address)
+                });
                 addresses
             }
             Breakpoint::Vertex(_) | Breakpoint::Cycle(_) => Vec::new(),
@@ -57,7 +96,9 @@ impl Breakpoint {
     /// For those that have no address.
     pub fn may_stop(&self, scene: &Scene) -> bool {
         match self {
-            Breakpoint::Vertex(name) => (0..scene.work.launches.len()).any(|launch| is_named(scene.vertex(launch), name)),
+            Breakpoint::Vertex(name) => {
+                (0..scene.work.launches.len()).any(|launch| is_named(scene.vertex(launch), name))
+            }
             Breakpoint::Cycle(cycle) => cycle.is_some(),
             Breakpoint::Function(_) | Breakpoint::Line(..) => false,
         }

@@ -85,16 +85,19 @@ impl Debugger {
     /// Whether it may stop the tile that is about to run.
     pub fn enter(&mut self, scene: &Scene) -> bool {
         self.is_fresh = [true; _];
-        self.addresses = self.breakpoints.iter().flat_map(|one| one.addresses(scene.image())).collect();
+        self.addresses =
+            self.breakpoints.iter().flat_map(|one| one.addresses(scene.image())).collect();
         let is_chosen = self.tile.is_none_or(|tile| tile == scene.work.tile);
-        let may_stop = !self.addresses.is_empty() || self.breakpoints.iter().any(|one| one.may_stop(scene));
+        let may_stop =
+            !self.addresses.is_empty() || self.breakpoints.iter().any(|one| one.may_stop(scene));
         !self.is_detached && is_chosen && may_stop
     }
 
     /// Hears that a context's vertex has ended.
     pub fn leave(&mut self, scene: &Scene, cpu: &Cpu) {
         self.is_fresh[cpu.thread.id as usize] = true;
-        if self.goal.take_if(|goal| (goal.0, goal.1) == (scene.work.tile, cpu.thread.id)).is_some() {
+        if self.goal.take_if(|goal| (goal.0, goal.1) == (scene.work.tile, cpu.thread.id)).is_some()
+        {
             eprintln!("vertex {} has ended", scene.vertex(cpu.launch));
         }
     }
@@ -108,8 +111,10 @@ impl Debugger {
                     Goal::Instruction => true,
                     Goal::Line(left, frames) => {
                         let here = scene.image().source_at(thread.pc);
-                        left.as_ref().is_none_or(|left| here.is_some_and(|here| here != (&left.0, left.1)))
-                            && (*frames == usize::MAX || scene.calls(launch, thread, memory).len() <= *frames)
+                        left.as_ref()
+                            .is_none_or(|left| here.is_some_and(|here| here != (&left.0, left.1)))
+                            && (*frames == usize::MAX
+                                || scene.calls(launch, thread, memory).len() <= *frames)
                     }
                 }
         });
@@ -126,11 +131,18 @@ impl Debugger {
             let stopped = Stopped { scene, launch, thread, memory };
             eprintln!("{}", stopped.position());
             self.converse(&View { atlas: scene.atlas, others, stopped: Some(stopped) });
-            self.addresses = self.breakpoints.iter().flat_map(|one| one.addresses(scene.image())).collect();
+            self.addresses =
+                self.breakpoints.iter().flat_map(|one| one.addresses(scene.image())).collect();
         }
     }
 
-    pub fn at_fault(&mut self, fault: &Fault, (scene, launch): (&Scene, usize), tile: &Tile, others: Surroundings) {
+    pub fn at_fault(
+        &mut self,
+        fault: &Fault,
+        (scene, launch): (&Scene, usize),
+        tile: &Tile,
+        others: Surroundings,
+    ) {
         if let Some(site) = fault.site.as_ref().filter(|_| !self.is_detached) {
             eprintln!("{fault}");
             let thread = &tile.threads[site.worker.unwrap_or(Thread::SUPERVISOR) as usize];
@@ -169,8 +181,14 @@ impl Debugger {
     }
 
     /// Returns the reply, or `None` to go on.
-    fn obey(&mut self, view: &View, command: &str, argument: &str) -> Result<Option<String>, String> {
-        let stopped = || view.stopped.as_ref().ok_or("no tile is stopped: set a breakpoint and continue");
+    fn obey(
+        &mut self,
+        view: &View,
+        command: &str,
+        argument: &str,
+    ) -> Result<Option<String>, String> {
+        let stopped =
+            || view.stopped.as_ref().ok_or("no tile is stopped: set a breakpoint and continue");
         let mut reply = String::new();
         match command {
             "" => {}
@@ -179,12 +197,15 @@ impl Debugger {
             "quit" | "q" => std::process::exit(0),
             "tile" => self.tile = choice(argument, view.atlas.executable.geometry.tiles(), "tile")?,
             "worker" => self.worker = choice(argument, WORKERS as u32, "worker")?,
-            "break" | "b" => self.breakpoints.push(Breakpoint::parse(argument, &view.atlas.executable)?),
+            "break" | "b" => {
+                self.breakpoints.push(Breakpoint::parse(argument, &view.atlas.executable)?)
+            }
             "delete" | "d" => self.breakpoints.clear(),
             "continue" | "c" | "run" | "r" => return Ok(None),
             "stepi" | "si" | "step" | "s" | "next" | "n" | "finish" => {
                 let Stopped { scene, launch, thread, memory } = stopped()?;
-                let line = scene.image().source_at(thread.pc).map(|(file, line)| (file.into(), line));
+                let line =
+                    scene.image().source_at(thread.pc).map(|(file, line)| (file.into(), line));
                 let frames = scene.calls(*launch, thread, memory).len();
                 let goal = match command {
                     "stepi" | "si" => Goal::Instruction,

@@ -32,23 +32,33 @@ impl Stopped<'_> {
         let site = self.scene.site(self.launch, self.thread, self.memory);
         let excerpt = site.source().and_then(Excerpt::read);
         let excerpt = excerpt.map_or(String::new(), |excerpt| format!("\n{excerpt}"));
-        format!("vertex {} on {site}\n{}: {}{excerpt}", site.vertex, site.backtrace[0], site.instruction)
+        format!(
+            "vertex {} on {site}\n{}: {}{excerpt}",
+            site.vertex, site.backtrace[0], site.instruction
+        )
     }
 
     pub fn backtrace(&self) -> String {
-        let (site, mut text) = (self.scene.site(self.launch, self.thread, self.memory), String::new());
+        let (site, mut text) =
+            (self.scene.site(self.launch, self.thread, self.memory), String::new());
         write_backtrace(&mut text, &site.backtrace, "").expect("a string takes all");
         text
     }
 
     pub fn registers(&self) -> String {
         let Thread { registers, pc, unit, .. } = self.thread;
-        let main = (0..=Thread::VERTEX_BASE).map(|index| (index, (registers[index] as i32).to_string()));
+        let main =
+            (0..=Thread::VERTEX_BASE).map(|index| (index, (registers[index] as i32).to_string()));
         let aux = (Thread::AUX..Thread::AUX + 8).filter(|_| self.thread.id != Thread::SUPERVISOR);
         let aux = aux.map(|index| (index, format!("{:?}", f32::from_bits(registers[index]))));
-        let line = |(index, value): (usize, String)| format!("{:<8}{:#010x}  {value}\n", Thread::register_name(index), registers[index]);
+        let line = |(index, value): (usize, String)| {
+            format!("{:<8}{:#010x}  {value}\n", Thread::register_name(index), registers[index])
+        };
         let all: String = main.chain(aux).map(line).collect();
-        format!("{all}$PC     {pc:#010x}\n$FP_STS {:#010x}\n$FP_CTL {:#010x}", unit.status, unit.control)
+        format!(
+            "{all}$PC     {pc:#010x}\n$FP_STS {:#010x}\n$FP_CTL {:#010x}",
+            unit.status, unit.control
+        )
     }
 
     /// A field of the vertex, or a global.
@@ -57,13 +67,22 @@ impl Stopped<'_> {
         let fields = scene.connections(self.launch).iter();
         let mut fields = fields.filter(|field| scene.atlas.field_name(field) == name);
         let field = fields.next().map(|field| (field.element, field.address, field.bytes));
-        let mut globals = scene.image().symbols.iter().filter(|symbol| symbol.address >= scene.image().data_address);
+        let mut globals = scene
+            .image()
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.address >= scene.image().data_address);
         let global = globals.find(|symbol| demangled(symbol) == name);
         let (element, address, bytes) = field.or(global.map(|symbol| {
-            let element = if symbol.size % 4 == 0 { ElementType::UnsignedInt } else { ElementType::UnsignedChar };
+            let element = if symbol.size % 4 == 0 {
+                ElementType::UnsignedInt
+            } else {
+                ElementType::UnsignedChar
+            };
             (element, symbol.address, symbol.size)
         }))?;
-        let (shape, regions) = (vec![(bytes / element.size()).into()], vec![Region { tile, address, bytes }]);
+        let (shape, regions) =
+            (vec![(bytes / element.size()).into()], vec![Region { tile, address, bytes }]);
         Some(Variable { name: name.into(), element, shape, regions })
     }
 }
@@ -80,17 +99,33 @@ impl View<'_, '_> {
 
     /// Words of the stopped tile, or else of the `chosen` one. The address may be a register.
     pub fn memory(&self, argument: &str, chosen: Option<u32>) -> Result<String, String> {
-        let tile = self.stopped.as_ref().map(|stopped| stopped.scene.work.tile).or(chosen).ok_or("choose a tile first")?;
+        let tile = self
+            .stopped
+            .as_ref()
+            .map(|stopped| stopped.scene.work.tile)
+            .or(chosen)
+            .ok_or("choose a tile first")?;
         let (address, count) = argument.split_once(char::is_whitespace).unwrap_or((argument, "8"));
         let register = (0..32).find(|index| Thread::register_name(*index) == address);
-        let held = register.zip(self.stopped.as_ref()).map(|(index, stopped)| stopped.thread.registers[index]);
-        let address = held.or(number(address)).ok_or("expected an address, such as 0x50000 or $m0")?;
+        let held = register
+            .zip(self.stopped.as_ref())
+            .map(|(index, stopped)| stopped.thread.registers[index]);
+        let address =
+            held.or(number(address)).ok_or("expected an address, such as 0x50000 or $m0")?;
         let count = number(count.trim()).filter(|count| u64::from(*count) <= MOST_ELEMENTS);
         let line = |index: u32| {
             let at = address.saturating_add(4 * index);
-            let word = word_at(self.bytes_of(tile), at).ok_or(format!("{at:#x} is outside tile memory"))?;
-            let name = self.atlas.describe(tile, at, self.stopped.as_ref().map(|stopped| stopped.scene.set));
-            Ok(format!("{at:#x}  {word:#010x}  {}", name.unwrap_or_default()).trim_end().to_string() + "\n")
+            let word = word_at(self.bytes_of(tile), at)
+                .ok_or(format!("{at:#x} is outside tile memory"))?;
+            let name = self.atlas.describe(
+                tile,
+                at,
+                self.stopped.as_ref().map(|stopped| stopped.scene.set),
+            );
+            Ok(format!("{at:#x}  {word:#010x}  {}", name.unwrap_or_default())
+                .trim_end()
+                .to_string()
+                + "\n")
         };
         (0..count.ok_or(format!("expected at most {MOST_ELEMENTS} words"))?).map(line).collect()
     }
@@ -109,27 +144,42 @@ impl View<'_, '_> {
                 break variable;
             }
             let indexed = name.strip_suffix(']').and_then(|rest| rest.rsplit_once('['));
-            let indexed = indexed.and_then(|(rest, index)| Some((rest, u64::from(number(index.trim())?))));
+            let indexed =
+                indexed.and_then(|(rest, index)| Some((rest, u64::from(number(index.trim())?))));
             let index;
-            (name, index) = indexed.ok_or(format!("there is no field, global or tensor `{name}`"))?;
+            (name, index) =
+                indexed.ok_or(format!("there is no field, global or tensor `{name}`"))?;
             indices.insert(0, index);
         };
         let (shape, size) = (&variable.shape, u64::from(variable.element.size()));
-        if indices.len() > shape.len() || indices.iter().zip(shape).any(|(index, size)| index >= size) {
+        if indices.len() > shape.len()
+            || indices.iter().zip(shape).any(|(index, size)| index >= size)
+        {
             return Err(format!("`{name}` has the shape {shape:?}"));
         }
         let inner = &shape[indices.len()..];
         let count: u64 = inner.iter().product();
         if count > MOST_ELEMENTS {
-            return Err(format!("`{text}` has the shape {inner:?}: index it down to {MOST_ELEMENTS} elements"));
+            return Err(format!(
+                "`{text}` has the shape {inner:?}: index it down to {MOST_ELEMENTS} elements"
+            ));
         }
-        let first = indices.iter().zip(shape).fold(0, |flat, (index, size)| flat * size + index) * count;
+        let first =
+            indices.iter().zip(shape).fold(0, |flat, (index, size)| flat * size + index) * count;
         let tiles = self.atlas.replica_tiles();
-        let shift = self.stopped.as_ref().map_or(0, |stopped| stopped.scene.work.tile / tiles * tiles);
+        let shift =
+            self.stopped.as_ref().map_or(0, |stopped| stopped.scene.work.tile / tiles * tiles);
         let pieces = variable.regions.iter().filter_map(|region| {
-            self.bytes_of(region.tile + shift).get(region.address.checked_sub(BASE)? as usize..)?.get(..region.bytes as usize)
+            self.bytes_of(region.tile + shift)
+                .get(region.address.checked_sub(BASE)? as usize..)?
+                .get(..region.bytes as usize)
         });
-        let bytes: Vec<u8> = pieces.flatten().skip((first * size) as usize).take((count * size) as usize).copied().collect();
+        let bytes: Vec<u8> = pieces
+            .flatten()
+            .skip((first * size) as usize)
+            .take((count * size) as usize)
+            .copied()
+            .collect();
         match bytes.len() as u64 == count * size {
             true => Ok(print::text(text, variable.element, inner, &bytes)),
             false => Err(format!("`{name}` is not in tile memory")),

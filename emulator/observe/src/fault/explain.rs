@@ -34,7 +34,8 @@ pub fn explain(scene: &Scene, fault: &tremula_tile::Fault, tile: &Tile, memory: 
         Cause::Halted => (FaultKind::Internal, "a bug in Tremula: a check gave no reason".into()),
         Cause::Engine(message) => (FaultKind::Internal, format!("a bug in Tremula: {message}")),
     };
-    let mut report = Fault::new(kind, message, Some(scene.site(fault.launch, thread, memory)));
+    let site = if kind == FaultKind::FloatingPoint { Scene::aux_site } else { Scene::site };
+    let mut report = Fault::new(kind, message, Some(site(scene, fault.launch, thread, memory)));
     if let Cause::Exception(exception) = fault.cause {
         report.exception = exception.name().map(String::from);
         if let Some(address) = exception.address() {

@@ -16,8 +16,19 @@ const CONTEXT_LINES: usize = 2;
 const LARGEST_SOURCE: u64 = 16 << 20;
 
 /// The kinds of [`Fault`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[derive(strum::Display, strum::EnumString, strum::VariantArray)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
@@ -153,12 +164,17 @@ impl Site {
 impl Excerpt {
     /// `None` if the file is no longer there, or no longer has the line.
     pub(crate) fn read((file, line): (&str, u32)) -> Option<Excerpt> {
-        std::fs::metadata(file).ok().filter(|file| file.is_file() && file.len() <= LARGEST_SOURCE)?;
+        std::fs::metadata(file)
+            .ok()
+            .filter(|file| file.is_file() && file.len() <= LARGEST_SOURCE)?;
         let bytes = std::fs::read(file).ok()?;
         let text = String::from_utf8_lossy(&bytes);
         let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
         let wanted = lines.get((line as usize).saturating_sub(CONTEXT_LINES + 1)..line as usize)?;
-        Some(Excerpt { line, lines: wanted.iter().map(|text| text.replace('\t', "    ")).collect() })
+        Some(Excerpt {
+            line,
+            lines: wanted.iter().map(|text| text.replace('\t', "    ")).collect(),
+        })
     }
 }
 
@@ -194,13 +210,17 @@ impl Fault {
             };
             for range in fault.tiles {
                 match tiles.last_mut() {
-                    Some(last) if last.end() + 1 == *range.start() => *last = *last.start()..=*range.end(),
+                    Some(last) if last.end() + 1 == *range.start() => {
+                        *last = *last.start()..=*range.end()
+                    }
                     _ => tiles.push(range),
                 }
             }
         }
         // Tiles that were merely stopped come after those that did something wrong.
-        groups.sort_by_key(|fault| matches!(fault.kind, FaultKind::CycleLimit | FaultKind::Interrupted));
+        groups.sort_by_key(|fault| {
+            matches!(fault.kind, FaultKind::CycleLimit | FaultKind::Interrupted)
+        });
         let mut groups = groups.into_iter();
         let first = groups.next()?;
         let excerpt = first.site.as_ref().and_then(Site::source).and_then(Excerpt::read);
@@ -209,7 +229,8 @@ impl Fault {
 
     /// The form that `docs/formats.md` describes.
     pub fn to_json(&self) -> String {
-        let whole = serde_json::json!({ "format": "tremula-fault", "version": VERSION, "fault": self });
+        let whole =
+            serde_json::json!({ "format": "tremula-fault", "version": VERSION, "fault": self });
         format!("{whole:#}\n")
     }
 }
@@ -221,16 +242,24 @@ impl FaultKind {
     fn on_silicon(self) -> &'static str {
         use FaultKind::*;
         match self {
-            InvalidAddress | MisalignedAccess | MemoryConflict | InvalidJump | InvalidInstruction
-            | InvalidOperand | FloatingPoint | Trap | Abort => {
+            InvalidAddress | MisalignedAccess | MemoryConflict | InvalidJump
+            | InvalidInstruction | InvalidOperand | FloatingPoint | Trap | Abort => {
                 "an IPU would stop here too, with a tile exception"
             }
-            StackOverflow => "an IPU would stop only where the compiler checks the stack, and otherwise overwrite what lies below it",
-            OutOfBoundsStore => "the address is in tile memory, so an IPU would overwrite what lies there and go on",
-            WriteToInput => "an IPU would go on, having changed either the tensor or only a copy of it",
+            StackOverflow => {
+                "an IPU would stop only where the compiler checks the stack, and otherwise overwrite what lies below it"
+            }
+            OutOfBoundsStore => {
+                "the address is in tile memory, so an IPU would overwrite what lies there and go on"
+            }
+            WriteToInput => {
+                "an IPU would go on, having changed either the tensor or only a copy of it"
+            }
             UninitialisedUse => "an IPU would go on with whatever that memory last held",
             Race => "an IPU would go on, with a result that depends on which worker comes first",
-            LostStore => "an IPU would go on, and lose one of the stores if they came close enough together",
+            LostStore => {
+                "an IPU would go on, and lose one of the stores if they came close enough together"
+            }
             CycleLimit | Interrupted | NotModelled | Internal => "an IPU would go on",
         }
     }

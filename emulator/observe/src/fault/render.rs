@@ -66,8 +66,13 @@ impl Fault {
             let Some(site) = &other.site else { continue };
             let frame = site.backtrace.iter().find(|frame| frame.source.is_some());
             let frame = frame.or(site.backtrace.first()).map_or(String::new(), Frame::to_string);
-            let (plural, tiles) = (if other.tile_count() > 1 { "s" } else { "" }, other.tile_list());
-            write!(f, "\n  also     tile{plural} {tiles}: {} in vertex {}, {frame}", other.kind, site.vertex)?;
+            let (plural, tiles) =
+                (if other.tile_count() > 1 { "s" } else { "" }, other.tile_list());
+            write!(
+                f,
+                "\n  also     tile{plural} {tiles}: {} in vertex {}, {frame}",
+                other.kind, site.vertex
+            )?;
         }
         match self.others.len().saturating_sub(MOST_OTHERS) {
             0 => Ok(()),
@@ -79,10 +84,14 @@ impl Fault {
 impl Display for Fault {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         write!(f, "error[{}]: ", self.kind)?;
-        self.site.iter().try_for_each(|site| write!(f, "vertex {} on tile {}: ", site.vertex, site.tile))?;
+        self.site
+            .iter()
+            .try_for_each(|site| write!(f, "vertex {} on tile {}: ", site.vertex, site.tile))?;
         write!(f, "{}", self.message)?;
         if let Some(site) = &self.site {
-            site.source().iter().try_for_each(|(file, line)| write!(f, "\n    --> {file}:{line}"))?;
+            site.source()
+                .iter()
+                .try_for_each(|(file, line)| write!(f, "\n    --> {file}:{line}"))?;
             self.excerpt.iter().try_for_each(|excerpt| write!(f, "\n{excerpt}"))?;
             write!(f, "\n  where    {site}\n  code     {}", site.instruction)?;
             write_backtrace(f, &site.backtrace, "           ")?;
@@ -98,11 +107,21 @@ impl Display for Fault {
         write!(f, "\n  silicon  {}", self.on_silicon)?;
         self.exception.iter().try_for_each(|name| write!(f, " ({name})"))?;
         if self.tile_count() > 1 {
-            write!(f, "\n  tiles    the same on {} tiles: {}", self.tile_count(), self.tile_list())?;
+            write!(
+                f,
+                "\n  tiles    the same on {} tiles: {}",
+                self.tile_count(),
+                self.tile_list()
+            )?;
         }
         self.write_others(f)?;
-        if self.kind != FaultKind::Internal && self.site.as_ref().is_some_and(|site| site.source().is_none()) {
-            write!(f, "\n  help     for source lines, compile codelets with -g, or set TREMULA_CODELET_FLAGS=-g")?;
+        if self.kind != FaultKind::Internal
+            && self.site.as_ref().is_some_and(|site| site.source().is_none())
+        {
+            write!(
+                f,
+                "\n  help     for source lines, compile codelets with -g, or set TREMULA_CODELET_FLAGS=-g"
+            )?;
         }
         Ok(())
     }
