@@ -131,7 +131,7 @@ fn each_check_finds_only_its_own_kinds() {
     ];
     for checks in ["none", "bounds", "uninit", "races", "stack"] {
         for (finder, class) in bugs {
-            let is_found = checks == finder || (checks, finder) == ("bounds", "stack");
+            let is_found = checks == finder;
             assert_eq!(
                 fault(class, "-O2", &checking(checks, Engine::EagerJit)).is_some(),
                 is_found,

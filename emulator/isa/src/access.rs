@@ -94,11 +94,11 @@ pub fn reaches(main: &Instruction, registers: &[u32; 32]) -> impl Iterator<Item 
     all.into_iter().flatten()
 }
 
-/// The size of the stack frame that `main` opens, if it opens one.
-pub fn frame_bytes(main: &Instruction) -> Option<u32> {
+/// If `main` opens a stack frame, the register that holds its top, and its size.
+pub fn frame(main: &Instruction) -> Option<(usize, u32)> {
     let [to, from, amount, ..] = main.values;
     let lowers =
         main.op() == Op::Add && main.form.operands[2].kind.registers() == 0 && (amount as i32) < 0;
     (lowers && to as usize == STACK_POINTER && (from == to || from == WORKER_BASE))
-        .then(|| amount.wrapping_neg())
+        .then(|| (from as usize, amount.wrapping_neg()))
 }

@@ -172,11 +172,7 @@ pub unsafe extern "C" fn watch_store(call: *mut Call, pc: u32, address: u32, byt
 ///
 /// # Safety
 /// As for [`ask`].
-pub unsafe extern "C" fn watch_frame(call: *mut Call, pc: u32, bottom: u32, bytes: u32) -> u64 {
-    let tell = |watcher: &mut dyn Watcher, _: &Cpu| {
-        watcher.open_frame(pc, bottom, bytes);
-        true
-    };
+pub unsafe extern "C" fn watch_frame(call: *mut Call, pc: u32, top: u32, bytes: u32) -> u64 {
     // SAFETY: as the caller promises.
-    unsafe { ask(call, tell) }
+    unsafe { ask(call, |watcher, _| watcher.open_frame(pc, top, bytes)) }
 }

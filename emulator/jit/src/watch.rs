@@ -8,7 +8,7 @@ use tremula_tile::{Bytes, Cpu, Stop, Transfer};
 pub struct Watching {
     /// Whether it asks about loads.
     pub loads: bool,
-    /// Whether it tells of each stack frame that it opens.
+    /// Whether it asks about each stack frame that it opens.
     pub frames: bool,
     /// Routines that store so many bytes at `$m0`. It asks about that on entry, and not inside.
     pub routines: Vec<(Range<u32>, u32)>,
@@ -28,6 +28,6 @@ pub trait Watcher {
     /// The same for a store by the instruction at `pc`. A routine's address may be anything.
     fn store(&mut self, memory: &Bytes, pc: u32, address: u32, bytes: u32) -> bool;
 
-    /// Hears that the instruction at `pc` has opened a frame of `bytes`, from `bottom` up.
-    fn open_frame(&mut self, pc: u32, bottom: u32, bytes: u32);
+    /// The same for the opening of a stack frame of `bytes` below `top`.
+    fn open_frame(&mut self, pc: u32, top: u32, bytes: u32) -> bool;
 }

@@ -82,7 +82,7 @@ impl<'a> Scene<'a> {
             let index = (i64::from(address) - i64::from(field.address)).div_euclid(size.into());
             let (name, count) = (self.atlas.field_name(field), field.bytes / size);
             let message =
-                format!("that would be element {index} of the field `{name}`, which has {count}");
+                format!("that is element {index} of the field `{name}`, which has {count}");
             fault.related.push(Related { message, frame: None });
         }
     }

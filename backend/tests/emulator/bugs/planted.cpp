@@ -258,9 +258,9 @@ struct ReadsIntoTheNextShare : MultiVertex {
   }
 };
 
-extern "C" NOINLINE int depth(int level) {
+extern "C" NOINLINE int depth(int level) { // bug: stack-overflow in RecursesTooDeep
   volatile int kept = level;
-  return level ? depth(level - 1) + kept : 0; // bug: stack-overflow in RecursesTooDeep
+  return level ? depth(level - 1) + kept : 0;
 }
 DEF_STACK_USAGE(256, "depth");
 
@@ -274,9 +274,9 @@ struct RecursesALittle : Vertex {
 
 volatile int belowTheStacks[64];
 
-extern "C" NOINLINE void hasALargeFrame() { // The declaration below is too small.
+extern "C" NOINLINE void hasALargeFrame() { // bug: stack-overflow in DeclaresTooLittleStack
   volatile int large[32];
-  large[belowTheStacks[0]] = 1; // bug: stack-overflow in DeclaresTooLittleStack
+  large[belowTheStacks[0]] = 1;
 }
 DEF_STACK_USAGE(8, "hasALargeFrame");
 

@@ -5,7 +5,7 @@ use crate::region::Unit;
 use crate::{Watching, abi};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
-use tremula_isa::access::{self, STACK_POINTER};
+use tremula_isa::access;
 
 const LINK_REGISTER: usize = 10;
 
@@ -35,16 +35,12 @@ impl Emitter<'_> {
             let refused = self.ask(abi::watch_store as _, &arguments);
             self.interpret_if(refused);
         }
-    }
-
-    /// Must come after them.
-    pub fn end_watching(&mut self, watching: &Watching, unit: &Unit) {
-        if let Some(bytes) =
-            unit.main.as_ref().and_then(access::frame_bytes).filter(|_| watching.frames)
+        if let Some((top, bytes)) =
+            unit.main.as_ref().and_then(access::frame).filter(|_| watching.frames)
         {
-            let arguments =
-                [self.constant(unit.pc), self.read(STACK_POINTER, I32), self.constant(bytes)];
-            self.ask(abi::watch_frame as _, &arguments);
+            let arguments = [self.constant(unit.pc), self.read(top, I32), self.constant(bytes)];
+            let refused = self.ask(abi::watch_frame as _, &arguments);
+            self.interpret_if(refused);
         }
     }
 

@@ -40,7 +40,11 @@ impl Routines {
     /// What translated code must tell a checker of.
     pub fn watching(&self, checks: Checks) -> Watching {
         let routines = self.0.iter().map(|(range, bytes, _)| (range.clone(), *bytes)).collect();
-        Watching { loads: checks.uninit || checks.races, frames: checks.uninit, routines }
+        Watching {
+            loads: checks.uninit || checks.races,
+            frames: checks.uninit || checks.stack,
+            routines,
+        }
     }
 }
 
@@ -315,6 +319,11 @@ impl Watcher for Checker<'_> {
             _ => return cpu.step(),
         };
         self.enter_routine(cpu)?;
+        if let Some((top, bytes)) = halves[0].as_ref().and_then(access::frame)
+            && !self.open_frame(pc, cpu.thread.registers[top], bytes)
+        {
+            self.report_overflow(cpu, cpu.thread.registers[top].wrapping_sub(bytes))?;
+        }
         let mut after: [Taint; 32] = self.taints[self.context];
         halves.iter().flatten().try_for_each(|half| self.follow(cpu, half, &mut after))?;
         let outcome = cpu.step();
@@ -323,9 +332,6 @@ impl Watcher for Checker<'_> {
             std::array::from_fn(|register| after[register].filter(|_| kept(register)));
         let is_tainted = self.taints[self.context].iter().any(Option::is_some);
         self.tainted = self.tainted & !(1 << self.context) | u8::from(is_tainted) << self.context;
-        if let Some(bytes) = halves[0].as_ref().and_then(access::frame_bytes) {
-            self.open_frame(pc, cpu.thread.registers[access::STACK_POINTER], bytes);
-        }
         outcome
     }
 
@@ -367,14 +373,16 @@ impl Watcher for Checker<'_> {
         true
     }
 
-    fn open_frame(&mut self, pc: u32, bottom: u32, bytes: u32) {
-        let (stack, frame) =
-            (self.scene.image().stack(self.context), bottom..bottom.saturating_add(bytes));
-        if let Some((_, shadow)) = &mut self.undefined
-            && stack.start <= frame.start
-            && frame.end <= stack.end
-        {
-            shadow.forget(frame, Some(Origin::frame(shadow.tile, pc)));
+    fn open_frame(&mut self, pc: u32, top: u32, bytes: u32) -> bool {
+        let (stack, bottom) = (self.scene.image().stack(self.context), top.saturating_sub(bytes));
+        // Assembly that needs no stack may keep anything in its register.
+        if !(stack.start..=stack.end).contains(&top) {
+            return true;
+        } else if bottom < stack.start {
+            return !self.checks.stack;
+        } else if let Some((_, shadow)) = &mut self.undefined {
+            shadow.forget(bottom..top, Some(Origin::frame(shadow.tile, pc)));
         }
+        true
     }
 }

@@ -54,6 +54,12 @@ impl Checker<'_> {
         fault
     }
 
+    pub(super) fn report_overflow(&mut self, cpu: &Cpu, address: u32) -> Result<(), Stop> {
+        let (kind, message) =
+            (FaultKind::StackOverflow, self.scene.describe_overflow(cpu.thread.id));
+        self.report(cpu, kind, |checker| checker.fault_at(cpu, kind, message, address))
+    }
+
     /// `use_is` what the instruction does with doubtful bits.
     pub(super) fn judge_use(&mut self, cpu: &Cpu, doubt: Doubt, use_is: &str) -> Result<(), Stop> {
         match doubt {
@@ -109,13 +115,8 @@ impl Checker<'_> {
         let (stack, pointer) =
             (self.scene.image().stack(self.context), cpu.thread.registers[STACK_POINTER]);
         if (pointer..stack.start).contains(&address) && stack.start - pointer <= LARGEST_FRAME {
-            let kind = FaultKind::StackOverflow;
-            return match self.checks.stack || self.checks.bounds {
-                true => self.report(cpu, kind, |c| {
-                    c.fault_at(cpu, kind, c.scene.describe_overflow(cpu.thread.id), address)
-                }),
-                false => Ok(()),
-            };
+            let is_wanted = self.checks.stack || self.checks.bounds;
+            return if is_wanted { self.report_overflow(cpu, address) } else { Ok(()) };
         } else if !self.checks.bounds {
             return Ok(());
         }

@@ -30,7 +30,7 @@ pub struct Checks {
     pub uninit: bool,
     /// Races between workers.
     pub races: bool,
-    /// Stores below a stack.
+    /// Frames and stores below a stack.
     pub stack: bool,
 }
 
