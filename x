@@ -12,6 +12,7 @@ usage: ./x run [EXAMPLE | FILE.cpp [ARGUMENT...]]   build and run a Poplar progr
        ./x test                                     run all tests
        ./x bench [ARGUMENT...]                      run the benchmarks
        ./x accuracy                                 compare cycles with published measurements
+       ./x conform [ARGUMENT...]                    `tremula conform`, built for the Poplar SDK in the environment
        ./x install PREFIX                           make an SDK tree that no longer needs this checkout
        ./x dist [FOLDER]                            pack that tree as a tarball (default: target/dist)
 END
@@ -65,6 +66,16 @@ in_workspace() {
 # Building the examples gives dependencies the features that tests use, so one build serves both.
 build_all() {
     in_workspace build --release --lib --bins --examples
+}
+
+# Adds the Poplar backend, for the SDK in the environment. cxx's generator must match its library.
+build_poplar_backend() {
+    local version tools
+    version=$(in_workspace pkgid cxx)
+    tools=$build/cxxbridge-${version##*@}
+    [[ -x $tools/bin/cxxbridge ]] ||
+        cargo install --quiet --debug --config profile.dev.debug=false --root "$tools" "cxxbridge-cmd@${version##*@}"
+    CXXBRIDGE=$tools/bin/cxxbridge in_workspace build --release --lib --bins --examples --features tremula-hardware/sdk
 }
 
 # Runs a command while no other run of this script works on the folder $1.
@@ -155,6 +166,7 @@ test_sdk() {
     mkdir "$place/sdk"
     tar --extract --file="$tarball" --strip-components=1 --directory="$place/sdk"
     (enable "$place/sdk" && "$root/poplar/tests/run" "$place/api")
+    (enable "$place/sdk" && build_poplar_backend && "$root/backend/hardware/tests/run" "$build/release" "$place/api")
     "$root/poplar/tests/installed" "$place/sdk" "$place/installed"
     "$root/docs/check" "$place/sdk" "$place/manual"
 }
@@ -184,6 +196,12 @@ accuracy)
     require_tools
     build_all
     "$build/release/tremula-accuracy"
+    ;;
+conform)
+    require_tools
+    command -v popc >/dev/null || fail "there is no Poplar SDK in the environment: source its enable script first"
+    build_poplar_backend
+    exec "$build/release/tremula" conform "${@:2}"
     ;;
 install)
     [[ $# -eq 2 ]] || usage

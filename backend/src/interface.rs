@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use tremula_graph::{ensure, error};
 use tremula_profile::Profile;
 
-use crate::{Chip, Cycles, Direction, Geometry, OptionFlags, Result, Streams, Workload};
+use crate::{Chip, Cycles, Direction, Geometry, OptionFlags, Result, Stream, Streams, Workload};
 
 /// Something that can run workloads.
 pub trait Backend {
@@ -130,6 +130,15 @@ pub struct StreamInfo {
     pub bytes: usize,
     /// How many replicas have one of their own; 1 for a broadcast.
     pub replicas: u32,
+}
+
+impl StreamInfo {
+    /// For backends: describes a FIFO of a workload that has `replicas`.
+    pub fn of(stream: &Stream, replicas: u32) -> Self {
+        let bytes = stream.len * stream.element.size() as usize;
+        let replicas = if stream.broadcast { 1 } else { replicas };
+        StreamInfo { name: stream.name.clone(), direction: stream.direction, bytes, replicas }
+    }
 }
 
 /// What runs a backend's workloads. Only [`Platform::Hardware`] is evidence about silicon.

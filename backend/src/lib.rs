@@ -21,12 +21,50 @@
 //! assert_eq!(session.read::<f32>("squares")?, [1.0, 4.0, 9.0]);
 //! # Ok::<(), tremula::Error>(())
 //! ```
+//!
+//! A codelet of your own, fed by a stream from a typed buffer. Misuse is an [`Error`] with a kind:
+//!
+//! ```
+//! use tremula::{Backend, Direction, ElementType, Emulator, ErrorKind, Geometry};
+//! use tremula::{OptionFlags, Program, Streams, Workload};
+//!
+//! let backend = Emulator::from_env()?;
+//! let mut workload = Workload::new(Geometry::whole(backend.describe().chip, 1))?;
+//! let mut graph = workload.graph();
+//! graph.add_codelet_source(
+//!     "#include <poplar/Vertex.hpp>
+//!      struct Double : poplar::Vertex { poplar::InOut<int> x; void compute() { *x *= 2; } };",
+//!     "-O2",
+//! )?;
+//! let x = graph.add_variable(ElementType::Int, &[], "x")?;
+//! let set = graph.add_compute_set("double");
+//! let vertex = graph.add_vertex(set, "Double")?;
+//! graph.set_tile(&x, 0)?;
+//! graph.set_vertex_tile(vertex, 0)?;
+//! graph.connect(vertex.field("x"), &x)?;
+//! assert_eq!(graph.connect(vertex.field("y"), &x).unwrap_err().kind(), ErrorKind::UnknownField);
+//!
+//! let input = graph.add_stream("in", Direction::ToDevice, ElementType::Int, 1)?;
+//! let output = graph.add_stream("out", Direction::ToHost, ElementType::Int, 1)?;
+//! let mut step = Program::new();
+//! step.transfer(&input, &x)?.execute(set).transfer(&output, &x)?;
+//! workload.set_programs([Program::new().repeat(3, &step).clone()]);
+//!
+//! let mut doubled = [0; 3];
+//! let mut session = backend.compile(&workload, &OptionFlags::new())?.load()?;
+//! session.run(0, Streams::new().input("in", &[1, 2, 3]).output("out", &mut doubled))?;
+//! assert_eq!(doubled, [2, 4, 6]);
+//! # Ok::<(), tremula::Error>(())
+//! ```
 
+mod capture;
+pub mod case;
 mod emulator;
 mod engine_options;
 mod interface;
 mod streams;
 
+pub use capture::Capture;
 pub use emulator::Emulator;
 pub use engine_options::{engine_options, options_from_json};
 pub use interface::{Backend, Compiled, Description, Platform, Session, StreamInfo};

@@ -4,6 +4,7 @@
 //! library through two C functions, naming a call and passing its arguments as tagged slots. No
 //! C++ type crosses, so one library serves every compiler, language standard and string ABI.
 
+mod backend;
 mod boundary;
 mod calls;
 mod convert;

@@ -52,6 +52,18 @@ impl Workload {
         }
     }
 
+    /// Whether `step`, of a valid workload, moves data between replicas somewhere within it.
+    pub fn joins_replicas(&self, step: &Step) -> bool {
+        let within =
+            |program: &Program| program.steps().iter().any(|step| self.joins_replicas(step));
+        match step {
+            Step::CrossReplicaCopy { .. } => true,
+            Step::Transfer { stream, .. } => stream.broadcast,
+            Step::Call(function) => within(&self.functions()[function.index()]),
+            _ => step.bodies().into_iter().any(within),
+        }
+    }
+
     fn reach(&self, tensor: &Tensor, variables: &mut [bool]) {
         self.for_each_variable(tensor, |variable| variables[variable.index()] = true);
     }

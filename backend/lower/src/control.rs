@@ -123,7 +123,7 @@ impl<'a> Control<'a> {
                 });
             }
             Step::While { .. } | Step::If { .. } | Step::Switch { .. } => {
-                if replicas.len() == 1 || self.joins_replicas(step) {
+                if replicas.len() == 1 || self.workload.joins_replicas(step) {
                     lowered.push(self.branch(step, replicas)?);
                 } else {
                     let each =
@@ -195,17 +195,6 @@ impl<'a> Control<'a> {
             std::mem::replace(&mut bodies[arm], Lowered::Sequence(Vec::new()))
         }));
         Ok(Lowered::Sequence(steps))
-    }
-
-    fn joins_replicas(&self, step: &Step) -> bool {
-        let within =
-            |program: &Program| program.steps().iter().any(|step| self.joins_replicas(step));
-        match step {
-            Step::CrossReplicaCopy { .. } => true,
-            Step::Transfer { stream, .. } => stream.broadcast,
-            Step::Call(function) => within(&self.workload.functions()[function.index()]),
-            _ => step.bodies().into_iter().any(within),
-        }
     }
 
     fn function(&mut self, id: FunctionId, replicas: &Replicas) -> Result<u32> {

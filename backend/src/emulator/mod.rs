@@ -39,9 +39,8 @@ impl Emulator {
     }
 
     /// The same, but on so many host threads.
-    pub fn with_threads(mut self, threads: usize) -> Self {
-        self.options.threads = Some(threads);
-        self
+    pub fn with_threads(self, threads: usize) -> Self {
+        Self { options: self.options.with_threads(threads) }
     }
 
     /// The same, but looking for what silicon lets pass.

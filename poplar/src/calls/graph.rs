@@ -6,8 +6,8 @@ use tremula::graph::{TileSet, ensure, error};
 use tremula::ops::Ops;
 use tremula::ops::mapping::{self, Linear};
 use tremula::{
-    Aliases, Backend, CodeletSource, Compiled, ComputeSetId, Direction, ElementType, Emulator,
-    FieldRef, Graph, Number, OptionFlags, Program, Result, Tensor, TileMapping, VertexId, Workload,
+    Aliases, CodeletSource, Compiled, ComputeSetId, Direction, ElementType, FieldRef, Graph,
+    Number, OptionFlags, Program, Result, Tensor, TileMapping, VertexId, Workload,
 };
 
 use crate::boundary::{Arguments, Callback, Reply};
@@ -44,7 +44,7 @@ impl GraphHandle {
         options: &OptionFlags,
         progress: Option<Callback>,
     ) -> Result<Arc<dyn Compiled>> {
-        let backend = backend()?;
+        let backend = crate::backend::from_env()?;
         self.with(|g| {
             ensure!(
                 g.tile_set().geometry() == g.replica_geometry(),
@@ -70,10 +70,6 @@ impl GraphHandle {
     fn view(&self, tiles: TileSet) -> Held<Self> {
         Held(Self { workload: self.workload.clone(), tiles })
     }
-}
-
-fn backend() -> Result<Box<dyn Backend>> {
-    Ok(Box::new(Emulator::from_env()?))
 }
 
 pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result<()> {

@@ -8,8 +8,7 @@ use tremula::graph::Quarter;
 use tremula::ops::mapping::Split;
 use tremula::ops::{Ops, Padding, Window};
 use tremula::{
-    Backend, Chip, Compiled, ElementType, Emulator, Geometry, Number, OptionFlags, Result, Tensor,
-    Workload,
+    Chip, Compiled, ElementType, Emulator, Geometry, Number, OptionFlags, Result, Tensor, Workload,
 };
 
 use super::graph::{GraphHandle, linear};
@@ -27,8 +26,8 @@ pub fn serve(name: &str, arguments: &mut Arguments, reply: &mut Reply) -> Result
         "host.chip"(chip: Chip) => (chip.tiles(), chip.clock_hz());
         "host.new_graph"(device: Geometry, replicas: u32) => Held(GraphHandle::new(Workload::replicated(device, replicas)?));
         "host.deserialize"(file: HostBuffer) => {
-            let emulator = Emulator::from_env()?;
-            Held(Arc::<dyn Compiled>::from(file.read(0, file.len.unwrap_or(0), |bytes| emulator.deserialize(bytes))??))
+            let backend = crate::backend::from_env()?;
+            Held(Arc::<dyn Compiled>::from(file.read(0, file.len.unwrap_or(0), |bytes| backend.deserialize(bytes))??))
         };
         "host.compile_common_codelets"() => tremula::ops::compile_common_codelets()?;
 

@@ -1,5 +1,6 @@
 //! `tremula`: runs saved executables, and looks inside them and inside codelet archives.
 
+mod conform;
 mod debug;
 mod doctor;
 mod files;
@@ -25,6 +26,10 @@ enum Command {
     Run(run::Arguments),
     /// Profile a program, or compare two profiles
     Profile(profile::Arguments),
+    /// Run the conformance suite, or other cases, on a backend, and compare with another
+    Conform(conform::Arguments),
+    #[command(hide = true)]
+    ConformWorker { backend: conform::Choice },
     /// Show the vertices, fields and symbols of an archive, or the memory of an executable
     Inspect {
         /// A codelet archive, an object, an executable or a tile archive
@@ -70,6 +75,8 @@ fn execute(command: Command) -> Result<()> {
         Command::Profile(arguments) => return profile::run(&arguments),
         Command::Debug(arguments) => return debug::run(&arguments),
         Command::Doctor => return doctor::run(),
+        Command::Conform(arguments) => return conform::run(&arguments),
+        Command::ConformWorker { backend } => conform::work(backend),
         Command::Inspect { file, target, tile } => match files::open(&file)? {
             Content::Codelets(archive) if target.is_none() && !archive.targets.is_empty() => {
                 archive.targets.iter().map(inspect::codelets).collect::<Vec<_>>().join("\n")

@@ -1,0 +1,8 @@
+//! The suite on the emulator, and the tools that run it.
+
+mod diff;
+mod exchange;
+mod files;
+mod instructions;
+mod messages;
+mod whole;
