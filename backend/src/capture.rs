@@ -7,8 +7,8 @@ use tremula_profile::Profile;
 
 use crate::case::{Access, Call, Case, Data, Journal, Run, Traffic, keep};
 use crate::{
-    Backend, Compiled, Cycles, Description, Direction, ErrorKind, Geometry, OptionFlags, Result,
-    Session, StreamInfo, Streams, Workload, engine_options,
+    Backend, Compiled, Cycles, Description, Direction, Error, ErrorKind, Geometry, OptionFlags,
+    Result, Session, StreamInfo, Streams, Workload, engine_options,
 };
 
 /// Runs workloads on another backend, and saves each session as a [`Case`] that expects what that
@@ -138,6 +138,8 @@ struct Tap<'s, 'a> {
     traffic: Vec<[Vec<u8>; 2]>,
     printed: Vec<u8>,
     overflow: Option<String>,
+    /// What the user's end returned, before the tap named the stream in it a second time.
+    failure: Option<Error>,
 }
 
 impl Tap<'_, '_> {
@@ -158,7 +160,13 @@ impl Session for Logged {
         let case = self.case.clone();
         let ends: Vec<_> = case.ends().collect();
         let traffic = vec![Default::default(); ends.len()];
-        let shared = Mutex::new(Tap { streams, traffic, printed: Vec::new(), overflow: None });
+        let shared = Mutex::new(Tap {
+            streams,
+            traffic,
+            printed: Vec::new(),
+            overflow: None,
+            failure: None,
+        });
         let (mut tapped, tap) = (Streams::new(), || lock(&shared));
         tapped.print_with(|text| {
             tap().printed.extend_from_slice(text);
@@ -175,26 +183,29 @@ impl Session for Logged {
                 });
             } else if end.gives.is_some() {
                 tapped.input_with(name, replica, move |buffer| {
-                    tap().streams.read(name, replica, buffer.len(), &mut |bytes| {
+                    let read = tap().streams.read(name, replica, buffer.len(), &mut |bytes| {
                         buffer.copy_from_slice(bytes)
-                    })?;
+                    });
+                    read.inspect_err(|error| tap().failure = Some(error.clone()))?;
                     tap().note(name, index, Direction::ToDevice, buffer);
                     Ok(())
                 });
             } else {
                 tapped.output_with(name, replica, move |buffer| {
                     tap().note(name, index, Direction::ToHost, buffer);
-                    tap().streams.write(name, replica, buffer.len(), &mut |bytes| {
+                    let written = tap().streams.write(name, replica, buffer.len(), &mut |bytes| {
                         bytes.copy_from_slice(buffer)
-                    })
+                    });
+                    written.inspect_err(|error| tap().failure = Some(error.clone()))
                 });
             }
         }
         let cycles = self.inner.run(program, &mut tapped);
         drop(tapped);
 
-        let Tap { traffic, printed, overflow, .. } =
+        let Tap { traffic, printed, overflow, failure, .. } =
             shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let cycles = failure.map_or(cycles, Err);
         let host_failure =
             cycles.as_ref().err().filter(|error| error.kind() != ErrorKind::Application);
         if let Some(reason) = overflow.or(host_failure.map(ToString::to_string)) {
