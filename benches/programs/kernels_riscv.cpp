@@ -34,9 +34,16 @@ Word nanoseconds() {
 
 } // namespace
 
+// The kernels only ever set and copy whole words.
 extern "C" __attribute__((no_builtin)) void *memset(void *to, int byte, unsigned size) {
   for (unsigned i = 0; i < size / 4; ++i)
     static_cast<Word *>(to)[i] = 0x01010101u * byte;
+  return to;
+}
+
+extern "C" __attribute__((no_builtin)) void *memcpy(void *to, const void *from, unsigned size) {
+  for (unsigned i = 0; i < size / 4; ++i)
+    static_cast<Word *>(to)[i] = static_cast<const Word *>(from)[i];
   return to;
 }
 

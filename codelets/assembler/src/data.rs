@@ -5,9 +5,9 @@ use crate::cursor::Cursor;
 use crate::expr::float_length;
 use crate::source::Error;
 use crate::symbols::Value;
+use tremula_isa::NOP;
 use tremula_object::RelocationKind;
 
-const NOP: [u8; 4] = 0x19e0_0000_u32.to_le_bytes();
 const MAX_ALIGNMENT: u64 = 1 << 20;
 
 /// Bytes, and the relocation that completes them.

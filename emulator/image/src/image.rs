@@ -99,6 +99,11 @@ impl Image {
         memory_map::BASE + self.code.len() as u32
     }
 
+    /// The words of its code.
+    pub fn words(&self) -> Vec<u32> {
+        self.code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect()
+    }
+
     /// The address of the symbol called `name`.
     pub fn address_of(&self, name: &str) -> Option<u32> {
         self.symbols.iter().find(|symbol| symbol.name == name).map(|symbol| symbol.address)

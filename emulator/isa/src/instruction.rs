@@ -3,6 +3,9 @@
 use crate::{BUNDLE_BIT, Form, MAX_OPERANDS, Op, Operand, Role, Traits};
 use std::sync::LazyLock;
 
+/// The bytes of `nop`, which pads code.
+pub const NOP: [u8; 4] = 0x19e0_0000_u32.to_le_bytes();
+
 /// A form with values for its operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Instruction {
@@ -90,4 +93,11 @@ impl Instruction {
             },
         )
     }
+}
+
+/// The registers in a set such as [`Instruction::reads`] gives, ascending.
+#[inline]
+pub fn members(set: u32) -> impl Iterator<Item = usize> + Clone {
+    let rests = std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)));
+    rests.take_while(|rest| *rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }

@@ -12,6 +12,6 @@ mod table;
 
 pub use arch::{Arch, Context, UnknownArch, WORKERS};
 pub use form::{BUNDLE_BIT, Form, Kind, MAX_OPERANDS, Operand, Role, Traits};
-pub use instruction::Instruction;
+pub use instruction::{Instruction, NOP, members};
 pub use print::Issue;
 pub use table::Op;

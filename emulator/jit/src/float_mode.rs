@@ -1,6 +1,7 @@
 //! The host's treatment of denormals, which translated code needs to match the tile's.
 
 use std::arch::asm;
+use std::cell::Cell;
 use std::marker::PhantomData;
 
 /// While one lives, this thread flushes denormal operands and results to zero.
@@ -8,18 +9,22 @@ use std::marker::PhantomData;
 /// Changing the mode costs as much as a small vertex, so hold one around a batch of tiles. Run
 /// nothing but tiles meanwhile: their semantics are written to be the same in either mode.
 pub struct FloatMode {
-    before: u64,
+    /// The host's mode before, unless another of these has already changed it.
+    before: Option<u64>,
     this_thread: PhantomData<*const ()>,
+}
+
+thread_local! {
+    /// Even reading the mode is slow.
+    static IS_SET: Cell<bool> = const { Cell::new(false) };
 }
 
 impl FloatMode {
     /// Sets the mode, unless it is set.
     #[inline]
     pub fn enter() -> FloatMode {
-        let before = host::read();
-        if before & host::MODE_BITS != host::FLUSHING {
-            host::write(before & !host::MODE_BITS | host::FLUSHING);
-        }
+        let before = (!IS_SET.replace(true)).then(host::read);
+        before.inspect(|before| host::write(before & !host::MODE_BITS | host::FLUSHING));
         FloatMode { before, this_thread: PhantomData }
     }
 }
@@ -27,8 +32,9 @@ impl FloatMode {
 impl Drop for FloatMode {
     #[inline]
     fn drop(&mut self) {
-        if self.before & host::MODE_BITS != host::FLUSHING {
-            host::write(self.before);
+        if let Some(before) = self.before {
+            host::write(before);
+            IS_SET.set(false);
         }
     }
 }

@@ -113,11 +113,26 @@ pub fn new_tile(executable: &Executable, tile: u32) -> Box<Tile> {
     Box::new(Tile::new(executable.geometry.chip.arch(), id, image).seeded(tile))
 }
 
+/// Each tile's vertex state is on a page of its own, which a small vertex would wait for.
+#[inline]
+#[allow(unused_variables, reason = "only x86 hosts prefetch")]
+fn prefetch(work: &TileWork, tiles: &Tiles) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(launch) = work.launches.first() {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        let tile = (work.tile - tiles.first) as usize * STRIDE;
+        let offset = tile + launch.state.wrapping_sub(tremula_isa::memory_map::BASE) as usize;
+        // SAFETY: a prefetch of any address is harmless, and every x86-64 host has the instruction.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(tiles.memory.as_ptr().wrapping_add(offset).cast()) };
+    }
+}
+
 fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summary<'a> {
     let Setting { executable, images, clock, limit, observers } = *setting;
     let _mode = FloatMode::enter();
     let mut summary = Summary::default();
-    for share in work {
+    for (index, share) in work.iter().enumerate() {
+        work.get(index + 2).inspect(|later| prefetch(later, &tiles));
         let position = (share.tile - tiles.first) as usize;
         let slot = &mut tiles.slots[position];
         let (below, rest) = tiles.memory.split_at_mut(position * STRIDE);

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashSet;
 use tremula_image::Image;
-use tremula_isa::{Instruction, Issue, Op};
+use tremula_isa::{Instruction, Issue, Op, members};
 use tremula_tile::{Bytes, Thread, word_at};
 
 const FRAME: usize = 9;
@@ -55,7 +55,7 @@ impl State {
         {
             self.saved[register - FRAME] = self.saved[register - FRAME].or(slot);
         }
-        for register in (0..16).filter(|register| main.writes() >> register & 1 != 0) {
+        for register in members(main.writes() & 0xffff) {
             self.registers[register] = if register == first { result } else { Value::Unknown };
         }
         self

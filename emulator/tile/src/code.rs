@@ -121,7 +121,7 @@ pub struct Code {
 impl Code {
     /// The code of `image`, for tiles of `arch`.
     pub fn new(image: &Image, arch: Arch) -> Code {
-        let words = image.code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+        let words = image.words();
         Code { arch, words, groups: Default::default(), host_call: image.address_of(HOST_CALL) }
     }
 

@@ -37,6 +37,7 @@ impl Thread {
     }
 
     /// The kind of context that it is.
+    #[inline]
     pub fn context(&self) -> Context {
         if self.id == Thread::SUPERVISOR { Context::Supervisor } else { Context::Worker }
     }

@@ -5,8 +5,7 @@ use tremula_isa::Issue;
 use tremula_isa::memory_map::BASE;
 
 pub fn image(image: &Image) -> String {
-    let words: Vec<u32> =
-        image.code.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word)).collect();
+    let words: Vec<u32> = image.words();
     let (mut text, mut index, mut symbols) = (String::new(), 0, image.symbols.iter().peekable());
     while let Some(&word) = words.get(index) {
         let address = BASE + 4 * index as u32;

@@ -4,6 +4,7 @@ use super::{Definition, Linker, SectionId};
 use crate::{Binding, LinkError, Place, Section, SymbolKind};
 use std::collections::{BTreeMap, BTreeSet};
 use tremula_image::{Image, Symbol};
+use tremula_isa::NOP;
 use tremula_isa::memory_map::{BASE, END, INTERLEAVED_BASE, first_data_address};
 
 /// Symbols that the linker defines.
@@ -13,7 +14,6 @@ pub const PROVIDED: [&str; 3] = [
     "__supervisor_base",
 ];
 const WORKER_SCRATCH: u64 = Image::WORKER_SCRATCH as u64;
-const NOP: [u8; 4] = 0x19e0_0000_u32.to_le_bytes();
 
 pub fn lay_out(
     linker: &Linker,

@@ -10,7 +10,7 @@ use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData as MemFlags, Type, 
 use cranelift_frontend::{FunctionBuilder, Variable};
 use std::collections::BTreeMap;
 use std::mem::offset_of;
-use tremula_isa::{Instruction, Kind};
+use tremula_isa::{Instruction, Kind, members};
 use tremula_tile::Thread;
 
 /// A write to host memory: its value, base and offset.
@@ -66,10 +66,6 @@ struct Detour {
     passes: Option<Value>,
     /// The values of the dirty registers, if they may have changed since.
     restored: Vec<(usize, Value)>,
-}
-
-pub fn members(set: u32) -> impl Iterator<Item = usize> {
-    (0..32).filter(move |register| set >> register & 1 != 0)
 }
 
 fn type_of(register: usize) -> Type {

@@ -1,13 +1,13 @@
 //! Checks before a `rpt` the accesses whose addresses move by a constant on every pass.
 
-use super::emitter::{Emitter, members};
+use super::emitter::Emitter;
 use crate::region::Unit;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};
 use tremula_isa::access::shape;
 use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
-use tremula_isa::{Instruction, Op};
+use tremula_isa::{Instruction, Op, members};
 use tremula_tile::Thread;
 
 /// How far each `$m` register has moved, or `None` once it has changed in another way.

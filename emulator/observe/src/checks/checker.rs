@@ -4,49 +4,16 @@ use super::bounds::Writable;
 use super::races::{History, Races};
 use super::shadow::{Origin, Shadow, words};
 use super::taint::{self, Doubt, Taint};
-use super::{Checks, Suppressions, Uninitialised};
+use super::{Checks, Routines, Suppressions, Uninitialised};
 use crate::scene::Scene;
 use crate::{Fault, FaultKind, Site};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::ops::Range;
-use tremula_image::{FieldAccess, Image};
+use tremula_image::{FieldAccess, LaunchKind};
 use tremula_isa::access::{self, Fill, Reach};
 use tremula_isa::memory_map::{BASE, END};
-use tremula_isa::{Instruction, Issue, Traits, WORKERS};
-use tremula_jit::{Watcher, Watching};
+use tremula_isa::{Instruction, Issue, Traits, WORKERS, members};
+use tremula_jit::Watcher;
 use tremula_tile::{Bytes, Cpu, Stop, Thread, Transfer};
-
-/// The runtime's stores of less than a word, which rewrite the whole of it: each one's name, the
-/// bytes that it stores at `$m0`, and the register that holds them.
-const SUB_WORD_STORES: [(&str, u32, usize); 4] =
-    [("__st8", 1, 1), ("__st16", 2, 1), ("__st16f", 2, Thread::AUX), ("__store_bytes", 1, 1)];
-
-/// Where an image has those. The checks take each for one store, and ignore what it does inside.
-pub struct Routines(Vec<(Range<u32>, u32, usize)>);
-
-impl Routines {
-    pub fn of(image: &Image) -> Routines {
-        let found = SUB_WORD_STORES.iter().filter_map(|&(name, bytes, register)| {
-            let symbol = image.symbols.iter().find(|symbol| symbol.name == name)?;
-            Some((symbol.address..image.end_of(symbol), bytes, register))
-        });
-        Routines(found.collect())
-    }
-
-    pub fn hold(&self, pc: u32) -> bool {
-        self.0.iter().any(|routine| routine.0.contains(&pc))
-    }
-
-    /// What translated code must tell a checker of.
-    pub fn watching(&self, checks: Checks) -> Watching {
-        let routines = self.0.iter().map(|(range, bytes, _)| (range.clone(), *bytes)).collect();
-        Watching {
-            loads: checks.uninit || checks.races,
-            frames: checks.uninit || checks.stack,
-            routines,
-        }
-    }
-}
 
 pub struct Checker<'a> {
     pub(super) scene: Scene<'a>,
@@ -90,8 +57,7 @@ impl<'a> Checker<'a> {
             stale.for_each(|field| shadow.forget(field.range(), None));
         }
         let launches = &scene.work.launches;
-        let is_alone =
-            matches!(launches[..], [only] if only.kind == tremula_image::LaunchKind::Worker);
+        let is_alone = matches!(launches[..], [only] if only.kind == LaunchKind::Worker);
         Checker {
             scene,
             checks,
@@ -234,8 +200,7 @@ impl<'a> Checker<'a> {
         after: &mut taint::Registers,
     ) -> Result<(), Stop> {
         let (traits, taints) = (half.form.traits, &self.taints[self.context]);
-        let written =
-            (0..32).filter(|register| (half.writes() & Thread::WRITABLE) >> register & 1 != 0);
+        let written = members(half.writes() & Thread::WRITABLE);
         written.clone().for_each(|register| after[register] = None);
         if traits.intersects(Traits::LOAD | Traits::STORE) {
             return self.follow_access(cpu, half, after);
@@ -289,8 +254,9 @@ impl<'a> Checker<'a> {
 
     /// Checks the store of a routine that is about to start.
     fn enter_routine(&mut self, cpu: &Cpu) -> Result<(), Stop> {
-        let routine = self.routines.0.iter().find(|routine| routine.0.start == cpu.thread.pc);
-        let Some(&(_, bytes, register)) = routine else { return Ok(()) };
+        let Some((bytes, register)) = self.routines.starting_at(cpu.thread.pc) else {
+            return Ok(());
+        };
         let reach = Reach {
             address: cpu.thread.registers[0],
             bytes,
@@ -327,10 +293,11 @@ impl Watcher for Checker<'_> {
         let mut after: [Taint; 32] = self.taints[self.context];
         halves.iter().flatten().try_for_each(|half| self.follow(cpu, half, &mut after))?;
         let outcome = cpu.step();
-        let kept = |register: usize| Thread::WRITABLE >> register & 1 != 0;
-        self.taints[self.context] =
-            std::array::from_fn(|register| after[register].filter(|_| kept(register)));
-        let is_tainted = self.taints[self.context].iter().any(Option::is_some);
+        let mut is_tainted = false;
+        for register in members(Thread::WRITABLE) {
+            self.taints[self.context][register] = after[register];
+            is_tainted |= after[register].is_some();
+        }
         self.tainted = self.tainted & !(1 << self.context) | u8::from(is_tainted) << self.context;
         outcome
     }

@@ -7,6 +7,7 @@ mod bounds;
 mod checker;
 mod findings;
 mod races;
+mod routines;
 mod shadow;
 mod suppress;
 mod taint;
@@ -15,7 +16,8 @@ mod uninitialised;
 use crate::BadOption;
 use std::str::FromStr;
 
-pub use checker::{Checker, Routines};
+pub use checker::Checker;
+pub use routines::Routines;
 pub use shadow::Shadow;
 pub use suppress::Suppressions;
 pub use uninitialised::Uninitialised;

@@ -1,7 +1,7 @@
 //! How doubt about some bits passes from an instruction's operands to its results.
 
 use super::shadow::Origin;
-use tremula_isa::{Instruction, Kind, Op, Role};
+use tremula_isa::{Instruction, Kind, Op, Role, members};
 use tremula_tile::Cpu;
 
 /// Why bits are in doubt.
@@ -22,9 +22,7 @@ pub fn bits(taint: Taint) -> u32 {
 
 /// The first doubt among the registers in `set`.
 pub fn among(taints: &Registers, set: u32) -> Option<Doubt> {
-    (0..32)
-        .filter(|register| set >> register & 1 != 0)
-        .find_map(|register| Some(taints[register]?.1))
+    members(set).find_map(|register| Some(taints[register]?.1))
 }
 
 /// Whether `op` only moves or masks bits, as copying a struct with its padding may.
