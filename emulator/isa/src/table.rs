@@ -25,7 +25,8 @@ macro_rules! instructions {
 
             /// Its name in assembly.
             pub fn mnemonic(self) -> &'static str {
-                [$($mnemonic),+][self as usize]
+                const MNEMONICS: &[&str] = &[$($mnemonic),+];
+                MNEMONICS[self as usize]
             }
 
             /// What it does, in a few words.

@@ -350,3 +350,42 @@ fn an_executable_cannot_reach_outside_its_tiles() {
         assert!(matches!(loaded, Err(Error::Invalid(_))), "{source:?}");
     }
 }
+
+#[test]
+fn tiles_that_share_an_image_keep_their_globals_to_themselves() {
+    let source = "setzi $m1, count; ld32 $m0, $m1, 0; ld32 $m2, $m13, 0; add $m0, $m0, $m2
+        st32 $m0, $m1, 0; st32 $m0, $m13, 1; exitz $m15; .data; count: .long 1000; .text";
+    let small = executable(LaunchKind::Worker, 1, source);
+    // Three whole groups map one template, and the rest is copied.
+    let tiles = 3 * 64 + 8;
+    let mut large = Executable {
+        geometry: Geometry { ipus: 1, tiles_per_ipu: tiles, ..small.geometry },
+        ..small
+    };
+    let own = |tile: u32| Segment { address: DATA, bytes: tile.to_le_bytes().into() };
+    large.tiles = (0..tiles)
+        .map(|tile| TileMemory { image: Some(0), data: vec![own(tile)], ..TileMemory::default() })
+        .collect();
+    let launches = large.compute_sets[0].tiles[0].launches.clone();
+    large.compute_sets[0].tiles =
+        (0..tiles).map(|tile| TileWork { tile, launches: launches.clone() }).collect();
+    large.programs[0] = Step::Repeat { count: 2, body: Box::new(Step::Compute(0)) };
+    let mut machine = load(&large, Options::default());
+    machine.run(0, &mut Recorder::default()).unwrap();
+    (0..tiles).for_each(|tile| assert_eq!(words(&machine, tile, 2), [tile, 1000 + 2 * tile]));
+}
+
+#[test]
+fn a_workload_that_the_host_cannot_hold_is_refused() {
+    let mut executable = executable(LaunchKind::Worker, 0, "nop");
+    executable.variable_names.push("large".into());
+    let large = Placement { name: 0, address: DATA, bytes: 512 << 10 };
+    executable.tiles.iter_mut().for_each(|tile| tile.placements = vec![large; 2]);
+    let load_within = |bytes: u64| {
+        let mut options = Options::default();
+        options.max_memory = Some(bytes);
+        Machine::load(Arc::new(executable.clone()), &options).err().map(|error| error.to_string())
+    };
+    assert!(load_within(4 << 20).unwrap().contains("they need 5 MiB and 4 MiB are available"));
+    assert_eq!(load_within(5 << 20), None);
+}

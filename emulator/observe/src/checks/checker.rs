@@ -3,7 +3,7 @@
 use super::bounds::Writable;
 use super::races::{History, Races};
 use super::shadow::{Origin, Shadow, words};
-use super::taint::{self, Doubt, Taint};
+use super::taint::{self, Doubt, Rule, Taint};
 use super::{Checks, Routines, Suppressions, Uninitialised};
 use crate::scene::Scene;
 use crate::{Fault, FaultKind, Site};
@@ -207,13 +207,15 @@ impl<'a> Checker<'a> {
         }
         let doubt = if self.is_calm() { None } else { taint::among(taints, half.reads()) };
         let Some(mut doubt) = doubt else { return Ok(()) };
-        if traits.contains(Traits::CONTROL) {
-            let is_exit = half.op().mnemonic().starts_with("exit");
-            return if is_exit { Ok(()) } else { self.judge_use(cpu, doubt, "decides a branch") };
-        }
-        let results = taint::results(half, taints, cpu);
+        let rule = Rule::of(half.op());
+        let results = match rule {
+            Rule::Moves => taint::by_trial(half, taints, cpu),
+            Rule::Lanes(lanes) => taint::by_lane(half, taints, lanes),
+            Rule::Drops => return Ok(()),
+            Rule::Decides => return self.judge_use(cpu, doubt, "decides a branch"),
+        };
         if let (Doubt::Undefined(origin), Some((all, _))) = (doubt, &self.undefined)
-            && !taint::moves_bits(half.op())
+            && rule != Rule::Moves
         {
             let place = (self.scene.work.tile, self.scene.set, cpu.thread.pc);
             let site = if half.form.is_aux() { Scene::aux_site } else { Scene::site };

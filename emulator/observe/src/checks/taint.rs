@@ -1,7 +1,8 @@
 //! How doubt about some bits passes from an instruction's operands to its results.
 
 use super::shadow::Origin;
-use tremula_isa::{Instruction, Kind, Op, Role, members};
+use std::sync::LazyLock;
+use tremula_isa::{Instruction, Kind, Op, Role, Traits, members};
 use tremula_tile::Cpu;
 
 /// Why bits are in doubt.
@@ -25,24 +26,44 @@ pub fn among(taints: &Registers, set: u32) -> Option<Doubt> {
     members(set).find_map(|register| Some(taints[register]?.1))
 }
 
-/// Whether `op` only moves or masks bits, as copying a struct with its padding may.
-pub fn moves_bits(op: Op) -> bool {
-    use Op::*;
-    matches!(op, And | Andc | Or | And64 | Andc64 | Or64 | Shl | Shr | Shrs | Atom | Movz | Swap8)
-        || ["roll", "shuf", "sort"].iter().any(|start| op.mnemonic().starts_with(start))
+/// How an operation passes doubt on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rule {
+    /// It only moves or masks bits, as copying a struct with its padding may.
+    Moves,
+    /// It computes so many lanes.
+    Lanes(usize),
+    /// Its operands go to the accumulators, or to the supervisor, which are not followed.
+    Drops,
+    /// It branches.
+    Decides,
 }
 
-/// The doubtful bits of each register that `instruction` writes.
-pub fn results(instruction: &Instruction, taints: &Registers, cpu: &mut Cpu) -> [u32; 32] {
-    if moves_bits(instruction.op()) {
-        by_trial(instruction, taints, cpu)
-    } else {
-        by_lane(instruction, taints)
+impl Rule {
+    pub fn of(op: Op) -> Rule {
+        static RULES: LazyLock<Vec<Rule>> =
+            LazyLock::new(|| Op::ALL.iter().map(Rule::find).collect());
+        RULES[op as usize]
+    }
+
+    fn find(op: &Op) -> Rule {
+        use Op::*;
+        let mnemonic = op.mnemonic();
+        let has = |parts: &[&str]| parts.iter().any(|part| mnemonic.contains(part));
+        match op {
+            And | Andc | Or | And64 | Andc64 | Or64 | Shl | Shr | Shrs | Atom | Movz => Rule::Moves,
+            _ if has(&["roll", "shuf", "sort", "swap"]) => Rule::Moves,
+            _ if has(&["amp", "slic", "acc", "gina", "mix", "axpy", "exit"]) => Rule::Drops,
+            _ if op.forms()[0].traits.contains(Traits::CONTROL) => Rule::Decides,
+            _ => Rule::Lanes(
+                [2, 4, 8].into_iter().find(|lanes| has(&[&format!("v{lanes}")])).unwrap_or(1),
+            ),
+        }
     }
 }
 
 /// A bit is in doubt if it differs between the doubtful bits being all clear and all set.
-fn by_trial(instruction: &Instruction, taints: &Registers, cpu: &mut Cpu) -> [u32; 32] {
+pub fn by_trial(instruction: &Instruction, taints: &Registers, cpu: &mut Cpu) -> [u32; 32] {
     let real = cpu.thread.registers;
     let [clear, set] = [0, u32::MAX].map(|filling| {
         for ((register, value), taint) in cpu.thread.registers.iter_mut().zip(real).zip(taints) {
@@ -55,15 +76,9 @@ fn by_trial(instruction: &Instruction, taints: &Registers, cpu: &mut Cpu) -> [u3
     std::array::from_fn(|register| clear[register] ^ set[register])
 }
 
-/// A lane of the result is in doubt if any bit of that lane of an operand is. What passes through
-/// the accumulators is not followed.
-fn by_lane(instruction: &Instruction, taints: &Registers) -> [u32; 32] {
-    let (mnemonic, mut results) = (instruction.op().mnemonic(), [0; 32]);
-    if ["amp", "slic", "acc", "gina", "mix", "axpy"].iter().any(|end| mnemonic.ends_with(end)) {
-        return results;
-    }
-    let lanes = [("v2", 2), ("v4", 4), ("v8", 8)].iter().find(|lanes| mnemonic.contains(lanes.0));
-    let (lanes, mut doubtful) = (lanes.map_or(1, |lanes| lanes.1), 0u32);
+/// A lane of the result is in doubt if any bit of that lane of an operand is.
+pub fn by_lane(instruction: &Instruction, taints: &Registers, lanes: usize) -> [u32; 32] {
+    let (mut results, mut doubtful) = ([0; 32], 0u32);
     let lane_mask = |words: usize, lane: usize| {
         (u128::MAX >> (128 - 32 * words / lanes)) << (32 * words / lanes * lane)
     };
