@@ -69,14 +69,17 @@ build_all() {
 }
 
 # Adds the Poplar backend, for the SDK in the environment. cxx's generator must match its library.
-build_poplar_backend() {
+build_poplar_backend() (
     local version tools
     version=$(in_workspace pkgid cxx)
     tools=$build/cxxbridge-${version##*@}
     [[ -x $tools/bin/cxxbridge ]] ||
         cargo install --quiet --debug --config profile.dev.debug=false --root "$tools" "cxxbridge-cmd@${version##*@}"
-    CXXBRIDGE=$tools/bin/cxxbridge in_workspace build --release --lib --bins --examples --features tremula-hardware/sdk
-}
+    # Only the shim gets the SDK's headers, as a change of CPATH makes Cargo build other C again.
+    export CXXBRIDGE=$tools/bin/cxxbridge POPLAR_INCLUDE_PATH=${CPATH:-}
+    unset CPATH
+    in_workspace build --release --lib --bins --examples --features tremula-hardware/sdk
+)
 
 # Runs a command while no other run of this script works on the folder $1.
 alone_in() (

@@ -21,6 +21,8 @@ fn build() -> Result<(), String> {
     let out = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("Cargo sets OUT_DIR")?);
     let mut compiler = cc::Build::new();
     compiler.cpp(true).std("c++17").opt_level(0).include("shim").include(&out);
+    let folders = std::env::var_os("POPLAR_INCLUDE_PATH").unwrap_or_default();
+    compiler.includes(std::env::split_paths(&folders).filter(|folder| folder.is_dir()));
 
     let probe = out.join("probe.cpp");
     std::fs::write(&probe, "#if !__has_include(<poplar/Engine.hpp>)\n#error\n#endif\n")
@@ -47,7 +49,7 @@ fn main() -> ExitCode {
     if !cfg!(feature = "sdk") {
         return ExitCode::SUCCESS;
     }
-    println!("cargo::rerun-if-env-changed=CPATH\ncargo::rerun-if-env-changed=CPLUS_INCLUDE_PATH");
+    println!("cargo::rerun-if-env-changed=POPLAR_INCLUDE_PATH");
     build().map_or_else(
         |error| {
             eprintln!("{error}");

@@ -3,7 +3,7 @@
 //! It exists only with the feature `sdk`, which compiles a C++ shim against that SDK. Choosing it
 //! is one line:
 //!
-//! ```ignore
+//! ```text
 //! let backend = tremula_hardware::Poplar::hardware()?;
 //! ```
 //!
