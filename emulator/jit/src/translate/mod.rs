@@ -7,6 +7,7 @@ mod emitter;
 mod float;
 mod hoist;
 mod integer;
+mod repeat;
 mod watch;
 
 pub use auxiliary::calls;
