@@ -16,6 +16,8 @@ use rig::{Outcome, Rig};
 type Kind = fn(&mut Rig) -> Outcome;
 
 const KINDS: &[(&str, Kind)] = &[
+    // This comes first, since a child inherits the peak memory of its parent.
+    ("start", start_up::measure),
     ("scalar", scalar::measure),
     ("vector", vector::measure),
     ("exchange", exchange::measure),
@@ -23,7 +25,6 @@ const KINDS: &[(&str, Kind)] = &[
     ("threads", scalar::measure_threads),
     ("checks", scalar::measure_checks),
     ("scale", scale::measure),
-    ("start", start_up::measure),
 ];
 
 fn main() -> Outcome {

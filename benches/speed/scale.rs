@@ -7,12 +7,12 @@ use tremula::{Direction, ElementType, Emulator, Graph, Program, Result, Tensor};
 
 /// The argument that makes this program run one size.
 pub const CHILD: &str = "--halo-on";
-/// A tile's block is 4 KiB, and it has two of them.
-const SIDE: usize = 32;
+/// A tile's two blocks are 4.2 KB together.
+const SIDE: usize = 23;
 const ACROSS: usize = 46;
 const STEPS: u64 = 100;
 
-/// `grid` is a torus of blocks, in the order of their tiles.
+/// `from` is a torus of blocks, in the order of their tiles.
 fn diffuse(graph: &mut Graph, program: &mut Program, from: &Tensor, to: &Tensor) -> Result<()> {
     let (step, tiles) = (graph.add_compute_set("diffuse"), from.dim(0)?);
     for tile in 0..tiles {

@@ -125,6 +125,8 @@ impl Executable {
                 variable.name
             );
         }
+        let is_ordered = |all: &Vec<Connection>| all.is_sorted_by_key(|one| (one.tile, one.launch));
+        require!(self.names.connections.iter().all(is_ordered), "its fields are out of order");
         for &Connection { tile, address, bytes, field, .. } in
             self.names.connections.iter().flatten()
         {
@@ -224,8 +226,8 @@ fn check_image(image: &Image) -> Checked {
     let ordered =
         image.code_end() <= image.data_address && data_end <= image.end.into() && image.end <= END;
     let stack = image.stack(WORKERS);
-    let stacks = (0..WORKERS).map(|worker| image.stack(worker).end).chain([stack.end]);
-    let has_stacks = stack.start >= image.data_address && stacks.into_iter().all(|top| top <= END);
+    let fits = |worker: usize| (stack.end..=END).contains(&image.stack(worker).end);
+    let has_stacks = stack.start >= image.data_address && (0..WORKERS).all(fits);
     require!(has_stacks, "the stacks of an image are outside its memory");
     require!(ordered, "the globals of an image are outside its memory");
     require!(

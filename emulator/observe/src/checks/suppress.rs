@@ -1,6 +1,7 @@
 //! The findings that the user has asked not to hear of.
 
 use crate::{BadOption, Fault, FaultKind, Site};
+use std::io::Read;
 use std::path::Path;
 use wildmatch::WildMatch;
 
@@ -34,8 +35,7 @@ impl Suppressions {
         };
         let mut text = String::new();
         let file = std::fs::File::open(path).map_err(|error| refused(&error))?;
-        std::io::Read::read_to_string(&mut std::io::Read::take(file, LARGEST_FILE + 1), &mut text)
-            .map_err(|error| refused(&error))?;
+        file.take(LARGEST_FILE + 1).read_to_string(&mut text).map_err(|error| refused(&error))?;
         if text.len() as u64 > LARGEST_FILE {
             return Err(refused(&"the file is over 1 MiB"));
         }
