@@ -20,8 +20,8 @@ pub enum Foresight {
     None,
     /// The byte offsets that it, and the accesses after it, reach from its one register.
     Reach(u32, u32),
-    /// It is at this host address, which was checked before its loop.
-    At(Value),
+    /// Its addresses were checked before its loop.
+    Checked,
 }
 
 /// A checked place in tile memory, as a host address and an offset.
@@ -172,10 +172,13 @@ impl Emitter<'_> {
                     (Foresight::Reach(low, high), Some(relative)) => {
                         self.checked_relative(relative, (low, high))
                     }
-                    (Foresight::At(host), _) => {
-                        // This still steps its register.
-                        self.address(access, 2, shape.0);
-                        (host, 0)
+                    (Foresight::Checked, Some((register, offset, _))) => {
+                        let base = self.read(register, I32);
+                        self.unchecked(base, offset)
+                    }
+                    (Foresight::Checked, None) => {
+                        let address = self.address(access, 2, shape.0);
+                        self.unchecked(address, 0)
                     }
                     _ => {
                         let address = self.address(access, 2, shape.0);

@@ -1,12 +1,13 @@
-//! The flow of control through a region: ways in, branches and calls.
+//! The flow of control through a region: ways in, branches, calls and `rpt`.
 
 use super::access::{Foresight, foresee};
 use super::auxiliary::is_pure;
 use super::emitter::Emitter;
 use super::{Kept, signature};
-use crate::abi::{ADDRESS_BITS, Entry, Exit};
+use crate::abi::{self, ADDRESS_BITS, Entry, Exit};
 use crate::dataflow::{self, Registers};
 use crate::region::{Edge, Flow, Region, Source, Unit};
+use crate::widen::Loop;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, MemFlagsData as MemFlags, Value};
@@ -19,12 +20,12 @@ use tremula_isa::{Instruction, Op};
 use tremula_tile::Thread;
 
 pub struct Walker<'a> {
-    pub emitter: Emitter<'a>,
-    pub region: &'a Region<'a>,
+    emitter: Emitter<'a>,
+    region: &'a Region<'a>,
     source: &'a Source<'a>,
     entries: &'a [Entry],
-    pub stepwise: bool,
-    pub registers: Registers,
+    stepwise: bool,
+    registers: Registers,
     way_in: Value,
     depth: Value,
     /// For each node that is not just fallen into.
@@ -154,10 +155,10 @@ impl<'a> Walker<'a> {
         };
         let (foresight, following) =
             (foresee(self.straight_from(index)), self.straight_from(index).nth(1));
-        let mut sweeps = Vec::new();
+        let mut checked = Vec::new();
         if let (Flow::Repeat { body, .. }, Some(rpt)) = (&node.flow, &unit.main) {
             let count = self.emitter.control_operand(rpt);
-            sweeps = self.emitter.check_ahead(body, count);
+            checked = self.emitter.check_ahead(body, count);
         }
         let operand = self.emit_unit(unit, foresight, following);
         let (main, operand) = (
@@ -192,13 +193,13 @@ impl<'a> Walker<'a> {
                 self.emitter.leave(operand());
                 None
             }
-            Flow::Repeat { body, next } => self.repeat(index, operand(), body, &sweeps, *next),
+            Flow::Repeat { body, next } => self.repeat(index, operand(), body, &checked, *next),
         }
     }
 
     /// Emits the effects of one group, which `following` may run straight on from. Returns the
     /// register that a control instruction reads.
-    pub fn emit_unit(
+    fn emit_unit(
         &mut self,
         unit: &Unit,
         foresight: Foresight,
@@ -278,7 +279,7 @@ impl<'a> Walker<'a> {
         self.emitter.unpaid = unpaid;
     }
 
-    pub fn go(&mut self, edge: Edge) -> Option<usize> {
+    fn go(&mut self, edge: Edge) -> Option<usize> {
         let block = match edge.node.map(|node| self.blocks[node]) {
             Some(None) => return edge.node,
             Some(Some(block)) => {
@@ -388,9 +389,85 @@ impl<'a> Walker<'a> {
             self.land(Edge { pc: address(node), node: Some(*node) }, true);
         }
     }
+
+    fn repeat(
+        &mut self,
+        node: usize,
+        count: Value,
+        body: &[Unit],
+        checked: &[bool],
+        next: Edge,
+    ) -> Option<usize> {
+        let written = dataflow::writes(&self.region.nodes[node]);
+        let emitter = &mut self.emitter;
+        let (head, done) = (emitter.builder.create_block(), emitter.builder.create_block());
+        let passes = emitter.builder.append_block_param(head, I32);
+        emitter.pay(0);
+        let is_empty = emitter.compare(IntCC::Equal, count, 0);
+        emitter.divert(is_empty, done);
+        for (address, field) in [
+            (body[0].pc, offset_of!(Thread, repeat.first)),
+            (next.pc, offset_of!(Thread, repeat.end)),
+        ] {
+            let address = emitter.constant(address);
+            emitter.store_field(address, field);
+        }
+        match Loop::new(body).filter(|_| !self.stepwise) {
+            Some(wide) => {
+                let live = self.registers.live[node] | written;
+                emitter.widen(wide, (body, count), live, [head, done]);
+            }
+            None => _ = emitter.builder.ins().jump(head, &[count.into()]),
+        }
+
+        emitter.builder.switch_to_block(head);
+        (emitter.dirty, emitter.passes, emitter.windows) =
+            (emitter.dirty | written, Some(passes), [None; 16]);
+        for (index, unit) in body.iter().enumerate() {
+            self.emitter.begin_group(unit.pc);
+            let foresight =
+                if checked[index] { Foresight::Checked } else { foresee(body[index..].iter()) };
+            self.emit_unit(unit, foresight, body.get(index + 1));
+        }
+        let emitter = &mut self.emitter;
+        emitter.pay(0);
+        let one = emitter.constant(1);
+        let left = emitter.builder.ins().isub(passes, one);
+        emitter.builder.ins().brif(left, head, &[left.into()], done, &[]);
+
+        emitter.builder.switch_to_block(done);
+        (emitter.passes, emitter.windows) = (None, [None; 16]);
+        self.go(next)
+    }
 }
 
 impl Emitter<'_> {
+    /// Lets `wide` run what it can of a long loop, and goes to `head` with the passes that are left.
+    fn widen(
+        &mut self,
+        wide: Loop,
+        (body, count): (&[Unit], Value),
+        live: u32,
+        [head, done]: [Block; 2],
+    ) {
+        let is_long = self.compare(IntCC::UnsignedGreaterThanOrEqual, count, wide.worth_from);
+        let long = self.cold_block();
+        self.builder.ins().brif(is_long, long, &[], head, &[count.into()]);
+        self.builder.switch_to_block(long);
+        self.store_registers(self.dirty);
+        let (wide, passes) = (self.keep(wide), self.builder.ins().uextend(I64, count));
+        let widened = self.call(abi::widen as _, &[self.cpu, wide, passes]);
+        self.load_registers(live);
+        let each = self.wide_constant(body.iter().map(|unit| i64::from(unit.group.cycles)).sum());
+        let (budget, spent) =
+            (self.builder.use_var(self.budget), self.builder.ins().imul(widened, each));
+        let budget = self.builder.ins().isub(budget, spent);
+        self.builder.def_var(self.budget, budget);
+        let widened = self.builder.ins().ireduce(I32, widened);
+        let left = self.builder.ins().isub(count, widened);
+        self.builder.ins().brif(left, head, &[left.into()], done, &[]);
+    }
+
     /// What a branch tests, where `br` goes or how often `rpt` repeats.
     fn control_operand(&mut self, main: &Instruction) -> Value {
         let value = self.word(main, 0);

@@ -239,11 +239,6 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Says what `register` holds from here on.
-    pub fn define(&mut self, register: usize, value: Value) {
-        self.builder.def_var(self.registers[register], value);
-    }
-
     pub fn load_registers(&mut self, set: u32) {
         for register in members(set) {
             let value = self.stored(register);

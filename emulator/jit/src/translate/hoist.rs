@@ -37,29 +37,17 @@ fn after(mut drift: Drift, unit: &Unit) -> Drift {
     drift
 }
 
-/// How far each register moves in one pass of `body`.
-pub fn per_pass(body: &[Unit]) -> Drift {
-    body.iter().fold([Some(0); _], after)
-}
-
-/// The host address of an access in the first pass, and how far it moves in each.
-#[derive(Clone, Copy)]
-pub struct Sweep {
-    pub first: Value,
-    pub stride: i64,
-}
-
 impl Emitter<'_> {
     /// Leaves the `rpt` to the interpreter unless the first and last address of each such access
-    /// are valid, which makes all between valid. Returns those accesses, by group.
-    pub fn check_ahead(&mut self, body: &[Unit], count: Value) -> Vec<Option<Sweep>> {
-        let per_pass = per_pass(body);
+    /// are valid, which makes all between valid. Returns which groups of `body` that covers.
+    pub fn check_ahead(&mut self, body: &[Unit], count: Value) -> Vec<bool> {
+        let per_pass = body.iter().fold([Some(0); _], after);
         let mut drift = [Some(0); _];
         let covers = |unit: &Unit| {
             let covered =
                 unit.main.and_then(|main| self.check_sweep(&main, &drift, &per_pass, count));
             drift = after(drift, unit);
-            covered
+            covered.is_some()
         };
         body.iter().map(covers).collect()
     }
@@ -70,7 +58,7 @@ impl Emitter<'_> {
         drift: &Drift,
         per_pass: &Drift,
         count: Value,
-    ) -> Option<Sweep> {
+    ) -> Option<()> {
         let ((size, _), operands) = (shape(access.op())?, access.form.operands);
         let (mut terms, mut offset, mut stride) = (vec![(1, 1), (2, 1)], 0, 0);
         match (operands[2].suffix, operands[3].kind.registers()) {
@@ -105,9 +93,6 @@ impl Emitter<'_> {
         let last = self.builder.ins().iadd(before_first, travel);
         let is_outside = self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, limit);
         self.interpret_if(is_outside);
-        let (size, floor) = (self.wide_constant(size.into()), self.wide_constant(floor.into()));
-        let (distance, lowest) =
-            (self.builder.ins().imul(first, size), self.builder.ins().iadd(self.memory, floor));
-        Some(Sweep { first: self.builder.ins().iadd(lowest, distance), stride })
+        Some(())
     }
 }

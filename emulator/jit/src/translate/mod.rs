@@ -7,7 +7,6 @@ mod emitter;
 mod float;
 mod hoist;
 mod integer;
-mod repeat;
 mod watch;
 
 pub use auxiliary::calls;
