@@ -3,6 +3,7 @@
 //! Arguments choose kinds by name. It builds against the SDK in the environment, which `./x bench`
 //! provides.
 
+mod checks;
 mod exchange;
 mod rig;
 mod scalar;
@@ -23,7 +24,7 @@ const KINDS: &[(&str, Kind)] = &[
     ("exchange", exchange::measure),
     ("supersteps", supersteps::measure),
     ("threads", scalar::measure_threads),
-    ("checks", scalar::measure_checks),
+    ("checks", checks::measure),
     ("scale", scale::measure),
 ];
 

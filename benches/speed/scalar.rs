@@ -6,9 +6,9 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 use tremula::ElementType::UnsignedInt;
-use tremula::{Checks, CodeletSource, Emulator, Engine, Session};
+use tremula::{CodeletSource, Emulator, Engine, Session};
 
-const KERNELS: [&str; 7] =
+pub const KERNELS: [&str; 7] =
     ["sorting", "editDistance", "hashing", "bytecode", "stencil", "nBody", "escapeTime"];
 const WORDS: usize = 2048;
 /// The times of slow engines are scaled up from so many tiles.
@@ -110,26 +110,6 @@ pub fn measure_threads(rig: &mut Rig) -> Outcome {
             times.push(rig.wall_time(load_is, &threads.to_string(), || rig::run(&mut session)));
         }
         rig.row(load_is, times[0] / times[1], Target::AtLeast(1.8));
-    }
-    Ok(())
-}
-
-pub fn measure_checks(rig: &mut Rig) -> Outcome {
-    let input = rig::random_words(4 * FEW_TILES * WORDS);
-    let mut rows = Vec::new();
-    for kernel in KERNELS {
-        let mut times = Vec::new();
-        for checks in ["none", "bounds", "all"] {
-            let emulator = rig::one_thread().with_checks(checks.parse::<Checks>()?);
-            times.push(emulate(rig, (kernel, checks), &emulator, &input)?.0);
-        }
-        rows.push(times);
-    }
-    for (column, checks, most) in [(1, "bounds", 5.0), (2, "all", 30.0)] {
-        rig.heading(&format!("TREMULA_CHECK={checks} over the JIT alone"));
-        for (kernel, times) in KERNELS.iter().zip(&rows) {
-            rig.row(kernel, times[column] / times[0], Target::AtMost(most));
-        }
     }
     Ok(())
 }

@@ -3,6 +3,7 @@
 use crate::rig::{self, Outcome, Rig, TILES, Target};
 use std::hint::black_box;
 use tremula::ElementType::UnsignedInt;
+use tremula::Workload;
 
 const STEPS: u64 = 200;
 const CODELET: &str = "
@@ -16,12 +17,16 @@ fn tiny(count: &mut u32) {
     *count = count.wrapping_mul(3).wrapping_add(1);
 }
 
-/// The seconds of a superstep with a tiny vertex on the first `tiles` of `ipus`.
-fn superstep(rig: &mut Rig, ipus: u32, tiles: usize, steps: u64) -> Outcome<f64> {
+/// `steps` of a tiny vertex on the first `tiles` of `ipus`.
+pub fn workload(ipus: u32, tiles: usize, steps: u64) -> Outcome<Workload> {
     let mut workload = rig::whole(ipus)?;
     workload.add_codelet_source(CODELET, "-O2")?;
-    let workload =
-        rig::on_each_tile(workload, ("Tiny", steps), tiles, &[("count", UnsignedInt, 1)])?;
+    rig::on_each_tile(workload, ("Tiny", steps), tiles, &[("count", UnsignedInt, 1)])
+}
+
+/// The seconds of one of those.
+fn superstep(rig: &mut Rig, ipus: u32, tiles: usize, steps: u64) -> Outcome<f64> {
+    let workload = workload(ipus, tiles, steps)?;
     let (mut session, mut expected) = (rig::load(&rig::one_thread(), &workload)?, 0);
     let mut runs = 0;
     let seconds = rig.cpu_time("supersteps", &format!("{tiles} tiles of {ipus} IPUs"), || {

@@ -7,16 +7,16 @@ use tremula::ElementType::{self, Float, Half};
 use tremula::{CodeletSource, Session, VertexId, Workload};
 
 const WORDS: usize = 2048;
-const KERNELS: [(&str, ElementType); 4] =
+pub const KERNELS: [(&str, ElementType); 4] =
     [("axpyFloat", Float), ("cubicFloat", Float), ("axpyHalf", Half), ("reluHalf", Half)];
 /// A round of the matrix unit takes so many words of a row, and adds to as many sums.
 const ROW: usize = 8;
 const DEPTH: usize = 4;
 const PANELS: usize = 4;
-const MATRIX_TILES: usize = 92;
+pub const MATRIX_TILES: usize = 92;
 
 /// Words of numbers between -1 and 1.
-fn numbers(element: ElementType, words: usize) -> Vec<u32> {
+pub fn numbers(element: ElementType, words: usize) -> Vec<u32> {
     let number = |bits: u32| f32::from(bits as i16) / 32768.0;
     let half = |bits: u32| u32::from(f16::from_f32(number(bits)).to_bits());
     let word = |bits: u32| match element {
@@ -61,8 +61,13 @@ fn kernel(rig: &mut Rig, library: &Library, (name, element): (&str, ElementType)
     })
 }
 
+/// The words on a tile of both operands, and of the sums, beyond which the unit is fed one row.
+pub fn matrix_words(rows: usize) -> [usize; 3] {
+    [DEPTH * rows * ROW, PANELS * DEPTH * ROW * ROW, (PANELS * rows + 1) * ROW]
+}
+
 /// The library's own vertex, which `matMul` uses.
-fn matrix_workload(element: ElementType, rows: usize, words: [usize; 3]) -> Outcome<Workload> {
+pub fn matrix_workload(element: ElementType, rows: usize, words: [usize; 3]) -> Outcome<Workload> {
     let mut workload = rig::whole(1)?;
     let text =
         |name: &str, text: &str| CodeletSource::Text { name: name.into(), text: text.into() };
@@ -91,8 +96,7 @@ fn matrix(
     element: ElementType,
     (rows, target): (usize, Target),
 ) -> Outcome {
-    // The unit is fed one row of sums beyond the last.
-    let words = [DEPTH * rows * ROW, PANELS * DEPTH * ROW * ROW, (PANELS * rows + 1) * ROW];
+    let words = matrix_words(rows);
     let mut session = rig::load(&rig::one_thread(), &matrix_workload(element, rows, words)?)?;
     let [left, right] = [0, 1].map(|side| numbers(element, MATRIX_TILES * words[side]));
     session.write("left", &left)?;

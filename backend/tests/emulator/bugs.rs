@@ -3,6 +3,8 @@
 //! The comments there give the expected kinds and lines. `bugs/reports.txt` is a model-labelled
 //! snapshot of one report of each kind, which `TREMULA_BLESS=1` rewrites.
 
+mod doubts;
+
 use crate::rig::{Rig, TILES};
 use std::collections::BTreeMap;
 use tremula::ElementType::{Char, Float, Half, Int};

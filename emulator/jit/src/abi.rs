@@ -1,8 +1,8 @@
 //! How translated code is entered, how it leaves, and what it calls.
 
-use crate::Watcher;
 use crate::vector::matrix::Lone;
 use crate::widen::Loop;
+use crate::{Notes, Watcher};
 use std::sync::atomic::{AtomicU64, Ordering};
 use tremula_isa::memory_map;
 use tremula_tile::{Cpu, Group, Stop, Thread, Transfer};
@@ -35,17 +35,17 @@ struct Left {
 /// What the functions that translated code calls can reach.
 pub struct Call<'a, 'b> {
     pub cpu: &'a mut Cpu<'b>,
+    /// Both are there for every watched translation.
     pub watcher: Option<&'a mut dyn Watcher>,
+    pub notes: Option<&'a Notes>,
 }
 
 impl Call<'_, '_> {
     /// Issues one group without translated code.
     #[inline(always)]
     pub fn step(&mut self) -> Result<Transfer, Stop> {
-        match &mut self.watcher {
-            Some(watcher) => watcher.step(self.cpu),
-            None => self.cpu.step(),
-        }
+        self.follow()?;
+        self.cpu.step()
     }
 }
 
@@ -136,7 +136,7 @@ pub unsafe extern "C" fn matrix_step(
 /// `call` must be the one given to [`Entry::enter`], and the translation must keep `wide`.
 pub unsafe extern "C" fn widen(call: *mut Call, wide: *const Loop, passes: u64) -> u64 {
     // SAFETY: as in `execute_aux`.
-    unsafe { (*wide).run(&mut *call, passes as u32) }.into()
+    unsafe { (*wide).run_watched(&mut *call, passes as u32) }.into()
 }
 
 /// Returns zero if the watcher agrees.
@@ -146,26 +146,35 @@ pub unsafe extern "C" fn widen(call: *mut Call, wide: *const Loop, passes: u64) 
 #[inline(always)]
 unsafe fn ask(call: *mut Call, question: impl FnOnce(&mut dyn Watcher, &Cpu) -> bool) -> u64 {
     // SAFETY: as in `execute_aux`.
-    let Call { cpu, watcher } = unsafe { &mut *call };
+    let Call { cpu, watcher, .. } = unsafe { &mut *call };
     watcher.as_deref_mut().is_some_and(|watcher| !question(watcher, cpu)).into()
 }
 
-/// [`Watcher::load`] for translated code.
+/// [`Watcher::follow`] for translated code. Returns zero unless the watcher stops the context.
 ///
 /// # Safety
 /// As for [`ask`].
-pub unsafe extern "C" fn watch_load(call: *mut Call, address: u32, bytes: u32) -> u64 {
-    // SAFETY: as the caller promises.
-    unsafe { ask(call, |watcher, _| watcher.load(address, bytes)) }
+pub unsafe extern "C" fn watch_group(call: *mut Call) -> u64 {
+    // SAFETY: as in `execute_aux`.
+    let Call { cpu, watcher: Some(watcher), notes: Some(notes) } = (unsafe { &mut *call }) else {
+        return 0;
+    };
+    (cpu.thread.pc, cpu.thread.clock) = notes.last_followed();
+    watcher.follow(cpu).inspect_err(|_| notes.pc.set(0)).is_err().into()
 }
 
-/// [`Watcher::store`] for translated code.
+/// [`Watcher::may_store`] for translated code.
 ///
 /// # Safety
 /// As for [`ask`].
-pub unsafe extern "C" fn watch_store(call: *mut Call, pc: u32, address: u32, bytes: u32) -> u64 {
+pub unsafe extern "C" fn watch_store(
+    call: *mut Call,
+    address: u32,
+    bytes: u32,
+    window: usize,
+) -> u64 {
     // SAFETY: as the caller promises.
-    unsafe { ask(call, |watcher, cpu| watcher.store(cpu.memory.bytes, pc, address, bytes)) }
+    unsafe { ask(call, |watcher, cpu| watcher.may_store(cpu.memory.bytes, address, bytes, window)) }
 }
 
 /// [`Watcher::open_frame`] for translated code.
@@ -174,5 +183,5 @@ pub unsafe extern "C" fn watch_store(call: *mut Call, pc: u32, address: u32, byt
 /// As for [`ask`].
 pub unsafe extern "C" fn watch_frame(call: *mut Call, pc: u32, top: u32, bytes: u32) -> u64 {
     // SAFETY: as the caller promises.
-    unsafe { ask(call, |watcher, _| watcher.open_frame(pc, top, bytes)) }
+    unsafe { ask(call, |watcher, cpu| watcher.open_frame(cpu.memory.bytes, pc, top, bytes)) }
 }

@@ -3,7 +3,7 @@
 use crate::abi::{Call, Entry, Exit};
 use crate::heat::Heat;
 use crate::region::{Region, Source};
-use crate::{FloatMode, Watcher, Watching, translate};
+use crate::{FloatMode, Watched, Watching, translate};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -60,19 +60,9 @@ impl Jit {
         Jit::with_policy(code, image, Policy::AtOnce)
     }
 
-    /// A new engine, made fit for [`Jit::run_watched`].
-    pub fn watched(self, watching: Watching) -> Jit {
-        Jit { watching: Some(watching), ..self }
-    }
-
-    /// Does what [`Engine::run`] does, but only as `watcher` allows.
-    pub fn run_watched(
-        &self,
-        cpu: &mut Cpu,
-        deadline: u64,
-        watcher: &mut dyn Watcher,
-    ) -> Result<Stop, String> {
-        self.run_call(&mut Call { cpu, watcher: Some(watcher) }, deadline)
+    /// A new engine, made to work for a watcher.
+    pub fn watched(self, watching: Watching) -> Watched {
+        Watched { needs_cells: watching.cells, jit: Jit { watching: Some(watching), ..self } }
     }
 
     pub(crate) fn with_policy(code: Arc<Code>, image: &Image, policy: Policy) -> Jit {
@@ -179,7 +169,7 @@ impl Jit {
     }
 
     #[inline(always)]
-    fn run_call(&self, call: &mut Call, deadline: u64) -> Result<Stop, String> {
+    pub(crate) fn run_call(&self, call: &mut Call, deadline: u64) -> Result<Stop, String> {
         if !std::ptr::eq(call.cpu.code, &*self.code) {
             return Err("the engine was made for other code".into());
         }
@@ -189,9 +179,7 @@ impl Jit {
         let mut arrived_at = call.cpu.thread.pc;
         self.arrive(tables, arrived_at, context, false)?;
         loop {
-            let may_enter = call.cpu.thread.repeat.count == 0
-                && !call.cpu.memory.code_changed
-                && call.watcher.as_ref().is_none_or(|watcher| watcher.is_calm());
+            let may_enter = call.cpu.thread.repeat.count == 0 && !call.cpu.memory.code_changed;
             let entry = self
                 .code
                 .index(call.cpu.thread.pc)
@@ -237,6 +225,6 @@ impl Jit {
 
 impl Engine for Jit {
     fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
-        self.run_call(&mut Call { cpu, watcher: None }, deadline)
+        self.run_call(&mut Call { cpu, watcher: None, notes: None }, deadline)
     }
 }

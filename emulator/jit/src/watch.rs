@@ -1,33 +1,149 @@
-//! Translated code that asks before it reaches memory.
+//! Translated code that follows doubts through registers and memory, for a watcher.
+//!
+//! What a doubt means is the [`Watcher`]'s business. It gives a [`Question`] for each group, which
+//! is the usual case of [`Watcher::follow`] in a form that can be translated.
 
+use crate::abi::Call;
+use crate::{Jit, Notes, Words};
 use std::ops::Range;
-use tremula_tile::{Bytes, Cpu, Stop, Transfer};
+use tremula_tile::{Bytes, Cpu, Stop};
 
-/// What translated code asks about. It always asks about stores.
-#[derive(Clone, Debug)]
-pub struct Watching {
-    /// Whether it asks about loads.
-    pub loads: bool,
-    /// Whether it asks about each stack frame that it opens.
-    pub frames: bool,
-    /// Routines that store so many bytes at `$m0`. It asks about that on entry, and not inside.
-    pub routines: Vec<(Range<u32>, u32)>,
+/// The doubt that a group leaves in one register.
+#[derive(Clone, Copy, Debug)]
+pub enum Flow {
+    /// None.
+    Clear,
+    /// One about all its bits, if it is computed from any.
+    Computed {
+        /// The registers. The first that has a doubt gives it.
+        sources: u32,
+        /// The address of the instruction that uses them.
+        pc: u32,
+    },
+    /// That of a register, about bits that have moved.
+    Moved {
+        /// The register.
+        from: usize,
+        /// To the left, or if negative to the right.
+        shift: i32,
+        /// The bits that are kept after that.
+        mask: u32,
+    },
 }
 
-/// Answers for one tile. It may be asked twice about one access, or about several as one.
+/// What a group does to memory.
+#[derive(Clone, Copy, Debug)]
+pub enum Ask {
+    /// The accesses of its main instruction, with the index of the window for a store.
+    Accesses(usize),
+    /// It starts a routine that stores so many bytes at `$m0`, with that window.
+    Routine(u32, usize),
+    /// It opens a stack frame: the register that holds the top, and the size.
+    Frame(usize, u32),
+}
+
+/// How to follow one group. If anything is unusual, [`Watcher::follow`] does so instead.
+#[derive(Debug, Default)]
+pub struct Question {
+    /// The registers in which a doubt is unusual.
+    pub certain: u32,
+    /// What it does to memory.
+    pub ask: Option<Ask>,
+    /// Each with its register. All take the doubts from before the group.
+    pub flows: Vec<(usize, Flow)>,
+}
+
+/// What translated code does for its watcher. With neither cells nor marks there are no doubts:
+/// only stores and frames are looked at, and the interpreter takes those that are not agreed to.
+pub struct Watching {
+    /// Whether words have cells.
+    pub cells: bool,
+    /// Whether accesses keep [`Notes::marks`] and [`Notes::stores`].
+    pub marks: bool,
+    /// For the group at an address.
+    pub question: Box<dyn Fn(u32) -> Question + Send + Sync>,
+}
+
+impl Watching {
+    pub(crate) fn has_doubts(&self) -> bool {
+        self.cells || self.marks
+    }
+}
+
+/// Where one access of a loop reaches. It is valid on every pass.
+#[derive(Clone, Copy, Debug)]
+pub struct Sweep {
+    /// The address of its bundle.
+    pub pc: u32,
+    /// Where it reaches on the first pass.
+    pub start: u32,
+    /// How much further on each next.
+    pub stride: i32,
+    /// Its size, which is whole words.
+    pub bytes: u32,
+    /// Whether it stores.
+    pub is_store: bool,
+}
+
+/// The first passes of a `rpt`, run as one. None of them loads what one has stored.
+pub struct Passes<'a> {
+    /// The addresses of the bundles.
+    pub body: Range<u32>,
+    /// How many passes.
+    pub count: u32,
+    /// The accesses, in the order of the body.
+    pub sweeps: &'a [Sweep],
+}
+
+/// Answers for one tile.
 pub trait Watcher {
-    /// Whether translated code may run the present context.
-    fn is_calm(&self) -> bool;
+    /// Comes before each group that translated code has not followed itself.
+    fn follow(&mut self, cpu: &mut Cpu) -> Result<(), Stop>;
 
-    /// Takes the place of [`Cpu::step`].
-    fn step(&mut self, cpu: &mut Cpu) -> Result<Transfer, Stop>;
+    /// Whether a store that missed its window, at any address, is usual. It may move that window.
+    fn may_store(&mut self, memory: &Bytes, address: u32, bytes: u32, window: usize) -> bool;
 
-    /// Whether translated code may load these bytes of tile memory. If not, [`Watcher::step`] will.
-    fn load(&mut self, address: u32, bytes: u32) -> bool;
+    /// Follows the opening of a stack frame of `bytes` below `top`, unless that is unusual.
+    fn open_frame(&mut self, memory: &Bytes, pc: u32, top: u32, bytes: u32) -> bool;
 
-    /// The same for a store by the instruction at `pc`. A routine's address may be anything.
-    fn store(&mut self, memory: &Bytes, pc: u32, address: u32, bytes: u32) -> bool;
+    /// How many of `passes` may run as one.
+    fn permit(&mut self, memory: &Bytes, passes: &Passes) -> u32;
 
-    /// The same for the opening of a stack frame of `bytes` below `top`.
-    fn open_frame(&mut self, pc: u32, top: u32, bytes: u32) -> bool;
+    /// Hears how many of those did, if there are doubts. The context's `pc` and `clock` are those of
+    /// the `rpt`, and may be changed.
+    fn follow_passes(&mut self, cpu: &mut Cpu, passes: &Passes);
+}
+
+/// An engine that runs only as a watcher allows.
+pub struct Watched {
+    pub(crate) jit: Jit,
+    pub(crate) needs_cells: bool,
+}
+
+impl Watched {
+    /// Does what [`Engine::run`](tremula_tile::Engine::run) does. The notes and the cells must be
+    /// those that the watcher uses.
+    pub fn run(
+        &self,
+        cpu: &mut Cpu,
+        deadline: u64,
+        watcher: &mut dyn Watcher,
+        (notes, cells): (&Notes, Option<&Words<u64>>),
+    ) -> Result<Stop, String> {
+        assert!(cells.is_some() || !self.needs_cells, "translated code would use them");
+        notes.cells.set(cells.map_or(std::ptr::null(), std::ptr::from_ref));
+        notes.pc.set(0);
+        notes.deadline.set(deadline);
+        self.jit.run_call(&mut Call { cpu, watcher: Some(watcher), notes: Some(notes) }, deadline)
+    }
+}
+
+impl Call<'_, '_> {
+    /// Must come before each group that the interpreter issues.
+    #[inline(always)]
+    pub fn follow(&mut self) -> Result<(), Stop> {
+        let Call { cpu, watcher: Some(watcher), notes: Some(notes) } = self else { return Ok(()) };
+        let is_followed = notes.last_followed() == (cpu.thread.pc, cpu.thread.clock);
+        if is_followed && cpu.thread.pc != 0 { Ok(()) } else { watcher.follow(cpu) }
+    }
 }

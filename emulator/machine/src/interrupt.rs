@@ -1,7 +1,8 @@
 //! Turns Ctrl-C into a report of where the tiles are, unless the program handles it itself.
 
+use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
+use tremula_observe::lock;
 use tremula_tile::INTERRUPTED;
 
 /// How many runs are under way in this process.
@@ -33,7 +34,7 @@ fn replace_handler(old: libc::sighandler_t, new: libc::sighandler_t) {
 
 impl Catcher {
     pub fn new() -> Catcher {
-        let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut runs = lock(&RUNS);
         if *runs == 0 {
             replace_handler(libc::SIG_DFL, ours());
         }
@@ -44,7 +45,7 @@ impl Catcher {
 
 impl Drop for Catcher {
     fn drop(&mut self) {
-        let mut runs = RUNS.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut runs = lock(&RUNS);
         *runs -= 1;
         if *runs == 0 {
             replace_handler(ours(), libc::SIG_DFL);

@@ -4,8 +4,9 @@ use crate::{Host, HostError};
 use indicatif::ProgressBar;
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
+use tremula_observe::lock;
 
 /// The line appears after so long without a word to the host, whose own output it would spoil.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -41,12 +42,8 @@ impl Progress {
         ticker.ok().map(|_| progress)
     }
 
-    fn line(&self) -> MutexGuard<'_, Line> {
-        self.line.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn tick(&self, message: impl Fn([u64; 2]) -> String) {
-        let Line { busy_since, bar } = &mut *self.line();
+        let Line { busy_since, bar } = &mut *lock(&self.line);
         if let Some(busy) = busy_since.map(|since| since.elapsed()).filter(|busy| *busy >= PATIENCE)
         {
             let text = message(self.numbers.each_ref().map(|number| number.load(Relaxed)));
@@ -64,12 +61,12 @@ impl Progress {
 
     /// Starts counting towards showing the line.
     pub fn resume(&self) {
-        self.line().busy_since = Some(Instant::now());
+        lock(&self.line).busy_since = Some(Instant::now());
     }
 
     /// Takes the line away until [`Progress::resume`].
     pub fn pause(&self) {
-        std::mem::take(&mut *self.line()).bar.iter().for_each(ProgressBar::finish_and_clear);
+        std::mem::take(&mut *lock(&self.line)).bar.iter().for_each(ProgressBar::finish_and_clear);
     }
 
     /// Runs `work` with the line away.

@@ -4,10 +4,10 @@
 use crate::compute::{self, Setting, Slot};
 use crate::memory;
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::Mutex;
-use tremula_image::{ComputeSet, Executable, Launch, LaunchKind, TileWork};
-use tremula_isa::{Context, WORKERS, memory_map};
+use tremula_image::{ComputeSet, Executable, Launch, TileWork};
+use tremula_isa::memory_map;
 use tremula_jit::FloatMode;
 use tremula_tile::{Cpu, Engine, Phase, Stop, Transfer};
 
@@ -103,7 +103,7 @@ fn replay(work: &TileWork, setting: &Setting, slots: &[Slot], memory: &[u8]) -> 
     let mut memory =
         memory[memory::offset(work.tile, memory_map::BASE)..][..memory_map::SIZE as usize].to_vec();
     let image = setting.executable.tiles[work.tile as usize].image.expect("validated");
-    let engine = Counter { launches: &work.launches, state: Mutex::default() };
+    let engine = Counter { launches: &work.launches, counts: RefCell::default() };
     let start = setting.clock.ready(slot.clock);
     let limit = setting.limit.min(start + LONGEST_REPLAY);
     let phase = Phase {
@@ -115,64 +115,33 @@ fn replay(work: &TileWork, setting: &Setting, slots: &[Slot], memory: &[u8]) -> 
     };
     let _mode = FloatMode::enter();
     let outcome = tile.compute(memory.first_chunk_mut().expect("a whole tile"), &phase);
-    (engine.state.into_inner().expect("one thread").counts, outcome.end - start)
+    (engine.counts.into_inner(), outcome.end - start)
 }
 
 /// The interpreter, counting.
 struct Counter<'a> {
     launches: &'a [Launch],
-    state: Mutex<Counted>,
-}
-
-#[derive(Default)]
-struct Counted {
-    counts: Counts,
-    /// The type of vertex that each context is in the middle of.
-    vertices: [Option<u32>; WORKERS + 1],
-    /// That of the last supervisor vertex, to which belong the workers that it starts.
-    supervised: u32,
+    counts: RefCell<Counts>,
 }
 
 impl Counter<'_> {
-    fn count(&self, cpu: &mut Cpu, yields: impl Fn(Transfer, u64) -> bool) -> Stop {
-        let state = &mut *self.state.lock().expect("one thread");
-        let (context, supervisor) =
-            (cpu.thread.id as usize, cpu.thread.context() == Context::Supervisor);
-        let vertex = *state.vertices[context].get_or_insert_with(|| {
-            let begins = |launch: &&Launch| {
-                launch.entry == cpu.thread.pc
-                    && (launch.kind == LaunchKind::Supervisor) == supervisor
-            };
-            self.launches.iter().find(begins).map_or(state.supervised, |launch| launch.vertex_type)
-        });
-        if supervisor {
-            state.supervised = vertex;
+    fn issue(&self, cpu: &mut Cpu) -> Result<Transfer, Stop> {
+        let (place, before) =
+            ((self.launches[cpu.launch].vertex_type, cpu.thread.pc), cpu.thread.clock);
+        let outcome = cpu.step();
+        if cpu.thread.clock > before {
+            *self.counts.borrow_mut().entry(place).or_default() += cpu.thread.clock - before;
         }
-        let stop = loop {
-            let (pc, before) = (cpu.thread.pc, cpu.thread.clock);
-            let outcome = cpu.step();
-            if cpu.thread.clock > before {
-                *state.counts.entry((vertex, pc)).or_default() += cpu.thread.clock - before;
-            }
-            match outcome {
-                Ok(transfer) if yields(transfer, cpu.thread.clock) => break Stop::Yield,
-                Ok(_) => {}
-                Err(stop) => break stop,
-            }
-        };
-        if matches!(stop, Stop::Exit(_) | Stop::Return) {
-            state.vertices[context] = None;
-        }
-        stop
+        outcome
     }
 }
 
 impl Engine for Counter<'_> {
     fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
-        Ok(self.count(cpu, |transfer, clock| transfer == Transfer::YieldPoint && clock >= deadline))
+        Ok(cpu.interpret(deadline, |cpu| self.issue(cpu)))
     }
 
     fn step(&self, cpu: &mut Cpu) -> Result<Stop, String> {
-        Ok(self.count(cpu, |_, _| true))
+        Ok(self.issue(cpu).err().unwrap_or(Stop::Yield))
     }
 }

@@ -1,5 +1,6 @@
 //! Names what lies at an address.
 
+use crate::unwind::Unwinder;
 use std::sync::{Arc, OnceLock};
 use tremula_image::{Connection, Executable, Image, Symbol, Variable};
 use tremula_isa::WORKERS;
@@ -17,6 +18,8 @@ pub struct Atlas {
     pub executable: Arc<Executable>,
     /// By the tiles of a replica.
     pieces: OnceLock<Vec<Vec<Piece>>>,
+    /// By image.
+    unwinders: Vec<Unwinder>,
 }
 
 pub fn demangled(symbol: &Symbol) -> String {
@@ -37,7 +40,8 @@ fn element(variable: &Variable, offset: u64) -> String {
 
 impl Atlas {
     pub fn new(executable: Arc<Executable>) -> Atlas {
-        Atlas { executable, pieces: OnceLock::new() }
+        let unwinders = executable.images.iter().map(|_| Unwinder::default()).collect();
+        Atlas { executable, pieces: OnceLock::new(), unwinders }
     }
 
     pub fn replica_tiles(&self) -> u32 {
@@ -46,6 +50,11 @@ impl Atlas {
 
     pub fn image(&self, tile: u32) -> Option<&Image> {
         Some(&self.executable.images[self.executable.tiles[tile as usize].image? as usize])
+    }
+
+    /// For a tile that has an image.
+    pub fn unwinder(&self, tile: u32) -> &Unwinder {
+        &self.unwinders[self.executable.tiles[tile as usize].image.unwrap_or_default() as usize]
     }
 
     /// Those of all the vertices that `tile` runs in a compute set, in the order of their launches.

@@ -5,7 +5,7 @@ use crate::debugger::{Debugger, Surroundings};
 use crate::scene::Scene;
 use crate::trace::Trace;
 use std::cell::RefCell;
-use tremula_jit::{Jit, Watcher};
+use tremula_jit::{Watched, Watcher};
 use tremula_tile::{Cpu, Engine, Stop, Transfer};
 
 pub struct Party<'a, 'b> {
@@ -19,7 +19,7 @@ pub struct Attendant<'a, 'b, 'c, 'd> {
     pub party: RefCell<Party<'b, 'c>>,
     pub surroundings: Surroundings<'d>,
     /// Translations that call the checker, unless all is to be interpreted.
-    pub jit: Option<&'a Jit>,
+    pub jit: Option<&'a Watched>,
     /// Whether contexts alternate after every group.
     pub interleave: bool,
 }
@@ -30,9 +30,9 @@ impl Attendant<'_, '_, '_, '_> {
         debugger
             .iter_mut()
             .for_each(|debugger| debugger.before(&self.scene, cpu, self.surroundings));
-        let mut step = |cpu: &mut Cpu| match checker {
-            Some(checker) => checker.step(cpu),
-            None => cpu.step(),
+        let mut step = |cpu: &mut Cpu| {
+            checker.iter_mut().try_for_each(|checker| checker.follow(cpu))?;
+            cpu.step()
         };
         match trace {
             Some(trace) => trace.record(&self.scene, cpu, step),
@@ -63,7 +63,7 @@ impl Engine for Attendant<'_, '_, '_, '_> {
         }
         self.attend(cpu, |party, cpu| match (self.jit, party) {
             (Some(jit), Party { checker: Some(checker), trace: None, debugger: None }) => {
-                jit.run_watched(cpu, deadline, *checker)
+                checker.run(jit, cpu, deadline)
             }
             (_, party) => Ok(cpu.interpret(deadline, |cpu| self.issue(party, cpu))),
         })

@@ -20,3 +20,10 @@ pub use fault::{Excerpt, Fault, FaultKind, Frame, Related, Site};
 pub use observers::{Observers, Task};
 pub use options::{BadOption, Options, variable};
 pub use trace::TraceOptions;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks `mutex` even if a thread has panicked with it, as a host's callback may.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

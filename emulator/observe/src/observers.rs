@@ -2,17 +2,19 @@
 
 use crate::atlas::Atlas;
 use crate::attendant::{Attendant, Party};
-use crate::checks::{Checker, Checks, Routines, Shadow, Suppressions, Uninitialised};
+use crate::checks::{
+    Checker, Checks, Recipes, Setting, Shadow, Suppressions, Uninitialised, Workspace,
+};
 use crate::debugger::Debugger;
 use crate::fault::explain;
 use crate::scene::Scene;
 use crate::trace::Trace;
-use crate::{BadOption, Fault, FaultKind, Options, Related};
+use crate::{BadOption, Fault, FaultKind, Options, Related, lock};
 use std::cell::RefCell;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use tremula_image::{Exchange, Executable, Region, TileWork};
-use tremula_jit::Jit;
+use tremula_jit::{Jit, Watched};
 use tremula_tile::{Bytes, Cause, Outcome, Phase, Tile};
 
 /// The observers of one device.
@@ -22,7 +24,7 @@ pub struct Observers {
     suppressions: Suppressions,
     undefined: Option<Uninitialised>,
     /// For each image, if any check is on.
-    checked: Vec<(Routines, Option<Jit>)>,
+    checked: Vec<(Arc<Recipes>, Option<Watched>)>,
     interleave: bool,
     trace: Option<Mutex<Trace>>,
     debugger: Option<Mutex<Debugger>>,
@@ -43,8 +45,8 @@ pub struct Task<'a> {
     pub others: &'a dyn Fn(u32) -> &'a Bytes,
 }
 
-fn lock<T>(mutex: &Option<Mutex<T>>) -> Option<MutexGuard<'_, T>> {
-    mutex.as_ref().map(|mutex| mutex.lock().unwrap_or_else(PoisonError::into_inner))
+thread_local! {
+    static WORKSPACE: RefCell<Workspace> = RefCell::default();
 }
 
 impl Observers {
@@ -63,9 +65,9 @@ impl Observers {
         }
         let images = executable.images.iter().enumerate().filter(|_| checks != Checks::default());
         let checked = images.map(|(index, image)| {
-            let routines = Routines::of(image);
-            let jit = translator(index).map(|jit| jit.watched(routines.watching(checks)));
-            (routines, jit)
+            let recipes = Arc::new(Recipes::of(image));
+            let jit = translator(index).map(|jit| jit.watched(recipes.clone().watching(checks)));
+            (recipes, jit)
         });
         let suppressions = options.suppressions.as_deref().map(Suppressions::read).transpose()?;
         Ok(Observers {
@@ -93,21 +95,37 @@ impl Observers {
 
     /// Must be called before each run. `memory` gives that of each tile.
     pub fn start<'a>(&self, memory: &'a dyn Fn(u32) -> &'a Bytes) {
-        lock(&self.debugger).iter_mut().for_each(|debugger| debugger.start(&self.atlas, memory));
+        self.debugger
+            .as_ref()
+            .map(lock)
+            .iter_mut()
+            .for_each(|debugger| debugger.start(&self.atlas, memory));
     }
 
     /// Must be called after each run.
     pub fn finish(&self) -> Result<(), BadOption> {
-        lock(&self.trace).map_or(Ok(()), |mut trace| trace.flush())
+        self.trace.as_ref().map(lock).map_or(Ok(()), |mut trace| trace.flush())
     }
 
     /// Does what [`Tile::compute`] does, and also returns what a check found.
     pub fn compute(&self, task: Task, phase: &Phase) -> (Outcome, Option<Box<Fault>>) {
-        match &self.undefined {
-            Some(all) => all.with_shadow(&self.atlas, task.work.tile, |shadow| {
-                self.attend(task, phase, Some(shadow))
-            }),
-            None => self.attend(task, phase, None),
+        let (scene, tile) =
+            (Scene { atlas: &self.atlas, set: task.set, work: task.work }, task.work.tile);
+        let image = self.atlas.executable.tiles[tile as usize].image;
+        let Some((recipes, jit)) = image.and_then(|image| self.checked.get(image as usize)) else {
+            return (self.attend(task, phase, None, None), None);
+        };
+        let (suppressions, undefined) = (&self.suppressions, self.undefined.as_ref());
+        let setting = Setting { checks: self.checks, suppressions, recipes, undefined };
+        let check = |shadow: Option<Shadow>| {
+            WORKSPACE.with_borrow_mut(|workspace| {
+                let mut checker = Checker::new(scene, setting, workspace, shadow);
+                (self.attend(task, phase, Some(&mut checker), jit.as_ref()), checker.finding)
+            })
+        };
+        match undefined {
+            Some(all) => all.with_shadow(&self.atlas, tile, |shadow| check(Some(shadow))),
+            None => check(None),
         }
     }
 
@@ -115,50 +133,49 @@ impl Observers {
         &self,
         Task { set, work, tile, memory, others }: Task,
         phase: &Phase,
-        shadow: Option<&mut Shadow>,
-    ) -> (Outcome, Option<Box<Fault>>) {
+        mut checker: Option<&mut Checker>,
+        jit: Option<&Watched>,
+    ) -> Outcome {
         let scene = Scene { atlas: &self.atlas, set, work };
-        let image = self.atlas.executable.tiles[work.tile as usize].image;
-        let checked = image.and_then(|image| self.checked.get(image as usize));
-        let undefined = self.undefined.as_ref().zip(shadow);
-        let mut checker = checked.map(|(routines, _)| {
-            Checker::new(scene, (self.checks, &self.suppressions, routines), undefined)
-        });
-        let mut trace = lock(&self.trace).filter(|trace| trace.covers(work.tile, phase.start));
-        let mut debugger = lock(&self.debugger)
+        let mut trace =
+            self.trace.as_ref().map(lock).filter(|trace| trace.covers(work.tile, phase.start));
+        let mut debugger = self
+            .debugger
+            .as_ref()
+            .map(lock)
             .and_then(|mut debugger| debugger.enter(&scene).then_some(debugger));
         if checker.is_none() && trace.is_none() && debugger.is_none() {
-            return (tile.compute(memory, phase), None);
+            return tile.compute(memory, phase);
         }
-        let before =
-            checker.as_ref().is_some_and(|checker| checker.races.is_some()).then(|| tile.clone());
+        let before = checker
+            .as_ref()
+            .is_some_and(|checker| checker.may_rewind())
+            .then(|| Box::new(tile.clone()));
         let run = |tile: &mut Tile, memory: &mut Bytes, party: Party| {
-            let (jit, interleave) =
-                (checked.and_then(|checked| checked.1.as_ref()), self.interleave);
             let engine = Attendant {
                 scene,
                 party: RefCell::new(party),
                 surroundings: others,
                 jit,
-                interleave,
+                interleave: self.interleave,
             };
             tile.compute(memory, &Phase { engine: &engine, ..*phase })
         };
         let party = Party {
-            checker: checker.as_mut(),
+            checker: checker.as_deref_mut(),
             trace: trace.as_deref_mut(),
             debugger: debugger.as_deref_mut(),
         };
         let mut outcome = run(tile, memory, party);
-        let Some(checker) = &mut checker else { return (outcome, None) };
+        let Some(checker) = checker else { return outcome };
         let was_stopped =
             outcome.fault.as_ref().is_some_and(|fault| fault.cause == Cause::Interrupted);
         if let Some(before) = before.filter(|_| !was_stopped && checker.rewind(memory)) {
-            *tile = before;
+            *tile = *before;
             outcome =
                 run(tile, memory, Party { checker: Some(checker), trace: None, debugger: None });
         }
-        (outcome, checker.finding.take().map(Box::new))
+        outcome
     }
 
     /// Must be told of each exchange.
@@ -236,7 +253,9 @@ impl Observers {
         memory: &'a dyn Fn(u32) -> &'a Bytes,
     ) {
         let scene = Scene { atlas: &self.atlas, set, work };
-        lock(&self.debugger)
+        self.debugger
+            .as_ref()
+            .map(lock)
             .iter_mut()
             .for_each(|debugger| debugger.at_fault(fault, (&scene, launch), tile, memory));
     }

@@ -2,16 +2,24 @@
 
 use crate::atlas::{Atlas, demangled};
 use crate::fault::{Fault, Frame, Related, Site, instruction_at};
-use crate::unwind;
 use tremula_image::{Connection, Image, TileWork};
 use tremula_isa::Instruction;
-use tremula_tile::{Bytes, Thread, word_at};
+use tremula_tile::{Bytes, Cpu, Thread, word_at};
 
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
     pub atlas: &'a Atlas,
     pub set: usize,
     pub work: &'a TileWork,
+}
+
+/// Where a context was at some time. It is cheaper than a [`Site`], and enough to make one later.
+pub struct Moment {
+    launch: usize,
+    context: u32,
+    cycle: u64,
+    /// The address of its next instruction, and then that of each call that led to it.
+    pub calls: Vec<u32>,
 }
 
 pub fn frame(image: &Image, pc: u32) -> Frame {
@@ -35,31 +43,37 @@ impl<'a> Scene<'a> {
             ..all.partition_point(|one| one.launch <= launch)]
     }
 
-    pub fn calls(&self, launch: usize, thread: &Thread, memory: &Bytes) -> Vec<u32> {
-        unwind::calls(self.image(), thread, memory, self.work.launches[launch].entry)
+    pub fn moment(&self, launch: usize, thread: &Thread, memory: &Bytes) -> Moment {
+        let (unwinder, entry) =
+            (self.atlas.unwinder(self.work.tile), self.work.launches[launch].entry);
+        let calls = unwinder.calls(self.image(), thread, memory, entry);
+        Moment { launch, context: thread.id, cycle: thread.clock, calls }
     }
 
-    pub fn site(&self, launch: usize, thread: &Thread, memory: &Bytes) -> Site {
-        let calls = self.calls(launch, thread, memory);
+    pub fn site(&self, moment: &Moment, memory: &Bytes) -> Site {
         Site {
             tile: self.work.tile,
-            worker: (thread.id != Thread::SUPERVISOR).then_some(thread.id),
-            vertex: self.vertex(launch).into(),
+            worker: Some(moment.context).filter(|context| *context != Thread::SUPERVISOR),
+            vertex: self.vertex(moment.launch).into(),
             compute_set: self.atlas.executable.compute_sets[self.set].name.clone(),
-            cycle: thread.clock,
-            instruction: instruction_at(memory, thread.pc),
-            backtrace: calls.into_iter().map(|pc| frame(self.image(), pc)).collect(),
+            cycle: moment.cycle,
+            instruction: instruction_at(memory, moment.calls[0]),
+            backtrace: moment.calls.iter().map(|pc| frame(self.image(), *pc)).collect(),
         }
     }
 
     /// The same for the aux instruction there, which in a bundle may come from another line.
-    pub fn aux_site(&self, launch: usize, thread: &Thread, memory: &Bytes) -> Site {
-        let mut site = self.site(launch, thread, memory);
-        if word_at(memory, thread.pc).and_then(Instruction::decode).is_some_and(|main| main.bundled)
-        {
-            site.backtrace[0].source = frame(self.image(), thread.pc + 4).source;
+    pub fn aux_site(&self, moment: &Moment, memory: &Bytes) -> Site {
+        let (mut site, pc) = (self.site(moment, memory), moment.calls[0]);
+        if word_at(memory, pc).and_then(Instruction::decode).is_some_and(|main| main.bundled) {
+            site.backtrace[0].source = frame(self.image(), pc + 4).source;
         }
         site
+    }
+
+    /// Where a running context is now.
+    pub fn site_of(&self, cpu: &Cpu) -> Site {
+        self.site(&self.moment(cpu.launch, cpu.thread, cpu.memory.bytes), cpu.memory.bytes)
     }
 
     /// The field of a vertex that holds `address`, or else that is nearest to it.

@@ -1,8 +1,11 @@
 //! Finds a context's callers. Colossus code carries no unwind tables, so each function is followed
 //! from its start to see where it has put the stack pointer and the return address.
 
-use rustc_hash::FxHashSet;
+use crate::lock;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Mutex;
 use tremula_image::Image;
+use tremula_isa::memory_map::BASE;
 use tremula_isa::{Instruction, Issue, Op, members};
 use tremula_tile::{Bytes, Thread, word_at};
 
@@ -62,8 +65,14 @@ impl State {
     }
 }
 
+/// The word at `address` of the code as it was loaded.
+pub fn code_word(image: &Image, address: u32) -> Option<u32> {
+    let bytes = image.code.get(address.checked_sub(BASE)? as usize..)?;
+    Some(u32::from_le_bytes(*bytes.first_chunk()?))
+}
+
 /// The state just before `pc`, in the function from `start` to `end`.
-fn state_at(memory: &Bytes, (start, end): (u32, u32), pc: u32) -> Option<State> {
+fn state_at(image: &Image, (start, end): (u32, u32), pc: u32) -> Option<State> {
     let entry =
         State { registers: std::array::from_fn(|index| Value::Entry(index, 0)), saved: [None; 2] };
     let (mut pending, mut seen, mut at_table) = (vec![(start, entry)], FxHashSet::default(), None);
@@ -73,7 +82,7 @@ fn state_at(memory: &Bytes, (start, end): (u32, u32), pc: u32) -> Option<State> 
         } else if !(start..end).contains(&at) || !seen.insert(at) {
             continue;
         }
-        let Some(issue) = Issue::decode(word_at(memory, at)?, word_at(memory, at + 4)) else {
+        let Some(issue) = Issue::decode(code_word(image, at)?, code_word(image, at + 4)) else {
             continue;
         };
         let (Issue::Solo(main) | Issue::Bundle(main, _) | Issue::WithPayload(main, _)) = issue;
@@ -92,42 +101,52 @@ fn state_at(memory: &Bytes, (start, end): (u32, u32), pc: u32) -> Option<State> 
     at_table
 }
 
-/// The address of the context's next instruction, and then that of each call that led to it.
-pub fn calls(image: &Image, thread: &Thread, memory: &Bytes, entry: u32) -> Vec<u32> {
-    let mut registers: [Option<u32>; 16] =
-        std::array::from_fn(|index| Some(thread.registers[index]));
-    let mut calls = vec![thread.pc];
-    let mut states = rustc_hash::FxHashMap::default();
-    let mut caller = |pc: u32| {
-        let function =
-            image.function_at(pc).map(|function| (function.address, image.end_of(function)));
-        let state = match function {
-            Some((start, _)) if start == entry => return None,
-            Some(range) => (*states.entry(pc).or_insert_with(|| state_at(memory, range, pc)))?,
-            None => return None,
-        };
-        let on_entry = |wanted: usize| {
-            (0..16).rev().find_map(|index| match state.registers[index] {
-                Value::Entry(register, offset) if register == wanted => {
-                    Some(registers[index]?.wrapping_sub(offset))
+/// For one image.
+#[derive(Default)]
+pub struct Unwinder {
+    /// By address, as far as they have been needed.
+    states: Mutex<FxHashMap<u32, Option<State>>>,
+}
+
+impl Unwinder {
+    /// The address of the context's next instruction, and then that of each call that led to it.
+    pub fn calls(&self, image: &Image, thread: &Thread, memory: &Bytes, entry: u32) -> Vec<u32> {
+        let mut registers: [Option<u32>; 16] =
+            std::array::from_fn(|index| Some(thread.registers[index]));
+        let mut calls = vec![thread.pc];
+        let mut caller = |pc: u32| {
+            let function =
+                image.function_at(pc).map(|function| (function.address, image.end_of(function)));
+            let state = match function {
+                Some((start, _)) if start == entry => return None,
+                Some(range) => {
+                    (*lock(&self.states).entry(pc).or_insert_with(|| state_at(image, range, pc)))?
                 }
-                _ => None,
-            })
+                None => return None,
+            };
+            let on_entry = |wanted: usize| {
+                (0..16).rev().find_map(|index| match state.registers[index] {
+                    Value::Entry(register, offset) if register == wanted => {
+                        Some(registers[index]?.wrapping_sub(offset))
+                    }
+                    _ => None,
+                })
+            };
+            let stack = on_entry(STACK);
+            let [frame, link] =
+                [FRAME, LINK].map(|register| match (state.saved[register - FRAME], stack) {
+                    (Some(offset), Some(stack)) => word_at(memory, stack.wrapping_add(offset)),
+                    _ => on_entry(register),
+                });
+            registers = [None; 16];
+            (registers[FRAME], registers[STACK]) = (frame, stack);
+            let after = link.filter(|link| image.function_at(link.wrapping_sub(4)).is_some())?;
+            let is_bundle = word_at(memory, after - 4).and_then(Instruction::decode)?.bundled;
+            Some(after - if is_bundle { 8 } else { 4 })
         };
-        let stack = on_entry(STACK);
-        let [frame, link] =
-            [FRAME, LINK].map(|register| match (state.saved[register - FRAME], stack) {
-                (Some(offset), Some(stack)) => word_at(memory, stack.wrapping_add(offset)),
-                _ => on_entry(register),
-            });
-        registers = [None; 16];
-        (registers[FRAME], registers[STACK]) = (frame, stack);
-        let after = link.filter(|link| image.function_at(link.wrapping_sub(4)).is_some())?;
-        let is_bundle = word_at(memory, after - 4).and_then(Instruction::decode)?.bundled;
-        Some(after - if is_bundle { 8 } else { 4 })
-    };
-    while let Some(call) = caller(calls[calls.len() - 1]).filter(|_| calls.len() < MAX_FRAMES) {
-        calls.push(call);
+        while let Some(call) = caller(calls[calls.len() - 1]).filter(|_| calls.len() < MAX_FRAMES) {
+            calls.push(call);
+        }
+        calls
     }
-    calls
 }

@@ -11,10 +11,11 @@ use tremula_isa::{Arch, Context, Instruction, Issue, Op, Traits};
 /// The runtime's routine through which tiles print and abort.
 const HOST_CALL: &str = "__host_call";
 
+/// An instruction, ready to execute.
 #[derive(Clone, Copy)]
-pub(crate) struct Action {
-    pub run: Semantics,
-    pub operands: Operands,
+pub struct Action {
+    pub(crate) run: Semantics,
+    pub(crate) operands: Operands,
 }
 
 impl From<&Instruction> for Action {

@@ -2,7 +2,7 @@
 
 use crate::code::Action;
 use crate::{Cpu, Exception, Group, Stop, Thread};
-use tremula_isa::{Context, Instruction, memory_map};
+use tremula_isa::{Context, memory_map};
 
 /// Where a supervisor vertex returns to. It is the last word that can hold code.
 pub(crate) const RETURN_ADDRESS: u32 = memory_map::INTERLEAVED_BASE - 4;
@@ -67,10 +67,9 @@ impl Cpu<'_> {
         }
     }
 
-    /// Gives `instruction` its effects, but for those on the clock and the flow of control.
-    pub fn execute_alone(&mut self, instruction: &Instruction) -> Result<(), Stop> {
-        let Action { run, operands } = instruction.into();
-        run(self, &operands)
+    /// Gives `action` its effects, but for those on the clock and the flow of control.
+    pub fn execute_alone(&mut self, action: &Action) -> Result<(), Stop> {
+        (action.run)(self, &action.operands)
     }
 
     /// Issues one group. After an exception the context is as it was.

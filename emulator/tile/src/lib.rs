@@ -14,7 +14,7 @@ mod semantics;
 mod state;
 pub mod timing;
 
-pub use code::{Code, Group};
+pub use code::{Action, Code, Group};
 pub use cpu::{Cpu, Stop};
 pub use exception::{Exception, Unmodelled};
 pub use interpreter::{Engine, Interleaved, Interpreter, Transfer};

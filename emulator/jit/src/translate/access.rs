@@ -130,7 +130,6 @@ impl Emitter<'_> {
         (host, offset): Place,
         (size, fill): (u32, Fill),
     ) {
-        self.watch((host, offset), size, false);
         let flags = MemFlags::new().with_notrap();
         for word in 0..size.div_ceil(4) {
             let ins = self.builder.ins();
@@ -156,7 +155,6 @@ impl Emitter<'_> {
 
     fn store(&mut self, access: &Instruction, index: usize, (host, offset): Place) {
         let kind = access.form.operands[index].kind;
-        self.watch((host, offset), 4 * kind.registers(), true);
         for lane in 0..kind.registers() {
             let value =
                 self.operand(access, index, lane as usize, if kind.is_aux() { F32 } else { I32 });
@@ -231,7 +229,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn unpack(&mut self, access: &Instruction, index: usize) -> [Value; 3] {
+    pub fn unpack(&mut self, access: &Instruction, index: usize) -> [Value; 3] {
         let [low, high] = [0, 1].map(|lane| self.operand(access, index, lane, I32));
         let (bottom, top) = (self.shift(low, -21), self.shift(high, -21));
         let top = self.shift(top, 11);

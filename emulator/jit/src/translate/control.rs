@@ -251,6 +251,7 @@ impl<'a> Walker<'a> {
             emitter.settle();
         }
         emitter.commit();
+        self.source.watching.inspect(|watching| emitter.end_watching(watching, unit));
         emitter.unpaid += i64::from(unit.group.cycles);
         operand
     }

@@ -1,6 +1,5 @@
 //! The state of translated code: guest registers, the cycle budget, and the ways out.
 
-use super::watch::Asking;
 use super::{Kept, signature};
 use crate::abi::Exit;
 use crate::dataflow::READABLE;
@@ -55,7 +54,6 @@ pub struct Emitter<'a> {
     writes: Vec<(usize, Value)>,
     pub stores: Vec<Store>,
     pub kept: Kept,
-    pub asking: Asking,
 }
 
 #[derive(Clone, Default)]
@@ -106,7 +104,6 @@ impl<'a> Emitter<'a> {
             writes,
             stores,
             kept: Kept::new(),
-            asking: Asking::default(),
         }
     }
 

@@ -1,11 +1,9 @@
 //! The addresses of a loop, each of which must move by the same amount on every pass.
 
 use super::sweep::Sweep;
-use crate::Watcher;
 use std::collections::BTreeMap;
 use tremula_isa::memory_map::{self, BASE, END, INTERLEAVED_BASE};
 use tremula_isa::packed;
-use tremula_tile::Bytes;
 
 type Registers = [u32; 32];
 
@@ -162,30 +160,6 @@ impl Addresses {
             && !self.hazards.iter().any(|&(store, other, from)| {
                 reaches_stored(sized(store), sized(other), from..passes)
             })
-    }
-
-    /// Asks `watcher` about all that valid `sweeps` load, and then about all that they store.
-    pub fn are_allowed(
-        &self,
-        sweeps: &[Sweep],
-        (first_pc, passes): (u32, u32),
-        memory: &Bytes,
-        watcher: &mut dyn Watcher,
-    ) -> bool {
-        let streams = self.streams.iter().zip(sweeps);
-        let loads = streams.clone().filter(|one| !one.0.is_store);
-        loads.chain(streams.filter(|one| one.0.is_store)).all(|(stream, sweep)| {
-            let is_dense = sweep.stride == stream.bytes as isize;
-            let (count, bytes) =
-                if is_dense { (1, stream.bytes * passes) } else { (passes, stream.bytes) };
-            let pc = first_pc + 8 * stream.bundle as u32;
-            (0..count as isize).map(|pass| BASE + sweep.at(pass) as u32).all(|address| match stream
-                .is_store
-            {
-                true => watcher.store(memory, pc, address, bytes),
-                false => watcher.load(address, bytes),
-            })
-        })
     }
 
     /// Whether a stream may be loaded `lag` passes late, from as many before the first.

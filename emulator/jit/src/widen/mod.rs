@@ -17,8 +17,8 @@ mod strip;
 mod sweep;
 #[cfg(test)]
 mod tests;
+mod watched;
 
-use crate::abi::Call;
 use crate::region::Unit;
 use addresses::Addresses;
 #[cfg(target_arch = "x86_64")]
@@ -26,9 +26,10 @@ use fused::Fused;
 use plan::Plan;
 use scratch::Scratch;
 use std::cell::RefCell;
+use std::ops::Range;
 use strip::Strip;
 use sweep::Sweep;
-use tremula_tile::FloatUnit;
+use tremula_tile::{Cpu, FloatUnit};
 
 /// Bodies of more bundles gain little for the time that planning takes.
 const MAX_BUNDLES: usize = 96;
@@ -40,7 +41,7 @@ thread_local! {
 /// A loop that can be widened.
 pub struct Loop {
     addresses: Addresses,
-    first_pc: u32,
+    body: Range<u32>,
     plan: Plan,
     #[cfg(target_arch = "x86_64")]
     fused: Option<Fused>,
@@ -60,30 +61,20 @@ impl Loop {
             #[cfg(target_arch = "x86_64")]
             fused: Fused::new(&plan, &graph.addresses),
             addresses: graph.addresses,
-            first_pc: body[0].pc,
+            body: body[0].pc..body[body.len() - 1].next(),
             plan,
             worth_from,
         })
     }
 
     /// Runs as many of `passes` as it can, but for their cycles, and returns how many that was.
-    pub fn run(&self, Call { cpu, watcher }: &mut Call, passes: u32) -> u32 {
+    pub fn run(&self, cpu: &mut Cpu, passes: u32) -> u32 {
         if self.plan.rounds && cpu.thread.unit.control & FloatUnit::STOCHASTIC != 0 {
             return 0;
         }
         WORKSPACE.with_borrow_mut(|(scratch, sweeps)| {
             let (registers, floor) = (&cpu.thread.registers, cpu.code.data_floor());
             if !self.addresses.sweeps(registers, passes, floor, sweeps) {
-                return 0;
-            }
-            if let Some(watcher) = watcher
-                && !self.addresses.are_allowed(
-                    sweeps,
-                    (self.first_pc, passes),
-                    cpu.memory.bytes,
-                    *watcher,
-                )
-            {
                 return 0;
             }
             let may_trap = cpu.thread.unit.control & FloatUnit::TRAPS != 0;

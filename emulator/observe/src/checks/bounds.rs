@@ -11,17 +11,32 @@ pub struct Writable {
     launch: Option<usize>,
     /// Ascending, and apart from each other.
     ranges: Vec<Range<u32>>,
-    last_hit: Range<u32>,
 }
 
 impl Writable {
-    pub fn prepare(&mut self, scene: &Scene, launch: usize, context: usize) {
-        if self.launch.replace(launch) == Some(launch) {
-            return;
+    /// Must be called before each phase.
+    pub fn forget(&mut self) {
+        self.launch = None;
+    }
+
+    /// The longest range that holds `address`, if the context may store there.
+    #[inline]
+    pub fn around(
+        &mut self,
+        scene: &Scene,
+        (launch, context): (usize, usize),
+        address: u32,
+    ) -> Option<Range<u32>> {
+        if self.launch.replace(launch) != Some(launch) {
+            self.prepare(scene, launch, context);
         }
-        let (image, connections) = (scene.image(), scene.connections(launch).iter());
-        let fields = connections.filter(|one| one.access != Some(FieldAccess::Input));
-        let mut all: Vec<Range<u32>> = fields.map(|field| field.range()).collect();
+        let below = &self.ranges[..self.ranges.partition_point(|range| range.start <= address)];
+        below.last().filter(|range| address < range.end).cloned()
+    }
+
+    fn prepare(&mut self, scene: &Scene, launch: usize, context: usize) {
+        let (image, all) = (scene.image(), &mut self.ranges);
+        all.clear();
         all.extend([image.data_address..image.stack(WORKERS).start, image.stack(context)]);
         // A supervisor vertex keeps its workers' state on its stack, and may prepare their stacks.
         if scene.work.launches[launch].kind == LaunchKind::Supervisor {
@@ -30,27 +45,16 @@ impl Writable {
                 (0..WORKERS).filter(|_| context == WORKERS).map(|worker| image.stack(worker)),
             );
         }
-        all.sort_by_key(|range| range.start);
-        (self.ranges, self.last_hit) = (Vec::new(), 0..0);
-        for range in all {
-            match self.ranges.last_mut() {
-                Some(last) if range.start <= last.end => last.end = last.end.max(range.end),
-                _ => self.ranges.push(range),
+        let connections = scene.connections(launch).iter();
+        let fields = connections.filter(|one| one.access != Some(FieldAccess::Input));
+        all.extend(fields.map(|field| field.range()));
+        all.sort_unstable_by_key(|range| range.start);
+        all.dedup_by(|range, last| {
+            let joins = range.start <= last.end;
+            if joins {
+                last.end = last.end.max(range.end);
             }
-        }
-    }
-
-    #[inline(always)]
-    pub fn covers(&mut self, address: u32, bytes: u32) -> bool {
-        let holds = |range: &Range<u32>| range.start <= address && address + bytes <= range.end;
-        if holds(&self.last_hit) {
-            return true;
-        }
-        let below = &self.ranges[..self.ranges.partition_point(|range| range.start <= address)];
-        below
-            .last()
-            .filter(|range| holds(range))
-            .map(|range| self.last_hit = range.clone())
-            .is_some()
+            joins
+        });
     }
 }

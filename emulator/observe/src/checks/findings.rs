@@ -1,23 +1,23 @@
 //! Decides whether something unusual is a bug, and describes it.
 
-use super::checker::{Checker, Store};
-use super::races::History;
-use super::shadow::words;
-use super::taint::Doubt;
+use super::checker::Checker;
+use super::follow::Why;
+use super::races::Rival;
+use super::shadow::{bytes_of, words};
 use crate::scene::frame;
 use crate::{Fault, FaultKind, Related};
 use tremula_image::{FieldAccess, Image};
-use tremula_isa::access::STACK_POINTER;
+use tremula_isa::access::{Reach, STACK_POINTER};
 use tremula_isa::memory_map::BASE;
+use tremula_jit::Doubt;
 use tremula_tile::{Cpu, Stop};
 
 /// No frame is larger, so a stack pointer further below its stack is no stack pointer.
 const LARGEST_FRAME: u32 = 1 << 16;
 
-fn other_store(image: &Image, history: History) -> Related {
-    let message =
-        format!("worker {} writes there, with no barrier between, at", history.last_writer);
-    Related { message, frame: Some(frame(image, history.pc())) }
+fn other_store(image: &Image, rival: Rival) -> Related {
+    let message = format!("worker {} writes there, with no barrier between, at", rival.worker);
+    Related { message, frame: Some(frame(image, rival.pc)) }
 }
 
 impl Checker<'_> {
@@ -30,7 +30,7 @@ impl Checker<'_> {
     ) -> Result<(), Stop> {
         let place = (
             kind,
-            if self.routines.hold(cpu.thread.pc) {
+            if self.setting.recipes.routines.hold(cpu.thread.pc) {
                 cpu.thread.registers[10]
             } else {
                 cpu.thread.pc
@@ -40,16 +40,16 @@ impl Checker<'_> {
             return Ok(());
         }
         let fault = describe(self);
-        if self.suppressions.covers(&fault) {
+        if self.setting.suppressions.covers(&fault) {
             self.silenced.insert(place);
             return Ok(());
         }
-        self.finding = Some(fault);
+        self.finding = Some(Box::new(fault));
         Err(Stop::Halt)
     }
 
     fn fault_at(&self, cpu: &Cpu, kind: FaultKind, message: String, address: u32) -> Fault {
-        let mut fault = Fault::new(kind, message, Some(self.site(cpu)));
+        let mut fault = Fault::new(kind, message, Some(self.scene.site_of(cpu)));
         self.scene.locate(&mut fault, cpu.launch, address);
         fault
     }
@@ -61,20 +61,20 @@ impl Checker<'_> {
     }
 
     /// `use_is` what the instruction does with doubtful bits.
-    pub(super) fn judge_use(&mut self, cpu: &Cpu, doubt: Doubt, use_is: &str) -> Result<(), Stop> {
-        match doubt {
-            Doubt::Undefined(origin) => self.report(cpu, FaultKind::UninitialisedUse, |checker| {
-                let (all, _) =
-                    checker.undefined.as_ref().expect("only that check makes such doubts");
+    pub(super) fn judge_use(&mut self, cpu: &Cpu, why: Why, use_is: &str) -> Result<(), Stop> {
+        match why {
+            Why::Undefined(origin) => self.report(cpu, FaultKind::UninitialisedUse, |checker| {
+                let all = checker.setting.undefined.expect("only that check makes such doubts");
                 all.fault(
                     checker.scene.atlas,
                     origin,
                     use_is,
-                    Some((checker.site(cpu), checker.scene.set)),
+                    Some((checker.scene.site_of(cpu), checker.scene.set)),
                 )
             }),
-            Doubt::Raced(index) => self.report(cpu, FaultKind::Race, |checker| {
-                let (site, address, rival) = checker.reads[index].clone();
+            Why::Raced(index) => self.report(cpu, FaultKind::Race, |checker| {
+                let (ref moment, address, rival) = checker.reads[index];
+                let site = checker.scene.site(moment, cpu.memory.bytes);
                 let message = format!("read what another worker writes, and that {use_is}");
                 let mut fault = Fault::new(FaultKind::Race, message, Some(site));
                 checker.scene.locate(&mut fault, cpu.launch, address);
@@ -84,40 +84,44 @@ impl Checker<'_> {
         }
     }
 
-    pub(super) fn judge_store(&mut self, cpu: &Cpu, store: &Store) -> Result<(), Stop> {
-        let addresses = (store.address..).zip(&store.bytes);
-        let shadow = self.undefined.as_ref().map(|undefined| &*undefined.1);
-        let differs = |&(address, &(value, doubt)): &(u32, &(u8, Option<Doubt>))| {
+    /// `stored` has each word that it reaches, a bit for each byte that it does, and the doubt.
+    pub(super) fn judge_store(
+        &mut self,
+        cpu: &Cpu,
+        store: Reach,
+        stored: &[(usize, u8, Doubt)],
+    ) -> Result<(), Stop> {
+        let differs = |&address: &u32| {
+            let offset = (address - store.address) as usize;
+            let value = cpu.thread.registers[store.register + offset / 4].to_le_bytes()[offset % 4];
+            let is_certain = bytes_of(stored[offset / 4].2) >> (address % 4) & 1 == 0;
             let defines =
-                doubt.is_none() && shadow.is_some_and(|shadow| shadow.byte(address).is_some());
+                is_certain && self.shadow.is_some_and(|shadow| !shadow.is_defined(address));
             defines || cpu.memory.bytes[(address - BASE) as usize] != value
         };
-        let changed: Vec<u32> = addresses.filter(differs).map(|byte| byte.0).collect();
+        let changed: Vec<u32> =
+            (store.address..store.address + store.bytes).filter(differs).collect();
         self.judge_bounds(cpu, store, &changed)?;
         self.judge_writers(cpu, store, &changed)?;
-        let raced = store
-            .bytes
-            .iter()
-            .find_map(|byte| byte.1.filter(|doubt| matches!(doubt, Doubt::Raced(_))));
-        match raced.filter(|_| !self.scene.image().stack(self.context).contains(&store.address)) {
-            Some(doubt) => self.judge_use(cpu, doubt, "is stored"),
+        let raced = stored.iter().map(|word| word.2.why).find(|why| why & Why::RACED != 0);
+        match raced.filter(|_| !self.stack().contains(&store.address)) {
+            Some(why) => self.judge_use(cpu, Why::of(why), "is stored"),
             None => Ok(()),
         }
     }
 
     /// A store may reach past a field to rewrite what is there, as a store of part of a word must.
-    fn judge_bounds(&mut self, cpu: &Cpu, store: &Store, changed: &[u32]) -> Result<(), Stop> {
-        let (bytes, writable) = (store.bytes.len(), &mut self.writable[self.context]);
+    fn judge_bounds(&mut self, cpu: &Cpu, store: Reach, changed: &[u32]) -> Result<(), Stop> {
+        let bytes = store.bytes as usize;
         let outside: Vec<u32> =
-            (store.address..).take(bytes).filter(|at| !writable.covers(*at, 1)).collect();
+            (store.address..).take(bytes).filter(|at| self.writable(*at, 1).is_none()).collect();
         let guilty = outside.iter().find(|at| outside.len() == bytes || changed.contains(at));
         let Some(&address) = guilty else { return Ok(()) };
-        let (stack, pointer) =
-            (self.scene.image().stack(self.context), cpu.thread.registers[STACK_POINTER]);
+        let (stack, pointer) = (self.stack(), cpu.thread.registers[STACK_POINTER]);
         if (pointer..stack.start).contains(&address) && stack.start - pointer <= LARGEST_FRAME {
-            let is_wanted = self.checks.stack || self.checks.bounds;
+            let is_wanted = self.setting.checks.stack || self.setting.checks.bounds;
             return if is_wanted { self.report_overflow(cpu, address) } else { Ok(()) };
-        } else if !self.checks.bounds {
+        } else if !self.setting.checks.bounds {
             return Ok(());
         }
         let is_near = address >= self.scene.image().end;
@@ -144,10 +148,9 @@ impl Checker<'_> {
     }
 
     /// Workers that write the same value do no harm.
-    fn judge_writers(&mut self, cpu: &Cpu, store: &Store, changed: &[u32]) -> Result<(), Stop> {
-        for (word, mask) in words(store.address, store.bytes.len() as u32) {
-            let history = self.races.as_ref().map(|races| races.history(word));
-            let Some(history) = history.filter(|history| history.has_other_writer(self.context))
+    fn judge_writers(&mut self, cpu: &Cpu, store: Reach, changed: &[u32]) -> Result<(), Stop> {
+        for (word, mask) in words(store.address, store.bytes) {
+            let Some(rival) = self.races.as_ref().and_then(|races| races.earlier_rival(word))
             else {
                 continue;
             };
@@ -159,7 +162,7 @@ impl Checker<'_> {
                 .filter(|field| field.range().contains(&address));
             let rewrites = mask == 0xf
                 && field.is_some_and(|field| (changes..4).contains(&field.element.size()));
-            let (kind, message) = match history.written & mask {
+            let (kind, message) = match rival.written & mask {
                 0 => (
                     FaultKind::LostStore,
                     "wrote part of a word of which another worker writes another part",
@@ -172,7 +175,7 @@ impl Checker<'_> {
             };
             self.report(cpu, kind, |checker| {
                 let mut fault = checker.fault_at(cpu, kind, message.into(), address);
-                fault.related.push(other_store(checker.scene.image(), history));
+                fault.related.push(other_store(checker.scene.image(), rival));
                 fault
             })?;
         }

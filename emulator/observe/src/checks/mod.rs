@@ -1,23 +1,28 @@
 //! Checks for what silicon lets pass.
 //!
-//! Translated code asks [`Checker`] about each access, and goes on while the answer is plain. Any
-//! other group goes to the interpreter, where the checker follows doubtful values through registers.
+//! [`Checker::follow`] sees each group before it issues, and follows doubtful values through
+//! registers and memory. Translated code does the usual case of that itself.
 
+mod access;
 mod bounds;
 mod checker;
 mod findings;
+mod follow;
+mod loops;
 mod races;
+mod recipe;
 mod routines;
+mod rule;
 mod shadow;
 mod suppress;
-mod taint;
+mod undo;
 mod uninitialised;
 
 use crate::BadOption;
 use std::str::FromStr;
 
-pub use checker::Checker;
-pub use routines::Routines;
+pub use checker::{Checker, Setting, Workspace};
+pub use recipe::Recipes;
 pub use shadow::Shadow;
 pub use suppress::Suppressions;
 pub use uninitialised::Uninitialised;
@@ -39,6 +44,11 @@ pub struct Checks {
 impl Checks {
     /// Every check.
     pub const ALL: Checks = Checks { bounds: true, uninit: true, races: true, stack: true };
+
+    /// Whether values can be in doubt.
+    fn have_doubts(self) -> bool {
+        self.uninit || self.races
+    }
 }
 
 impl FromStr for Checks {

@@ -3,165 +3,190 @@
 //! Two writers are a race at once. A reader and a writer are one only if what was read is used,
 //! since kernels read past their share on purpose. Such words are noted, and the tile's phase is
 //! undone and run again, to follow what is read from them.
+//!
+//! A word's mark has its readers, its writers and an epoch, which counts barriers and phases. In
+//! the second run its readers are instead the workers for whom it is in doubt.
 
-use super::shadow::{Shadow, words};
 use rustc_hash::FxHashMap;
-use std::cell::Cell;
+use std::ops::Range;
 use tremula_isa::WORKERS;
-use tremula_isa::memory_map::{BASE, SIZE};
-use tremula_tile::Bytes;
+use tremula_jit::{Doubt, Marking, Notes};
 
-const ALL_WORKERS: u8 = (1 << WORKERS) - 1;
+const ALL_WORKERS: u32 = (1 << WORKERS) - 1;
+/// The word holds what came from a contested read.
+const SPILLED: u32 = 1 << 7;
+const WRITERS: u32 = 8;
+const EPOCH: u32 = 1 << 16;
+/// Above its address, the last store to a word has a bit for each byte that no store has reached.
+const UNWRITTEN: u32 = 24;
 
-/// What has happened to a word in one epoch.
-#[derive(Clone, Copy, Default)]
-pub struct History {
-    epoch: u16,
-    /// The last store, in words from the start of memory.
-    store: u16,
-    /// A bit for each context.
-    readers: u8,
-    writers: u8,
+/// What other workers than one have stored to a word in one epoch.
+#[derive(Clone, Copy)]
+pub struct Rival {
+    /// One of them.
+    pub worker: u32,
+    /// The last store.
+    pub pc: u32,
     /// A bit for each byte.
     pub written: u8,
-    pub last_writer: u8,
 }
 
-impl History {
-    pub fn pc(self) -> u32 {
-        BASE + 4 * u32::from(self.store)
-    }
-
-    #[inline(always)]
-    pub fn has_other_writer(self, context: usize) -> bool {
-        context != WORKERS && self.writers & ALL_WORKERS & !(1 << context) != 0
-    }
-
-    #[inline(always)]
-    fn is_contested(self) -> bool {
-        let (readers, writers) = (self.readers & ALL_WORKERS, self.writers & ALL_WORKERS);
-        writers != 0 && readers != 0 && !(readers | writers).is_power_of_two()
-    }
+fn rival(context: usize, (mark, store): (u32, u32)) -> Option<Rival> {
+    let others = mark >> WRITERS & ALL_WORKERS & !(1 << context);
+    (others != 0 && context != WORKERS).then(|| Rival {
+        worker: others.trailing_zeros(),
+        pc: store % (1 << UNWRITTEN),
+        written: !(store >> UNWRITTEN) as u8 & 0xf,
+    })
 }
 
-/// What outlives a phase, so that none has to clear it.
-struct Words {
-    histories: Box<[History]>,
-    epoch: u16,
-}
-
-thread_local! {
-    static SPARE: Cell<Option<Words>> = const { Cell::new(None) };
-}
-
-pub struct Races {
-    words: Words,
+pub struct Races<'a> {
+    notes: &'a Notes,
+    /// The least mark of the present epoch. It outlives a phase, so that none has to clear marks.
+    floor: &'a mut u32,
     barriers: u32,
-    /// By the barriers before them and the word.
-    pub contested: FxHashMap<(u32, usize), History>,
+    context: usize,
+    /// The mark and the last store, by the barriers before them and the word.
+    contested: FxHashMap<u32, FxHashMap<usize, (u32, u32)>>,
     /// Whether this is the second run.
     pub is_replay: bool,
-    /// Each word that was written, with what it and its shadow held.
-    undo: Vec<(usize, [u8; 4], u64)>,
+    /// In that, the words of stacks that hold what a contested read gave.
+    spilled: FxHashMap<usize, Doubt>,
 }
 
-impl Drop for Races {
-    fn drop(&mut self) {
-        let histories = std::mem::take(&mut self.words.histories);
-        SPARE.set(Some(Words { histories, ..self.words }));
-    }
-}
-
-impl Races {
-    pub fn new() -> Races {
-        let fresh =
-            || Words { histories: vec![History::default(); SIZE as usize / 4].into(), epoch: 0 };
-        let words = SPARE.take().unwrap_or_else(fresh);
-        Races {
-            words,
-            barriers: u32::MAX,
-            contested: FxHashMap::default(),
-            is_replay: false,
-            undo: Vec::new(),
-        }
+impl<'a> Races<'a> {
+    pub fn new(notes: &'a Notes, floor: &'a mut u32) -> Races<'a> {
+        let (contested, spilled) = Default::default();
+        Races { notes, floor, barriers: u32::MAX, context: 0, contested, is_replay: false, spilled }
     }
 
-    /// Notes how many barriers the tile has passed in this phase.
-    pub fn pass(&mut self, barriers: u32) {
+    /// Gets ready for the second run, if there is need of one.
+    pub fn replay(&mut self) -> bool {
+        (self.is_replay, self.barriers) = (true, u32::MAX);
+        !self.contested.is_empty()
+    }
+
+    /// Notes which context runs, and how many barriers the tile has passed in this phase.
+    pub fn switch_to(&mut self, context: usize, barriers: u32) {
         if std::mem::replace(&mut self.barriers, barriers) != barriers {
-            if self.words.epoch == u16::MAX {
-                self.words.histories.fill(History::default());
-                self.words.epoch = 0;
-            }
-            self.words.epoch += 1;
+            self.begin_epoch();
+        }
+        self.context = context;
+        let (floor, own) = (*self.floor, 1 << context);
+        let others = ALL_WORKERS & !own;
+        let markings = match self.is_replay {
+            _ if context == WORKERS => [(0, 0); 2],
+            false => [(own, others << WRITERS), (own << WRITERS, others << WRITERS | others)],
+            true => [(0, own), (own << WRITERS, others << WRITERS | SPILLED)],
+        };
+        for (marking, (own, rivals)) in self.notes.markings.iter().zip(markings) {
+            marking.set(Marking { floor, own, rivals });
+        }
+    }
+
+    fn begin_epoch(&mut self) {
+        let marks = &self.notes.marks;
+        *self.floor = self.floor.checked_add(EPOCH).unwrap_or_else(|| {
+            marks.iter().for_each(|mark| mark.set(0));
+            EPOCH
+        });
+        for (&word, &history) in self.contested.get(&self.barriers).into_iter().flatten() {
+            let doubters = (0..WORKERS).filter(|worker| rival(*worker, history).is_some());
+            marks[word].set(doubters.fold(*self.floor, |mark, worker| mark | 1 << worker));
+        }
+        self.spilled.keys().for_each(|word| marks[*word].set(*self.floor | SPILLED | ALL_WORKERS));
+    }
+
+    /// Whether any of `words` has one of `bits` in this epoch.
+    #[inline(always)]
+    fn any(&self, words: Range<usize>, bits: u32) -> bool {
+        let floor = *self.floor;
+        self.notes.marks[words].iter().fold(0, |all, mark| all | mark.get().max(floor)) & bits != 0
+    }
+
+    /// Whether a load of `words` may give a doubt.
+    #[inline(always)]
+    pub fn may_doubt(&self, words: Range<usize>) -> bool {
+        self.is_replay && self.any(words, self.notes.markings[0].get().rivals)
+    }
+
+    /// Whether a store to `words` needs a closer look.
+    #[inline(always)]
+    pub fn may_clash(&self, words: Range<usize>) -> bool {
+        self.any(words, self.notes.markings[1].get().rivals & !ALL_WORKERS)
+    }
+
+    /// Other workers' stores to `word` so far.
+    pub fn earlier_rival(&self, word: usize) -> Option<Rival> {
+        let mark = self.notes.marks[word].get().max(*self.floor);
+        rival(self.context, (mark, self.notes.stores[word].get()))
+    }
+
+    /// In the second run, those stores be they earlier or later.
+    pub fn rival(&self, word: usize) -> Option<Rival> {
+        rival(self.context, *self.contested.get(&self.barriers)?.get(&word)?)
+    }
+
+    pub fn spilled(&self, word: usize) -> Option<Doubt> {
+        self.spilled.get(&word).copied()
+    }
+
+    /// Notes what a word holds after a store: what a contested read gave, or not.
+    pub fn spill(&mut self, word: usize, doubt: Option<Doubt>) {
+        let mark = &self.notes.marks[word];
+        if let Some(doubt) = doubt {
+            self.spilled.insert(word, doubt);
+            mark.set(mark.get() | SPILLED | ALL_WORKERS);
+        } else if self.spilled.remove(&word).is_some() {
+            mark.set(mark.get() & !SPILLED);
         }
     }
 
     #[inline(always)]
-    pub fn history(&self, word: usize) -> History {
-        let (history, epoch) = (self.words.histories[word], self.words.epoch);
-        if history.epoch == epoch { history } else { History { epoch, ..History::default() } }
-    }
-
-    #[inline(always)]
-    fn set(&mut self, word: usize, history: History) {
-        self.words.histories[word] = history;
-        if history.is_contested() && !self.is_replay {
-            self.contest(word, history);
+    fn mark(&mut self, words: Range<usize>, marking: Marking) {
+        let mut seen = 0;
+        for mark in &self.notes.marks[words.clone()] {
+            mark.set(marking.after(mark.get()));
+            seen |= mark.get();
+        }
+        if seen & marking.rivals != 0 && !self.is_replay {
+            self.contest(words, marking.rivals);
         }
     }
 
     #[cold]
-    fn contest(&mut self, word: usize, history: History) {
-        self.contested.insert((self.barriers, word), history);
-    }
-
-    /// In the second run, another worker's writes to `word`, be they earlier or later.
-    pub fn rival(&self, context: usize, word: usize) -> Option<History> {
-        let contest = self.contested.get(&(self.barriers, word)).filter(|_| self.is_replay);
-        contest.copied().filter(|history| history.has_other_writer(context))
-    }
-
-    #[inline(always)]
-    pub fn read(&mut self, context: usize, address: u32, bytes: u32) {
-        let first = (address - BASE) as usize / 4;
-        for word in first..(address - BASE + bytes).div_ceil(4) as usize {
-            let history = self.history(word);
-            if history.readers >> context & 1 == 0 {
-                self.set(word, History { readers: history.readers | 1 << context, ..history });
+    fn contest(&mut self, words: Range<usize>, rivals: u32) {
+        for word in words {
+            let mark = self.notes.marks[word].get();
+            if mark & rivals != 0 && mark & ALL_WORKERS != 0 {
+                let history = (mark, self.notes.stores[word].get());
+                self.contested.entry(self.barriers).or_default().insert(word, history);
             }
         }
     }
 
     #[inline(always)]
-    pub fn write(
-        &mut self,
-        (context, pc): (usize, u32),
-        (address, bytes): (u32, u32),
-        memory: &Bytes,
-        shadow: Option<&Shadow>,
-    ) {
-        for (word, mask) in words(address, bytes) {
-            let history = self.history(word);
-            if history.writers == 0 && !self.is_replay {
-                let cell = shadow.map_or(0, |shadow| shadow.cells[word]);
-                self.undo.push((word, memory.as_chunks().0[word], cell));
-            }
-            let (writers, written) = (history.writers | 1 << context, history.written | mask);
-            let store = (pc.wrapping_sub(BASE) / 4) as u16;
-            self.set(
-                word,
-                History { writers, written, store, last_writer: context as u8, ..history },
-            );
+    pub fn read(&mut self, words: Range<usize>) {
+        if !self.is_replay {
+            self.mark(words, self.notes.markings[0].get());
         }
     }
 
-    /// Takes back the phase's stores, ready for the second run.
-    pub fn rewind(&mut self, memory: &mut Bytes, mut shadow: Option<&mut Shadow>) {
-        for (word, bytes, cell) in self.undo.drain(..).rev() {
-            memory.as_chunks_mut().0[word] = bytes;
-            shadow.iter_mut().for_each(|shadow| shadow.cells[word] = cell);
-        }
-        (self.is_replay, self.barriers) = (true, u32::MAX);
+    /// Notes a store at `pc` to all of `words`.
+    #[inline(always)]
+    pub fn write(&mut self, words: Range<usize>, pc: u32) {
+        self.notes.stores[words.clone()].iter().for_each(|store| store.set(pc));
+        self.mark(words, self.notes.markings[1].get());
+    }
+
+    /// The same for some `bytes` of one word.
+    #[inline(always)]
+    pub fn write_bytes(&mut self, word: usize, bytes: u8, pc: u32) {
+        let is_written = self.any(word..word + 1, ALL_WORKERS << WRITERS);
+        let before = if is_written { self.notes.stores[word].get() >> UNWRITTEN } else { 0xf };
+        self.write(
+            word..word + 1,
+            (pc % (1 << UNWRITTEN)) | (before & !u32::from(bytes)) << UNWRITTEN,
+        );
     }
 }

@@ -1,9 +1,7 @@
 //! The runtime's routines that store less than a word by rewriting the whole of it.
 
-use super::Checks;
 use std::ops::Range;
 use tremula_image::Image;
-use tremula_jit::Watching;
 use tremula_tile::Thread;
 
 /// Each one's name, the bytes that it stores at `$m0`, and the register that holds them.
@@ -29,15 +27,5 @@ impl Routines {
     /// The size of the store of the routine that starts at `pc`, and the register that holds it.
     pub fn starting_at(&self, pc: u32) -> Option<(u32, usize)> {
         self.0.iter().find(|routine| routine.0.start == pc).map(|routine| (routine.1, routine.2))
-    }
-
-    /// What translated code must tell a checker of.
-    pub fn watching(&self, checks: Checks) -> Watching {
-        let routines = self.0.iter().map(|(range, bytes, _)| (range.clone(), *bytes)).collect();
-        Watching {
-            loads: checks.uninit || checks.races,
-            frames: checks.uninit || checks.stack,
-            routines,
-        }
     }
 }

@@ -1,24 +1,27 @@
 //! Which bytes of a tile's memory hold something, and where the others came from.
 
+use std::cell::Cell;
 use std::ops::Range;
-use tremula_isa::memory_map::{BASE, SIZE};
+use tremula_isa::memory_map::BASE;
+use tremula_jit::{Doubt, Words, word_index};
 
-/// The bits of a cell that say which of its word's bytes are defined.
-const DEFINED: u64 = 0xf;
-const TILE_SHIFT: u32 = 4;
-const ADDRESS_SHIFT: u32 = 24;
+/// The bits of a cell that say which of its word's bytes are defined. The rest is an [`Origin`].
+pub const DEFINED: u64 = Doubt::CLEAN;
+/// The fields of an origin: a word, its tile counted from one, this flag, and the first use.
+const TILE: u64 = 1 << 22;
 const FRAME: u64 = 1 << 42;
-const USE_SHIFT: u32 = 43;
+/// The bits of an origin that [`Origin::source`] reads.
+pub const SOURCE: u64 = Doubt::USED - Doubt::NEXT_WORD;
 /// How many places of first use can be told apart.
-pub const MAX_USES: usize = (1 << (64 - USE_SHIFT)) - 1;
+pub const MAX_USES: usize = (u64::MAX / Doubt::USED) as usize;
 
 /// Where undefined bytes came from, and what first computed with them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Origin(u64);
+pub struct Origin(pub u64);
 
 impl Origin {
     pub fn memory(tile: u32, address: u32) -> Origin {
-        Origin(u64::from(tile) << TILE_SHIFT | u64::from(address / 4) << ADDRESS_SHIFT)
+        Origin((u64::from(tile) + 1) * TILE + word_index(address) as u64 * Doubt::NEXT_WORD)
     }
 
     /// The stack frame that the instruction at `pc` opened.
@@ -28,91 +31,120 @@ impl Origin {
 
     /// The tile, the address, and whether that is of an instruction that opened a frame.
     pub fn source(self) -> (u32, u32, bool) {
-        let field = |from: u32, to: u32| (self.0 >> from) as u32 % (1 << (to - from));
-        (
-            field(TILE_SHIFT, ADDRESS_SHIFT),
-            4 * field(ADDRESS_SHIFT, FRAME.ilog2()),
-            self.0 & FRAME != 0,
-        )
+        let (tile, word) = (self.0 % FRAME / TILE - 1, self.0 % TILE / Doubt::NEXT_WORD);
+        (tile as u32, BASE + 4 * word as u32, self.0 & FRAME != 0)
     }
 
     /// `None` while the bytes have only been moved.
     pub fn first_use(self) -> Option<usize> {
-        ((self.0 >> USE_SHIFT) as usize).checked_sub(1)
+        ((self.0 / Doubt::USED) as usize).checked_sub(1)
     }
 
-    pub fn used_at(self, index: usize) -> Origin {
-        Origin(self.0 | (index as u64 + 1) << USE_SHIFT)
+    /// What the use of that index adds to an origin.
+    pub fn use_bits(index: usize) -> u64 {
+        (index as u64 + 1) * Doubt::USED
     }
 }
 
-/// Each word of memory that the `bytes` from `address` touch, with a bit for each of its bytes.
+/// The words that the `bytes` from `address` touch.
+#[inline(always)]
+pub fn span(address: u32, bytes: u32) -> Range<usize> {
+    word_index(address)..word_index(address + bytes + 3)
+}
+
+/// Each of those, with a bit for each of its bytes that they touch.
 #[inline(always)]
 pub fn words(address: u32, bytes: u32) -> impl Iterator<Item = (usize, u8)> {
     let (start, end) = (address - BASE, address - BASE + bytes);
-    (start / 4..end.div_ceil(4)).map(move |word| {
-        let (low, high) = (start.saturating_sub(4 * word), (end - 4 * word).min(4));
-        (word as usize, (1 << high) - (1 << low))
+    span(address, bytes).map(move |word| {
+        let at = 4 * word as u32;
+        (word, (1 << (end - at).min(4)) - (1 << start.saturating_sub(at)))
     })
 }
 
-/// A cell for each word. A zero one is undefined, and its own origin.
-pub struct Shadow {
-    pub tile: u32,
-    pub cells: Box<[u64]>,
+/// All the bits of the bytes that have a bit in `bytes`.
+#[inline(always)]
+pub fn bits_of(bytes: u8) -> u32 {
+    ((u32::from(bytes & 0xf) * 0x20_4081) & 0x0101_0101) * 0xff
 }
 
-impl Shadow {
-    pub fn new(tile: u32) -> Shadow {
-        Shadow { tile, cells: vec![0; SIZE as usize / 4].into() }
+/// A bit for each byte that a doubt touches.
+#[inline(always)]
+pub fn bytes_of(doubt: Doubt) -> u8 {
+    let bytes = if doubt.why == 0 { [0; 4] } else { doubt.bits.to_le_bytes() };
+    bytes.iter().rev().fold(0, |all, byte| all << 1 | u8::from(*byte != 0))
+}
+
+/// The doubt about the word that has this cell, which is not zero.
+#[inline(always)]
+pub fn doubt_of(cell: u64) -> Doubt {
+    Doubt { why: cell & !DEFINED, bits: bits_of(!cell as u8) }
+}
+
+/// The cell of a word of which there is this doubt.
+#[inline(always)]
+pub fn cell_of(doubt: Doubt) -> u64 {
+    doubt.why & !DEFINED | u64::from(!bytes_of(doubt)) & DEFINED
+}
+
+/// A cell for each word. One with no origin is its own.
+#[derive(Clone, Copy)]
+pub struct Shadow<'a> {
+    pub tile: u32,
+    pub cells: &'a Words<u64>,
+}
+
+impl Shadow<'_> {
+    /// The cells of `words`, each with its origin unless it is defined.
+    #[inline(always)]
+    pub fn read(self, words: Range<usize>) -> impl Iterator<Item = u64> {
+        let blank = Origin::memory(self.tile, BASE).0;
+        self.cells[words.clone()].iter().map(Cell::get).zip(words).map(move |(cell, word)| {
+            cell | if cell < DEFINED { blank + word as u64 * Doubt::NEXT_WORD } else { 0 }
+        })
     }
 
-    /// The cells of a range that is whole words.
+    /// The same for one word.
     #[inline(always)]
-    fn whole(address: u32, bytes: u32) -> Option<Range<usize>> {
-        let first = (address - BASE) as usize / 4;
-        (address | bytes).is_multiple_of(4).then_some(first..first + bytes as usize / 4)
+    pub fn cell(self, word: usize) -> u64 {
+        self.read(word..word + 1).sum()
+    }
+
+    /// Whether all of each of `words` is defined.
+    #[inline(always)]
+    pub fn are_defined(self, words: Range<usize>) -> bool {
+        self.cells[words].iter().fold(DEFINED, |all, cell| all & cell.get()) == DEFINED
+    }
+
+    /// Gives the `bytes` of a word the state that they have in `cell`.
+    #[inline(always)]
+    pub fn write(self, word: usize, bytes: u8, cell: u64) {
+        let (old, bytes) = (self.cells[word].get(), u64::from(bytes));
+        let defined = (old & !bytes | cell & bytes) & DEFINED;
+        let origin = if !cell & bytes == 0 { old } else { cell } & !DEFINED;
+        self.cells[word].set(if defined == DEFINED { DEFINED } else { defined | origin });
     }
 
     #[inline(always)]
-    pub fn is_defined(&self, address: u32, bytes: u32) -> bool {
-        match Shadow::whole(address, bytes) {
-            Some(cells) if bytes == 4 => self.cells[cells.start] & DEFINED == DEFINED,
-            Some(cells) => {
-                self.cells[cells].iter().fold(DEFINED, |all, cell| all & cell) == DEFINED
-            }
-            None => words(address, bytes).all(|(word, mask)| !self.cells[word] as u8 & mask == 0),
-        }
+    pub fn fill(self, words: Range<usize>, cell: u64) {
+        self.cells[words].iter().for_each(|one| one.set(cell));
     }
 
     #[inline(always)]
-    pub fn define(&mut self, address: u32, bytes: u32) {
-        match Shadow::whole(address, bytes) {
-            Some(cells) if bytes == 4 => self.cells[cells.start] = DEFINED,
-            Some(cells) => self.cells[cells].fill(DEFINED),
-            None => {
-                words(address, bytes).for_each(|(word, mask)| self.cells[word] |= u64::from(mask))
-            }
+    pub fn define(self, address: u32, bytes: u32) {
+        match (address | bytes).is_multiple_of(4) {
+            true => self.fill(span(address, bytes), DEFINED),
+            false => words(address, bytes).for_each(|(word, mask)| self.write(word, mask, DEFINED)),
         }
     }
 
     /// Makes whole words undefined. With no `origin`, each is its own.
-    pub fn forget(&mut self, range: Range<u32>, origin: Option<Origin>) {
-        let cells = (range.start - BASE) as usize / 4..(range.end - BASE).div_ceil(4) as usize;
-        self.cells[cells].fill(origin.map_or(0, |origin| origin.0));
+    pub fn forget(self, range: Range<u32>, origin: Option<Origin>) {
+        self.fill(span(range.start, range.len() as u32), origin.map_or(0, |origin| origin.0));
     }
 
-    /// `None` if the byte at `address` is defined.
-    pub fn byte(&self, address: u32) -> Option<Origin> {
-        let cell = self.cells[(address - BASE) as usize / 4];
-        (cell >> (address % 4) & 1 == 0).then(|| match cell & !DEFINED {
-            0 => Origin::memory(self.tile, address),
-            origin => Origin(origin),
-        })
-    }
-
-    pub fn set_byte(&mut self, address: u32, origin: Option<Origin>) {
-        let (cell, bit) = (&mut self.cells[(address - BASE) as usize / 4], 1 << (address % 4));
-        *cell = origin.map_or(*cell | bit, |origin| *cell & DEFINED & !bit | origin.0);
+    #[inline(always)]
+    pub fn is_defined(self, address: u32) -> bool {
+        self.cells[word_index(address)].get() >> (address % 4) & 1 != 0
     }
 }

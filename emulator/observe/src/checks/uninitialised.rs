@@ -1,14 +1,16 @@
 //! Follows undefined bytes between compute sets: through exchange, and to and from the host.
 
-use super::shadow::{MAX_USES, Origin, Shadow};
+use super::shadow::{DEFINED, MAX_USES, Origin, Shadow, span, words};
 use crate::atlas::Atlas;
 use crate::scene::frame;
-use crate::{Fault, FaultKind, Related, Site};
+use crate::{Fault, FaultKind, Related, Site, lock};
 use rustc_hash::FxHashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::cell::Cell;
+use std::sync::Mutex;
 use tremula_image::{Exchange, Executable, Region};
 use tremula_isa::WORKERS;
-use tremula_isa::memory_map::BASE;
+use tremula_isa::memory_map::{BASE, SIZE};
+use tremula_jit::word_index;
 
 /// The places that first computed with undefined bytes.
 #[derive(Default)]
@@ -20,17 +22,14 @@ struct Uses {
 }
 
 pub struct Uninitialised {
-    shadows: Vec<Mutex<Option<Shadow>>>,
+    /// The cells of each tile, once it has been touched.
+    shadows: Vec<Mutex<Vec<u64>>>,
     uses: Mutex<Uses>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Only code, globals, vertex state and initial values are defined at first.
-fn at_load(executable: &Executable, tile: u32) -> Shadow {
-    let (mut shadow, content) = (Shadow::new(tile), &executable.tiles[tile as usize]);
+fn load(executable: &Executable, shadow: Shadow) {
+    let content = &executable.tiles[shadow.tile as usize];
     if let Some(image) = content.image.map(|index| &executable.images[index as usize]) {
         shadow.define(BASE, image.code.len() as u32);
         shadow.define(image.data_address, image.stack(WORKERS).start - image.data_address);
@@ -39,7 +38,19 @@ fn at_load(executable: &Executable, tile: u32) -> Shadow {
         .data
         .iter()
         .for_each(|segment| shadow.define(segment.address, segment.bytes.len() as u32));
-    shadow
+}
+
+/// Gives the bytes from `address` on the state of `source`, whose words have these `cells`.
+fn deliver(shadow: Shadow, address: u32, source: &Region, cells: &[u64]) {
+    if address % 4 == source.address % 4 {
+        let words = words(address, source.bytes).zip(cells);
+        return words.for_each(|((word, bytes), cell)| shadow.write(word, bytes, *cell));
+    }
+    for (to, from) in (address..address + source.bytes).zip(source.address % 4..) {
+        let cell = cells[from as usize / 4];
+        let cell = if cell >> (from % 4) & 1 == 0 { cell & !DEFINED } else { DEFINED };
+        shadow.write(word_index(to), 1 << (to % 4), cell);
+    }
 }
 
 impl Uninitialised {
@@ -48,34 +59,28 @@ impl Uninitialised {
         Uninitialised { shadows, uses: Mutex::default() }
     }
 
-    pub fn with_shadow<T>(
-        &self,
-        atlas: &Atlas,
-        tile: u32,
-        work: impl FnOnce(&mut Shadow) -> T,
-    ) -> T {
-        work(
-            lock(&self.shadows[tile as usize])
-                .get_or_insert_with(|| at_load(&atlas.executable, tile)),
-        )
+    pub fn with_shadow<T>(&self, atlas: &Atlas, tile: u32, work: impl FnOnce(Shadow) -> T) -> T {
+        let mut cells = lock(&self.shadows[tile as usize]);
+        let is_new = cells.is_empty();
+        if is_new {
+            *cells = vec![0; SIZE as usize / 4];
+        }
+        let cells = Cell::from_mut(&mut cells[..]).as_slice_of_cells();
+        let shadow = Shadow { tile, cells: cells.try_into().expect("there is one for each word") };
+        if is_new {
+            load(&atlas.executable, shadow);
+        }
+        work(shadow)
     }
 
-    /// `origin`, with the instruction at `place` as its first use unless it has one.
-    pub fn used(
-        &self,
-        origin: Origin,
-        place: (u32, usize, u32),
-        site: impl FnOnce() -> Site,
-    ) -> Origin {
-        if origin.first_use().is_some() {
-            return origin;
-        }
+    /// The index of the use at a tile, a compute set and an address, unless there are too many.
+    pub fn use_at(&self, place: (u32, usize, u32), site: impl FnOnce() -> Site) -> Option<usize> {
         let Uses { sites, known } = &mut *lock(&self.uses);
         if !known.contains_key(&place) && sites.len() < MAX_USES {
             known.insert(place, sites.len());
             sites.push((site(), place.1));
         }
-        known.get(&place).map_or(origin, |index| origin.used_at(*index))
+        known.get(&place).copied()
     }
 
     pub fn define(&self, atlas: &Atlas, regions: &[Region]) {
@@ -86,31 +91,46 @@ impl Uninitialised {
         }
     }
 
-    /// The state of each byte of `region`, unless all are defined.
-    fn bytes(
-        &self,
-        atlas: &Atlas,
-        &Region { tile, address, bytes }: &Region,
-    ) -> Option<Vec<Option<Origin>>> {
-        self.with_shadow(atlas, tile, |shadow| {
-            let each = (address..address + bytes).map(|address| shadow.byte(address));
-            (!shadow.is_defined(address, bytes)).then(|| each.collect())
+    /// Adds to `cells` those of the words that `region` touches, unless all are defined.
+    fn read(&self, atlas: &Atlas, region: &Region, cells: &mut Vec<u64>) -> bool {
+        let words = span(region.address, region.bytes);
+        self.with_shadow(atlas, region.tile, |shadow| {
+            let is_doubtful = !shadow.are_defined(words.clone());
+            if is_doubtful {
+                cells.extend(shadow.read(words));
+            }
+            is_doubtful
         })
     }
 
     pub fn exchange(&self, atlas: &Atlas, exchange: &Exchange) {
-        let messages = || exchange.messages.iter();
-        let sent: Vec<_> = messages().map(|message| self.bytes(atlas, &message.source)).collect();
-        for (message, sent) in messages().zip(&sent) {
+        // The messages that are not all defined, each with where its cells begin.
+        let (mut doubtful, mut cells) = (Vec::new(), Vec::new());
+        for (index, message) in exchange.messages.iter().enumerate() {
+            let start = cells.len();
+            doubtful
+                .extend(self.read(atlas, &message.source, &mut cells).then_some((index, start)));
+        }
+        let mut doubtful = doubtful.into_iter().peekable();
+        for (index, message) in exchange.messages.iter().enumerate() {
+            let sent = doubtful.next_if(|one| one.0 == index).map(|one| &cells[one.1..]);
             for to in &message.destinations {
                 self.with_shadow(atlas, to.tile, |shadow| match sent {
                     None => shadow.define(to.address, message.source.bytes),
-                    Some(bytes) => {
-                        (to.address..).zip(bytes).for_each(|(at, byte)| shadow.set_byte(at, *byte))
-                    }
+                    Some(cells) => deliver(shadow, to.address, &message.source, cells),
                 });
             }
         }
+    }
+
+    /// The origin of each word of `region` that has an undefined byte in it.
+    fn origins(&self, atlas: &Atlas, region: &Region) -> impl Iterator<Item = Origin> + use<> {
+        let mut cells = Vec::new();
+        self.read(atlas, region, &mut cells);
+        let words = cells.into_iter().zip(words(region.address, region.bytes));
+        words
+            .filter(|(cell, (_, bytes))| !*cell as u8 & bytes != 0)
+            .map(|(cell, _)| Origin(cell & !DEFINED))
     }
 
     /// A fault for each origin among `regions`, where `use_is` what happens to them. Bytes that
@@ -121,8 +141,7 @@ impl Uninitialised {
         regions: &'a [Region],
         (use_is, copies_count): (&'a str, bool),
     ) -> impl Iterator<Item = Fault> {
-        let origins =
-            regions.iter().flat_map(|region| self.bytes(atlas, region)).flatten().flatten();
+        let origins = regions.iter().flat_map(|region| self.origins(atlas, region));
         let mut seen = rustc_hash::FxHashSet::default();
         let origins = origins.filter(move |origin| copies_count || origin.first_use().is_some());
         origins

@@ -2,10 +2,10 @@
 
 use crate::atlas::demangled;
 use crate::scene::Scene;
+use crate::unwind::code_word;
 use std::path::Path;
 use tremula_image::{Executable, Image};
 use tremula_isa::Instruction;
-use tremula_isa::memory_map::BASE;
 
 pub enum Breakpoint {
     Vertex(String),
@@ -22,10 +22,7 @@ fn is_named(full: &str, name: &str) -> bool {
 
 /// The start of the instruction or bundle that holds `address`.
 fn group_at(image: &Image, address: u32) -> u32 {
-    let word = address
-        .checked_sub(BASE)
-        .and_then(|offset| image.code.get(offset as usize..)?.first_chunk());
-    let instruction = word.and_then(|word| Instruction::decode(u32::from_le_bytes(*word)));
+    let instruction = code_word(image, address).and_then(Instruction::decode);
     if instruction.is_some_and(|half| half.bundled && half.form.is_aux()) {
         address - 4
     } else {

@@ -114,7 +114,7 @@ impl Debugger {
                         left.as_ref()
                             .is_none_or(|left| here.is_some_and(|here| here != (&left.0, left.1)))
                             && (*frames == usize::MAX
-                                || scene.calls(launch, thread, memory).len() <= *frames)
+                                || scene.moment(launch, thread, memory).calls.len() <= *frames)
                     }
                 }
         });
@@ -206,7 +206,7 @@ impl Debugger {
                 let Stopped { scene, launch, thread, memory } = stopped()?;
                 let line =
                     scene.image().source_at(thread.pc).map(|(file, line)| (file.into(), line));
-                let frames = scene.calls(*launch, thread, memory).len();
+                let frames = scene.moment(*launch, thread, memory).calls.len();
                 let goal = match command {
                     "stepi" | "si" => Goal::Instruction,
                     "step" | "s" => Goal::Line(line, usize::MAX),

@@ -2,7 +2,7 @@
 
 use super::Surroundings;
 use crate::atlas::{Atlas, demangled};
-use crate::fault::{Excerpt, write_backtrace};
+use crate::fault::{Excerpt, Site, write_backtrace};
 use crate::print;
 use crate::scene::Scene;
 use tremula_image::{ElementType, Region, Variable};
@@ -28,8 +28,12 @@ pub struct View<'a, 'b> {
 }
 
 impl Stopped<'_> {
+    fn site(&self) -> Site {
+        self.scene.site(&self.scene.moment(self.launch, self.thread, self.memory), self.memory)
+    }
+
     pub fn position(&self) -> String {
-        let site = self.scene.site(self.launch, self.thread, self.memory);
+        let site = self.site();
         let excerpt = site.source().and_then(Excerpt::read);
         let excerpt = excerpt.map_or(String::new(), |excerpt| format!("\n{excerpt}"));
         format!(
@@ -39,8 +43,7 @@ impl Stopped<'_> {
     }
 
     pub fn backtrace(&self) -> String {
-        let (site, mut text) =
-            (self.scene.site(self.launch, self.thread, self.memory), String::new());
+        let (site, mut text) = (self.site(), String::new());
         write_backtrace(&mut text, &site.backtrace, "").expect("a string takes all");
         text
     }

@@ -35,7 +35,11 @@ pub fn explain(scene: &Scene, fault: &tremula_tile::Fault, tile: &Tile, memory: 
         Cause::Engine(message) => (FaultKind::Internal, format!("a bug in Tremula: {message}")),
     };
     let site = if kind == FaultKind::FloatingPoint { Scene::aux_site } else { Scene::site };
-    let mut report = Fault::new(kind, message, Some(site(scene, fault.launch, thread, memory)));
+    let mut report = Fault::new(
+        kind,
+        message,
+        Some(site(scene, &scene.moment(fault.launch, thread, memory), memory)),
+    );
     if let Cause::Exception(exception) = fault.cause {
         report.exception = exception.name().map(String::from);
         if let Some(address) = exception.address() {

@@ -1,0 +1,80 @@
+//! Doubts that pass from registers to registers.
+
+use super::Follower;
+use crate::{Doubt, Flow, Notes, Question, word_index};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{InstBuilder, Value};
+use std::mem::offset_of;
+use tremula_isa::members;
+use tremula_tile::Thread;
+
+/// Where in the notes the two fields of a register's doubt are.
+fn offsets(register: usize) -> [usize; 2] {
+    [offset_of!(Doubt, why), offset_of!(Doubt, bits)]
+        .map(|field| offset_of!(Notes, doubts) + register % 32 * size_of::<Doubt>() + field)
+}
+
+impl Follower<'_, '_> {
+    /// The `why` and the bits.
+    pub fn doubt(&mut self, register: usize) -> (Value, Value) {
+        let [why, bits] = offsets(register);
+        (self.load(I64, self.notes, why), self.load(I32, self.notes, bits))
+    }
+
+    /// With no bits if `why` is zero.
+    pub fn set_doubt(&mut self, register: usize, why: Value, bits: Option<Value>) {
+        if Thread::WRITABLE >> register & 1 != 0 {
+            let fields = [why].into_iter().chain(bits).zip(offsets(register));
+            self.results.extend(fields.map(|(value, offset)| (value, self.notes, offset)));
+        }
+    }
+
+    fn whys(&mut self, registers: u32) -> Vec<Value> {
+        members(registers).map(|one| self.load(I64, self.notes, offsets(one)[0])).collect()
+    }
+
+    pub fn follow_registers(&mut self, question: &Question) {
+        let whys = self.whys(question.certain).into_iter();
+        if let Some(any) = whys.reduce(|all, why| self.emitter.builder.ins().bor(all, why)) {
+            self.unusual_if(any);
+        }
+        for &(register, flow) in &question.flows {
+            let none = self.emitter.wide_constant(0);
+            let (why, bits) = match flow {
+                Flow::Clear => (none, None),
+                Flow::Computed { sources, pc } => {
+                    let (whys, builder) =
+                        (self.whys(sources).into_iter().rev(), &mut self.emitter.builder);
+                    let first = whys.reduce(|later, why| builder.ins().select(why, why, later));
+                    (self.used(first.unwrap_or(none), pc), Some(self.emitter.constant(u32::MAX)))
+                }
+                Flow::Moved { from, shift, mask } => {
+                    let (why, bits) = self.doubt(from);
+                    let bits = self.emitter.shift(bits, shift);
+                    let bits = self.emitter.mask(bits, mask);
+                    (self.emitter.builder.ins().select(bits, why, none), Some(bits))
+                }
+            };
+            self.set_doubt(register, why, bits);
+        }
+    }
+
+    fn is_unused(&mut self, why: Value) -> Value {
+        let [one, least] =
+            [1, Doubt::USED - 1].map(|value| self.emitter.wide_constant(value as i64));
+        let less = self.emitter.builder.ins().isub(why, one);
+        self.emitter.builder.ins().icmp(IntCC::UnsignedLessThan, less, least)
+    }
+
+    /// `why`, once the instruction at `pc` has computed with it.
+    fn used(&mut self, why: Value, pc: u32) -> Value {
+        let own = self.load(I64, self.notes, offset_of!(Notes, uses) + 8 * word_index(pc));
+        let (is_unused, builder) = (self.is_unused(why), &mut self.emitter.builder);
+        let both = builder.ins().bor(why, own);
+        let why = builder.ins().select(is_unused, both, why);
+        let is_new = self.is_unused(why);
+        self.unusual_if(is_new);
+        why
+    }
+}

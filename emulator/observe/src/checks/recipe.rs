@@ -1,0 +1,128 @@
+//! What the checks need to know of each group, worked out once for all the tiles of an image.
+
+use super::Checks;
+use super::routines::Routines;
+use super::rule::Rule;
+use std::sync::{Arc, OnceLock};
+use tremula_image::Image;
+use tremula_isa::access::{self, STACK_POINTER};
+use tremula_isa::{Instruction, Issue, members};
+use tremula_jit::{Ask, Flow, Notes, Question, Watching, word_index};
+use tremula_tile::Thread;
+
+/// One instruction of a group.
+pub struct Half {
+    pub instruction: Instruction,
+    /// Its own address.
+    pub pc: u32,
+    /// Of the registers that can hold a doubt.
+    pub reads: u32,
+    pub writes: u32,
+    pub rule: Rule,
+}
+
+/// One group.
+pub struct Recipe {
+    pub first: Half,
+    /// The aux half of a bundle.
+    pub second: Option<Half>,
+    /// If it starts one of the [`Routines`], the size of its store and the register that holds it.
+    pub routine: Option<(u32, usize)>,
+    /// Whether it is in one, so that its accesses do not count.
+    pub is_in_routine: bool,
+    /// As [`access::frame`] gives.
+    pub frame: Option<(usize, u32)>,
+    /// The index of the window for its store.
+    pub window: usize,
+}
+
+pub struct Recipes {
+    words: Vec<u32>,
+    pub routines: Routines,
+    /// By word of code.
+    known: Box<[OnceLock<Option<Box<Recipe>>>]>,
+}
+
+impl Recipes {
+    pub fn of(image: &Image) -> Recipes {
+        let words = image.words();
+        let known = words.iter().map(|_| OnceLock::new()).collect();
+        Recipes { words, routines: Routines::of(image), known }
+    }
+
+    /// For the group at `pc` in the code as it was loaded.
+    #[inline(always)]
+    pub fn at(&self, pc: u32) -> Option<&Recipe> {
+        let word = |address: u32| self.words.get(word_index(address)).copied();
+        self.known.get(word_index(pc))?.get_or_init(|| self.decode(pc, word)).as_deref()
+    }
+
+    /// For the group at `pc` in the memory that `word` reads.
+    #[cold]
+    pub fn decode(&self, pc: u32, word: impl Fn(u32) -> Option<u32>) -> Option<Box<Recipe>> {
+        let half = |instruction: Instruction, pc: u32| Half {
+            pc,
+            reads: instruction.reads() & Thread::WRITABLE,
+            writes: instruction.writes() & Thread::WRITABLE,
+            rule: Rule::of(&instruction, pc),
+            instruction,
+        };
+        let (first, second) = match Issue::decode(word(pc)?, word(pc + 4))? {
+            Issue::Solo(only) => (half(only, pc), None),
+            Issue::Bundle(main, aux) if aux.form.is_aux() => {
+                (half(main, pc), Some(half(aux, pc + 4)))
+            }
+            _ => return None,
+        };
+        let is_to_stack = first.reads >> STACK_POINTER & 1 != 0;
+        Some(Box::new(Recipe {
+            routine: self.routines.starting_at(pc),
+            is_in_routine: self.routines.hold(pc),
+            frame: access::frame(&first.instruction),
+            window: if is_to_stack { 0 } else { 1 + word_index(pc) % (Notes::WINDOWS - 1) },
+            first,
+            second,
+        }))
+    }
+
+    /// What translated code must do for `checks`.
+    pub fn watching(self: Arc<Self>, checks: Checks) -> Watching {
+        let question = move |pc: u32| self.at(pc).map(|recipe| recipe.question(checks));
+        let question = Box::new(move |pc: u32| question(pc).unwrap_or_default());
+        Watching { cells: checks.uninit, marks: checks.races, question }
+    }
+}
+
+impl Recipe {
+    pub fn halves(&self) -> impl Iterator<Item = &Half> {
+        [&self.first].into_iter().chain(&self.second)
+    }
+
+    fn question(&self, checks: Checks) -> Question {
+        let (mut certain, mut flows) = (0, Vec::new());
+        let reaches = matches!(self.first.rule, Rule::Reaches(_)) && !self.is_in_routine;
+        let loads = access::reaches(&self.first.instruction, &[0; 32]).filter(|one| !one.is_store);
+        let loaded = loads.filter(|_| reaches).fold(0, |all, load| all | load.registers());
+        for half in self.halves() {
+            let unusual = match &half.rule {
+                Rule::Flows(own) => {
+                    flows.extend(own);
+                    continue;
+                }
+                Rule::Reaches(address) => *address,
+                _ => half.reads,
+            };
+            certain |= unusual;
+            let cleared = members(half.writes & !loaded & !unusual);
+            flows.extend(cleared.map(|register| (register, Flow::Clear)));
+        }
+        let ask = match (self.routine, self.frame) {
+            (Some((bytes, _)), _) => Some(Ask::Routine(bytes, self.window)),
+            (_, Some((top, bytes))) if checks.uninit || checks.stack => {
+                Some(Ask::Frame(top, bytes))
+            }
+            _ => reaches.then_some(Ask::Accesses(self.window)),
+        };
+        Question { certain, ask, flows }
+    }
+}
