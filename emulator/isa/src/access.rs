@@ -19,21 +19,45 @@ pub enum Fill {
     Repeat,
 }
 
-/// The size and filling of an access with the operands `value, base, delta, offset`.
-pub fn shape(op: Op) -> Option<(u32, Fill)> {
+/// A load or store of one value, whose address is a sum of its operands.
+#[derive(Clone, Copy, Debug)]
+pub struct Plain {
+    /// Its size.
+    pub bytes: u32,
+    /// How it fills the register if it loads.
+    pub fill: Fill,
+    /// The last operand that is added as it is. The next counts accesses.
+    pub moving: usize,
+    /// Whether that next one is added to it afterwards, and is no part of the address.
+    pub steps: bool,
+}
+
+impl Plain {
+    /// The operands that make its address, each with its factor.
+    pub fn terms(self) -> impl Iterator<Item = (usize, u32)> {
+        let offset = (!self.steps).then_some((self.moving + 1, self.bytes));
+        (1..=self.moving).map(|index| (index, 1)).chain(offset)
+    }
+}
+
+/// `main` as such an access, if it is one.
+#[inline]
+pub fn plain(main: &Instruction) -> Option<Plain> {
     use Op::*;
-    Some(match op {
+    let (bytes, fill) = match main.op() {
         Ldz8 | Ldz8step => (1, Fill::Zeros),
         Lds8 | Lds8step => (1, Fill::Sign),
         Ldb8 | Ldb8step => (1, Fill::Repeat),
         Ldz16 | Ldz16step => (2, Fill::Zeros),
         Lds16 | Lds16step => (2, Fill::Sign),
         Ldb16 | Ldb16step => (2, Fill::Repeat),
-        Ld32 | Ld32step | St32 | St32step => (4, Fill::Zeros),
+        Ld32 | Ld32step | St32 | St32step | Stm32 | Stm32step => (4, Fill::Zeros),
         Ld64 | Ld64step | St64 | St64step => (8, Fill::Zeros),
         Ld128 | Ld128step => (16, Fill::Zeros),
         _ => return None,
-    })
+    };
+    let moving = main.form.operands.len() - 2;
+    Some(Plain { bytes, fill, moving, steps: !main.form.operands[moving].suffix.is_empty() })
 }
 
 /// One access of an instruction that is about to issue.
@@ -69,15 +93,10 @@ pub fn reaches(main: &Instruction, registers: &[u32; 32]) -> impl Iterator<Item 
         0 => main.values[index],
         _ => registers[main.register(index)],
     };
-    let plain = match main.op() {
-        Op::Stm32 | Op::Stm32step => Some(((4, Fill::Zeros), 1)),
-        op => shape(op).map(|shape| (shape, 2)),
-    };
     let mut all = [None; 3];
-    all[0] = plain.map(|((bytes, fill), last)| {
-        let steps = !main.form.operands[last].suffix.is_empty();
-        let offset = if steps { 0 } else { word(last + 1).wrapping_mul(bytes) };
-        let address = (1..=last).map(word).fold(offset, u32::wrapping_add);
+    all[0] = plain(main).map(|plain @ Plain { bytes, fill, .. }| {
+        let terms = plain.terms().map(|(index, factor)| word(index).wrapping_mul(factor));
+        let address = terms.fold(0, u32::wrapping_add);
         let is_store = main.form.traits.contains(Traits::STORE);
         Reach { address, bytes, register: main.register(0), is_store, fill }
     });

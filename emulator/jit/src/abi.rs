@@ -3,13 +3,11 @@
 use crate::vector::matrix::Lone;
 use crate::widen::Loop;
 use crate::{Notes, Watcher};
-use std::sync::atomic::{AtomicU64, Ordering};
-use tremula_isa::memory_map;
 use tremula_tile::{Cpu, Group, Stop, Thread, Transfer};
 
 /// How many guest calls may be host calls at once. Deeper ones go through the engine.
-const MAX_DEPTH: u64 = 256;
-/// An entry is a function's address, with the number of one of its ways in above it.
+pub const MAX_DEPTH: u64 = 256;
+/// An entry of Cranelift's is a function's address, with the number of one of its ways in above it.
 pub const ADDRESS_BITS: u32 = 48;
 
 /// Why translated code has left. It is kept in the two low bits of the address at which it left.
@@ -26,10 +24,10 @@ pub enum Exit {
 }
 
 #[repr(C)]
-struct Left {
+pub struct Left {
     /// An address and an [`Exit`].
-    status: u64,
-    budget: i64,
+    pub status: u64,
+    pub budget: i64,
 }
 
 /// What the functions that translated code calls can reach.
@@ -50,7 +48,7 @@ impl Call<'_, '_> {
 }
 
 /// The budget is the cycles until the deadline. `memory` is where address zero would be.
-type Function = unsafe extern "C" fn(
+pub type Function = unsafe extern "C" fn(
     call: *mut Call,
     thread: *mut Thread,
     memory: *mut u8,
@@ -59,58 +57,11 @@ type Function = unsafe extern "C" fn(
     depth: u64,
 ) -> Left;
 
-/// A place where translated code can be entered, or none yet.
-#[derive(Default)]
-#[repr(transparent)]
-pub struct Entry(AtomicU64);
-
-impl Entry {
-    /// # Safety
-    /// `function` must be a translation, of the code and context whose table this entry is in,
-    /// that has this way in for this entry's address and stays mapped as long as that table lives.
-    pub unsafe fn publish(&self, function: *const u8, way_in: usize) {
-        self.0.store(
-            function.expose_provenance() as u64 | (way_in as u64) << ADDRESS_BITS,
-            Ordering::Release,
-        );
-    }
-
-    #[inline]
-    pub fn is_published(&self) -> bool {
-        self.0.load(Ordering::Relaxed) != 0
-    }
-
-    /// Runs translated code, if there is some. Returns where and why it left.
-    #[inline]
-    pub fn enter(&self, call: &mut Call, deadline: u64) -> Option<(u32, Exit)> {
-        let entry = Some(self.0.load(Ordering::Acquire)).filter(|entry| *entry != 0)?;
-        let address =
-            std::ptr::with_exposed_provenance::<u8>((entry % (1 << ADDRESS_BITS)) as usize);
-        let budget = deadline.wrapping_sub(call.cpu.thread.clock) as i64;
-        let pointer = &raw mut *call;
-        // SAFETY: `publish` vouches that this is a live translation, and all have this signature.
-        // One touches only the thread, and the tile's bytes at addresses that it has checked to
-        // lie between the data floor and the end of memory, whatever the registers hold.
-        let left = unsafe {
-            let thread = &raw mut *(*pointer).cpu.thread;
-            let memory = (&raw mut *(*pointer).cpu.memory.bytes)
-                .cast::<u8>()
-                .wrapping_sub(memory_map::BASE as usize);
-            let function = std::mem::transmute::<*const u8, Function>(address);
-            function(pointer, thread, memory, entry >> ADDRESS_BITS, budget, MAX_DEPTH)
-        };
-        call.cpu.thread.clock = deadline.wrapping_sub(left.budget as u64);
-        let exit =
-            [Exit::Jumped, Exit::Continue, Exit::Yield, Exit::Interpret][left.status as usize % 4];
-        Some((left.status as u32 & !3, exit))
-    }
-}
-
 /// Executes the aux instruction of `group` for translated code. Returns zero unless it raises, in
 /// which case it has changed nothing that issuing it again would not.
 ///
 /// # Safety
-/// `call` must be the one given to [`Entry::enter`], and `group` must be one of its code.
+/// `call` must be the one that the code was entered with, and `group` must be one of its code.
 pub unsafe extern "C" fn execute_aux(call: *mut Call, group: *const Group) -> u64 {
     // SAFETY: both are live as the caller promises, and translated code is suspended in this call.
     unsafe { (*call).cpu.execute_aux(&*group) }.is_err().into()
@@ -119,7 +70,7 @@ pub unsafe extern "C" fn execute_aux(call: *mut Call, group: *const Group) -> u6
 /// [`Lone::run`] for translated code.
 ///
 /// # Safety
-/// `call` must be the one given to [`Entry::enter`], and the translation must keep `step`.
+/// `call` must be the one that the code was entered with, and the translation must keep `step`.
 pub unsafe extern "C" fn matrix_step(
     call: *mut Call,
     step: *const Lone,
@@ -133,7 +84,7 @@ pub unsafe extern "C" fn matrix_step(
 /// [`Loop::run`] for translated code.
 ///
 /// # Safety
-/// `call` must be the one given to [`Entry::enter`], and the translation must keep `wide`.
+/// `call` must be the one that the code was entered with, and the translation must keep `wide`.
 pub unsafe extern "C" fn widen(call: *mut Call, wide: *const Loop, passes: u64) -> u64 {
     // SAFETY: as in `execute_aux`.
     unsafe { (*wide).run_watched(&mut *call, passes as u32) }.into()
@@ -142,7 +93,7 @@ pub unsafe extern "C" fn widen(call: *mut Call, wide: *const Loop, passes: u64) 
 /// Returns zero if the watcher agrees.
 ///
 /// # Safety
-/// `call` must be the one given to [`Entry::enter`].
+/// `call` must be the one that the code was entered with.
 #[inline(always)]
 unsafe fn ask(call: *mut Call, question: impl FnOnce(&mut dyn Watcher, &Cpu) -> bool) -> u64 {
     // SAFETY: as in `execute_aux`.

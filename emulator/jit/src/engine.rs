@@ -1,9 +1,11 @@
 //! Chooses between translated code and the interpreter, and decides what to translate.
 
-use crate::abi::{Call, Entry, Exit};
+use crate::abi::{Call, Exit};
+use crate::entries::{Entries, Translator};
 use crate::heat::Heat;
 use crate::region::{Region, Source};
-use crate::{FloatMode, Watched, Watching, translate};
+use crate::translation::Translation;
+use crate::{FloatMode, Watched, Watching};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -14,6 +16,8 @@ use tremula_tile::{Code, Cpu, Engine, Stop, Transfer};
 
 /// Arrivals at an address, over all tiles, after which translating has paid for itself.
 const HOT: u32 = 3000;
+/// The same for a translator that links.
+const WARM: u32 = 300;
 
 /// When and how code is translated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,7 +30,7 @@ pub(crate) enum Policy {
 
 /// For one kind of context, by word of code.
 struct Tables {
-    entries: Box<[Entry]>,
+    entries: Entries,
     heat: Box<[Heat]>,
 }
 
@@ -35,7 +39,7 @@ struct Translations {
     /// How often each function has been translated, and whether it is being translated now.
     functions: FxHashMap<(u32, Context), (u32, bool)>,
     /// Replaced translations stay too, since another thread may be in them.
-    mapped: Vec<translate::Translation>,
+    mapped: Vec<Translation>,
 }
 
 /// The engine that translates the hot code of one image.
@@ -44,6 +48,7 @@ pub struct Jit {
     /// Ascending.
     functions: Vec<Range<u32>>,
     policy: Policy,
+    translator: Translator,
     watching: Option<Watching>,
     tables: [OnceLock<Tables>; 2],
     translations: Mutex<Translations>,
@@ -60,9 +65,17 @@ impl Jit {
         Jit::with_policy(code, image, Policy::AtOnce)
     }
 
+    /// A new engine, made to translate as it would on a host of any kind.
+    pub fn portable(self) -> Jit {
+        Jit { translator: Translator::Cranelift, ..self }
+    }
+
     /// A new engine, made to work for a watcher.
     pub fn watched(self, watching: Watching) -> Watched {
-        Watched { needs_cells: watching.cells, jit: Jit { watching: Some(watching), ..self } }
+        Watched {
+            needs_cells: watching.cells,
+            jit: Jit { watching: Some(watching), ..self.portable() },
+        }
     }
 
     pub(crate) fn with_policy(code: Arc<Code>, image: &Image, policy: Policy) -> Jit {
@@ -79,6 +92,7 @@ impl Jit {
             code,
             functions,
             policy,
+            translator: Translator::best(),
             watching: None,
             tables: Default::default(),
             translations: Mutex::default(),
@@ -89,7 +103,7 @@ impl Jit {
         self.tables[context as usize].get_or_init(|| {
             let words = || (BASE..self.code.end()).step_by(4);
             Tables {
-                entries: words().map(|_| Entry::default()).collect(),
+                entries: Entries::new(self.translator, words().count()),
                 heat: words().map(|_| Heat::default()).collect(),
             }
         })
@@ -109,15 +123,15 @@ impl Jit {
         context: Context,
         resumable: bool,
     ) -> Result<(), String> {
-        let Some(index) =
-            self.code.index(pc).filter(|index| !tables.entries[*index].is_published())
+        let Some(index) = self.code.index(pc).filter(|index| !tables.entries.is_published(*index))
         else {
             return Ok(());
         };
         let count = tables.heat[index].arrive(resumable);
+        let hot = if self.translator.links() { WARM } else { HOT };
         let is_due =
-            if self.policy == Policy::WhenHot { count.is_multiple_of(HOT) } else { count == 1 };
-        if is_due { self.translate(tables, index, context, count / HOT) } else { Ok(()) }
+            if self.policy == Policy::WhenHot { count.is_multiple_of(hot) } else { count == 1 };
+        if is_due { self.translate(tables, index, context, count / hot) } else { Ok(()) }
     }
 
     /// Translates the function around the word `index`, which has been hot `times` over.
@@ -135,6 +149,7 @@ impl Jit {
             context,
             heat: &tables.heat,
             watching: self.watching.as_ref(),
+            links: self.translator.links(),
             eager: self.policy != Policy::WhenHot,
         };
         if !source.is_translatable(pc) {
@@ -154,14 +169,9 @@ impl Jit {
             tables.heat[index].cool();
         }
         let region = Region::discover(&source, function.clone(), pc);
+        // SAFETY: the tables are those of this code and context, and `self` keeps all three.
         let mapped =
-            translate::compile(&region, &source, &tables.entries, self.policy == Policy::Stepwise)?;
-        for (way_in, &node) in region.ways_in.iter().enumerate() {
-            let entry = &tables.entries[(region.nodes[node].pc - BASE) as usize / 4];
-            // SAFETY: this was just compiled from this code and context with these ways in, and
-            // `self` keeps the mapping below, for as long as it keeps the tables.
-            unsafe { entry.publish(mapped.code.as_ptr(), way_in) };
-        }
+            unsafe { tables.entries.translate(&region, &source, self.policy == Policy::Stepwise) }?;
         let mut translations = lock();
         translations.mapped.push(mapped);
         translations.functions.entry((function.start, context)).or_default().1 = false;
@@ -180,12 +190,8 @@ impl Jit {
         self.arrive(tables, arrived_at, context, false)?;
         loop {
             let may_enter = call.cpu.thread.repeat.count == 0 && !call.cpu.memory.code_changed;
-            let entry = self
-                .code
-                .index(call.cpu.thread.pc)
-                .filter(|_| may_enter)
-                .map(|index| &tables.entries[index]);
-            let left = entry.and_then(|entry| entry.enter(call, deadline));
+            let index = self.code.index(call.cpu.thread.pc).filter(|_| may_enter);
+            let left = index.and_then(|index| tables.entries.enter(index, call, deadline));
             if let Some((pc, _)) = left {
                 call.cpu.thread.pc = pc;
             }

@@ -32,8 +32,19 @@ struct Expected {
 impl Lockstep {
     /// An engine for `code`, which is that of `image`.
     pub fn new(code: Arc<Code>, image: &Image) -> Lockstep {
-        let jit = |policy: Policy| Box::new(Jit::with_policy(code.clone(), image, policy));
-        Lockstep { checked: jit(Policy::AtOnce), stepwise: jit(Policy::Stepwise) }
+        Lockstep::of(|policy| Jit::with_policy(code.clone(), image, policy))
+    }
+
+    /// The same for [`Jit::portable`].
+    pub fn portable(code: Arc<Code>, image: &Image) -> Lockstep {
+        Lockstep::of(|policy| Jit::with_policy(code.clone(), image, policy).portable())
+    }
+
+    fn of(jit: impl Fn(Policy) -> Jit) -> Lockstep {
+        Lockstep {
+            checked: Box::new(jit(Policy::AtOnce)),
+            stepwise: Box::new(jit(Policy::Stepwise)),
+        }
     }
 
     /// Bisects the quantum for the first group after which the engines differ.

@@ -16,7 +16,7 @@ const LARGE_FUNCTION: u32 = 2000;
 const SMALL_CALLEE: usize = 64;
 const INLINE_UNTIL: usize = 800;
 const MAX_INLINE_DEPTH: usize = 4;
-const LINK_REGISTER: u32 = 10;
+pub const LINK_REGISTER: usize = 10;
 
 /// The code that regions are cut from.
 pub struct Source<'a> {
@@ -25,6 +25,8 @@ pub struct Source<'a> {
     pub heat: &'a [Heat],
     /// Whether to take code that has not run yet.
     pub eager: bool,
+    /// Whether translations jump straight to each other, so that none need take in other functions.
+    pub links: bool,
     pub watching: Option<&'a Watching>,
 }
 
@@ -275,7 +277,7 @@ impl<'a> Search<'a, '_> {
                 Some(Frame { returns_to, parent, .. }) => {
                     Flow::Return(self.edge(returns_to, parent))
                 }
-                None if main.values[0] == LINK_REGISTER => Flow::Leave,
+                None if main.register(0) == LINK_REGISTER => Flow::Leave,
                 None => self.indirect(),
             },
             (Op::Rpt, _) => {
@@ -289,7 +291,11 @@ impl<'a> Search<'a, '_> {
     fn branch(&mut self, from: u32, target: u32, frame: Option<usize>) -> Edge {
         let stays_near = self.function.len() <= LARGE_FUNCTION as usize
             && (frame.is_some() || self.function.contains(&target));
-        if !(self.source.eager || stays_near || self.source.heat_at(target, Heat::is_seen)) {
+        let is_other =
+            self.source.links && self.function.len() > 4 && !self.function.contains(&target);
+        let is_likely =
+            self.source.eager || stays_near || self.source.heat_at(target, Heat::is_seen);
+        if is_other || !is_likely {
             Edge { pc: target, node: self.indices.get(&(target, frame)).copied() }
         } else if target <= from {
             self.way_in(target, frame)
@@ -301,7 +307,8 @@ impl<'a> Search<'a, '_> {
     fn call(&mut self, target: u32, returns_to: u32, parent: Option<usize>) -> Flow<'a> {
         let callers = std::iter::successors(parent, |index| self.frames[*index].parent);
         let callers: Vec<u32> = callers.map(|index| self.frames[index].callee).collect();
-        let inlined = callers.len() < MAX_INLINE_DEPTH
+        let inlined = !self.source.links
+            && callers.len() < MAX_INLINE_DEPTH
             && self.keys.len() < INLINE_UNTIL
             && !callers.contains(&target)
             && (self.source.eager || self.source.heat_at(target, Heat::is_seen))

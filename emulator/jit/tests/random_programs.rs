@@ -1,4 +1,4 @@
-//! Seeded random programs over the whole instruction table, on both engines.
+//! Seeded random programs over the whole instruction table, on the interpreter and both translators.
 //!
 //! `TREMULA_FUZZ_SEEDS` sets how many are tried.
 
@@ -200,8 +200,8 @@ fn the_engines_agree_on_state_and_cycles() {
             vec![Symbol { name: "all".into(), address: BASE, size: code_bytes.len() as u32 }];
         let image = Image { code: code_bytes, symbols, ..Image::default() };
         let code = Arc::new(Code::new(&image, arch));
-        let lockstep = Lockstep::new(code.clone(), &image);
-        for _ in 0..60 {
+        let engines = [Lockstep::new, Lockstep::portable].map(|new| new(code.clone(), &image));
+        for lockstep in engines.iter().cycle().take(120) {
             randomise(&mut rng, &mut thread);
             bytes[..image.code.len()].copy_from_slice(&image.code);
             let deadline = thread.clock + rng.u64(1..400);

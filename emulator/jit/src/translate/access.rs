@@ -1,72 +1,17 @@
 //! Loads and stores. Every address is checked here, before any host address is made from it.
 
-use super::emitter::{Emitter, Window};
-use crate::region::Unit;
+use super::emitter::Emitter;
+use crate::foresight::{Foresight, Window, relative};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData as MemFlags, Value};
-use tremula_isa::access::{Fill, shape};
+use tremula_isa::access::{Fill, Plain, plain};
 use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
 use tremula_isa::packed::{self, ADDRESS_MASK};
 use tremula_isa::{Instruction, Op, Traits};
 
-const ZERO_REGISTER: u32 = 15;
-/// How many groups ahead one check may cover.
-const LOOKAHEAD: usize = 24;
-
-/// What is known about an access from the code around it.
-#[derive(Clone, Copy)]
-pub enum Foresight {
-    None,
-    /// The byte offsets that it, and the accesses after it, reach from its one register.
-    Reach(u32, u32),
-    /// Its addresses were checked before its loop.
-    Checked,
-}
-
 /// A checked place in tile memory, as a host address and an offset.
 type Place = (Value, i32);
-
-fn steps(access: &Instruction) -> bool {
-    !access.form.operands[2].suffix.is_empty()
-}
-
-/// The register, byte offset and size of an access at a constant distance from one register.
-fn relative(access: &Instruction) -> Option<(usize, u32, u32)> {
-    let (size, _) = shape(access.op()).filter(|shape| shape.0 < 16 && !steps(access))?;
-    let [_, base, delta, offset, _] = access.values;
-    let register = if delta == ZERO_REGISTER {
-        base
-    } else {
-        Some(delta).filter(|_| base == ZERO_REGISTER)?
-    };
-    (access.form.operands[3].kind.registers() == 0).then_some((
-        register as usize,
-        offset * size,
-        size,
-    ))
-}
-
-/// For the first of `units`, which run straight on.
-pub fn foresee<'a>(units: impl Iterator<Item = &'a Unit<'a>>) -> Foresight {
-    reach(units).map_or(Foresight::None, |(low, high)| Foresight::Reach(low, high))
-}
-
-fn reach<'a>(mut units: impl Iterator<Item = &'a Unit<'a>>) -> Option<(u32, u32)> {
-    let first = units.next()?;
-    let (register, offset, size) = relative(&first.main?)?;
-    let (mut low, mut high, mut written) = (offset, offset + size, first.writes());
-    for unit in units.take(LOOKAHEAD) {
-        let access = unit.main.as_ref().and_then(relative);
-        if let Some((_, offset, size)) =
-            access.filter(|a| a.0 == register && a.2 <= size && written >> register & 1 == 0)
-        {
-            (low, high) = (low.min(offset), high.max(offset + size));
-        }
-        written |= unit.writes();
-    }
-    Some((low / size * size, high.next_multiple_of(size)))
-}
 
 impl Emitter<'_> {
     /// `(address - start) / size` if that is whole, and otherwise something huge.
@@ -100,17 +45,10 @@ impl Emitter<'_> {
         (low, high): (u32, u32),
     ) -> Place {
         let base = self.read(register, I32);
-        let covers = |window: Window| {
-            window.low <= offset && offset + size <= window.high && size <= window.alignment
-        };
-        if !self.windows[register].is_some_and(covers) {
-            assert!(
-                covers(Window { low, high, alignment: size }),
-                "a reach starts from its own access"
-            );
+        if !self.windows[register].is_some_and(|window| window.covers(offset, size)) {
             let lowest = self.add(base, low);
             self.check_span(lowest, self.data_floor, size, high - low);
-            self.windows[register] = Some(Window { low, high, alignment: size });
+            self.windows[register] = Some(Window::around(offset, size, low, high));
         }
         self.unchecked(base, offset)
     }
@@ -164,59 +102,58 @@ impl Emitter<'_> {
 
     /// Emits `access` if it is a load, a store or `tapack`.
     pub fn access(&mut self, access: &Instruction, foresight: Foresight) -> bool {
-        match (access.op(), shape(access.op())) {
-            (_, Some(shape)) => {
-                let place = match (foresight, relative(access)) {
-                    (Foresight::Reach(low, high), Some(relative)) => {
-                        self.checked_relative(relative, (low, high))
-                    }
-                    (Foresight::Checked, Some((register, offset, _))) => {
-                        let base = self.read(register, I32);
-                        self.unchecked(base, offset)
-                    }
-                    (Foresight::Checked, None) => {
-                        let address = self.address(access, 2, shape.0);
-                        self.unchecked(address, 0)
-                    }
-                    _ => {
-                        let address = self.address(access, 2, shape.0);
-                        self.checked(
-                            address,
-                            if shape.0 == 16 { INTERLEAVED_BASE } else { self.data_floor },
-                            shape.0,
-                        )
-                    }
-                };
-                match access.form.traits.contains(Traits::STORE) {
-                    true => self.store(access, 0, place),
-                    false => self.load(access, (0, 0), place, shape),
-                }
+        let Some(plain) = plain(access) else {
+            if access.op() != Op::Tapack {
+                return self.packed(access);
             }
-            (Op::Stm32 | Op::Stm32step, _) => {
-                let address = self.address(access, 1, 4);
-                let place = self.checked(address, self.data_floor, 4);
-                self.store(access, 0, place);
+            let addresses = [1, 2, 3].map(|index| self.word(access, index));
+            self.pack(access, 0, addresses);
+            return true;
+        };
+        let place = match (foresight, relative(access)) {
+            (Foresight::Reach(low, high), Some(relative)) => {
+                self.checked_relative(relative, (low, high))
             }
-            (Op::Tapack, _) => {
-                let addresses = [1, 2, 3].map(|index| self.word(access, index));
-                self.pack(access, 0, addresses);
+            (Foresight::Checked, Some((register, offset, _))) => {
+                let base = self.read(register, I32);
+                self.unchecked(base, offset)
             }
-            _ => return self.packed(access),
+            (Foresight::Checked, None) => {
+                let address = self.address(access, plain);
+                self.unchecked(address, 0)
+            }
+            _ => {
+                let address = self.address(access, plain);
+                let floor = if plain.bytes == 16 { INTERLEAVED_BASE } else { self.data_floor };
+                self.checked(address, floor, plain.bytes)
+            }
+        };
+        match access.form.traits.contains(Traits::STORE) {
+            true => self.store(access, 0, place),
+            false => self.load(access, (0, 0), place, (plain.bytes, plain.fill)),
         }
         true
     }
 
-    /// The address is the sum of the operands from 1 to `last`. The next is an offset or a stride.
-    fn address(&mut self, access: &Instruction, last: usize, size: u32) -> Value {
-        let (moving, scaled) = (self.word(access, last), self.word(access, last + 1));
-        let scaled = self.shift(scaled, size.ilog2() as i32);
-        let moved = self.builder.ins().iadd(moving, scaled);
-        let is_step = !access.form.operands[last].suffix.is_empty();
-        if is_step {
-            self.write(access, last, 0, moved);
+    /// The address of `access`, whose register then steps if it does.
+    fn address(&mut self, access: &Instruction, plain: Plain) -> Value {
+        if plain.steps {
+            let moved = self.total(access, [(plain.moving, 1), (plain.moving + 1, plain.bytes)]);
+            self.write(access, plain.moving, 0, moved);
         }
-        let base = if last == 1 { self.constant(0) } else { self.word(access, 1) };
-        self.builder.ins().iadd(base, if is_step { moving } else { moved })
+        self.total(access, plain.terms())
+    }
+
+    fn total(
+        &mut self,
+        access: &Instruction,
+        terms: impl IntoIterator<Item = (usize, u32)>,
+    ) -> Value {
+        terms.into_iter().fold(self.constant(0), |sum, (index, factor)| {
+            let word = self.word(access, index);
+            let scaled = self.shift(word, factor.ilog2() as i32);
+            self.builder.ins().iadd(sum, scaled)
+        })
     }
 
     fn pack(&mut self, access: &Instruction, index: usize, addresses: [Value; 3]) {

@@ -1,11 +1,11 @@
 //! The flow of control through a region: ways in, branches, calls and `rpt`.
 
-use super::access::{Foresight, foresee};
 use super::auxiliary::is_pure;
 use super::emitter::Emitter;
 use super::{Kept, signature};
-use crate::abi::{self, ADDRESS_BITS, Entry, Exit};
+use crate::abi::{self, ADDRESS_BITS, Exit};
 use crate::dataflow::{self, Registers};
+use crate::foresight::{Foresight, foresee};
 use crate::region::{Edge, Flow, Region, Source, Unit};
 use crate::widen::Loop;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -15,6 +15,7 @@ use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_frontend::FunctionBuilder;
 use std::collections::BTreeMap;
 use std::mem::offset_of;
+use std::sync::atomic::AtomicU64;
 use tremula_isa::memory_map::{BASE, INTERLEAVED_BASE};
 use tremula_isa::{Instruction, Op};
 use tremula_tile::Thread;
@@ -23,7 +24,7 @@ pub struct Walker<'a> {
     emitter: Emitter<'a>,
     region: &'a Region<'a>,
     source: &'a Source<'a>,
-    entries: &'a [Entry],
+    entries: &'a [AtomicU64],
     stepwise: bool,
     registers: Registers,
     way_in: Value,
@@ -41,7 +42,7 @@ impl<'a> Walker<'a> {
         mut builder: FunctionBuilder<'a>,
         region: &'a Region<'a>,
         source: &'a Source<'a>,
-        entries: &'a [Entry],
+        entries: &'a [AtomicU64],
         stepwise: bool,
     ) -> Self {
         let start = builder.create_block();

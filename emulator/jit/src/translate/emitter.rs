@@ -3,6 +3,7 @@
 use super::{Kept, signature};
 use crate::abi::Exit;
 use crate::dataflow::READABLE;
+use crate::foresight::Window;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData as MemFlags, Type, Value};
@@ -14,14 +15,6 @@ use tremula_tile::Thread;
 
 /// A write to host memory: its value, base and offset.
 pub type Store = (Value, Value, i32);
-
-/// The offsets from a register that are known to be valid addresses.
-#[derive(Clone, Copy)]
-pub struct Window {
-    pub low: u32,
-    pub high: u32,
-    pub alignment: u32,
-}
 
 pub struct Emitter<'a> {
     pub builder: FunctionBuilder<'a>,

@@ -102,6 +102,19 @@ pub fn accumulated_lanes(op: Op) -> Option<usize> {
     }
 }
 
+/// Which word of its first operand accumulator `lane` gains, and the operand and word that this is
+/// multiplied by.
+pub fn accumulated_terms(
+    instruction: &Instruction,
+    lane: usize,
+) -> (usize, Option<(usize, usize)>) {
+    match instruction.op() {
+        Op::F32v2aop => (lane % 2, Some((1, lane / 2))),
+        Op::F32v4acc => (lane, None),
+        _ => (lane, Some((instruction.form.operands.len() - 1, lane))),
+    }
+}
+
 impl Emitter<'_> {
     /// Emits `instruction` if it is one that has a common case here.
     pub fn float(&mut self, instruction: &Instruction) -> bool {
@@ -116,14 +129,9 @@ impl Emitter<'_> {
     }
 
     fn accumulate(&mut self, instruction: &Instruction) -> bool {
-        let op = instruction.op();
-        let Some(lanes) = accumulated_lanes(op) else { return false };
+        let Some(lanes) = accumulated_lanes(instruction.op()) else { return false };
         for lane in 0..lanes {
-            let (first, second) = match op {
-                Op::F32v2aop => (lane % 2, Some((1, lane / 2))),
-                Op::F32v4acc => (lane, None),
-                _ => (lane, Some((instruction.form.operands.len() - 1, lane))),
-            };
+            let (first, second) = accumulated_terms(instruction, lane);
             let mut addend = self.operand(instruction, 0, first, F32);
             if let Some((index, lane)) = second {
                 let factor = self.operand(instruction, index, lane, F32);

@@ -45,31 +45,18 @@ impl Emitter<'_> {
     pub fn integer(&mut self, instruction: &Instruction) -> bool {
         use Op::*;
         let op = instruction.op();
-        let lanes: &[usize] = match op {
-            Roll8r => &[1, 2, 3, 4],
-            Roll8l => &[3, 4, 5, 6],
-            Shuf8x8lo => &[0, 4, 1, 5],
-            Shuf8x8hi => &[2, 6, 3, 7],
-            Sort8x8lo => &[0, 2, 4, 6],
-            Sort8x8hi => &[1, 3, 5, 7],
-            Sort8 => &[0, 2, 1, 3],
-            Swap8 => &[1, 0, 3, 2],
-            Roll16 | Roll32 => &[1, 2],
-            Sort4x16lo | Sort4x32lo => &[0, 2],
-            Sort4x16hi | Sort4x32hi => &[1, 3],
-            And | Andc | Or | Not | And64 | Andc64 | Or64 | Not64 if instruction.form.is_aux() => {
-                (0..instruction.form.operands[0].kind.registers())
-                    .for_each(|lane| self.aux_logic(instruction, lane as usize));
-                return true;
-            }
-            _ => {
-                return self
-                    .arithmetic(instruction)
-                    .map(|result| self.write(instruction, 0, 0, result))
-                    .is_some();
-            }
+        if matches!(op, And | Andc | Or | Not | And64 | Andc64 | Or64 | Not64)
+            && instruction.form.is_aux()
+        {
+            (0..instruction.form.operands[0].kind.registers())
+                .for_each(|lane| self.aux_logic(instruction, lane as usize));
+            return true;
+        }
+        let Some((bits, lanes)) = crate::permutation::of(op) else {
+            let result = self.arithmetic(instruction);
+            return result.map(|result| self.write(instruction, 0, 0, result)).is_some();
         };
-        if matches!(op, Roll32 | Sort4x32lo | Sort4x32hi) {
+        if bits == 32 {
             for (position, lane) in lanes.iter().enumerate() {
                 let word = self.operand(instruction, 1 + lane / 2, lane % 2, F32);
                 self.write(instruction, 0, position, word);
@@ -78,7 +65,7 @@ impl Emitter<'_> {
             let words: Vec<_> = (1..instruction.form.operands.len())
                 .map(|index| self.word(instruction, index))
                 .collect();
-            let result = self.permute(&words, 32 / lanes.len(), lanes);
+            let result = self.permute(&words, bits, lanes);
             self.write(instruction, 0, 0, result);
         }
         true

@@ -1,4 +1,4 @@
-//! A region to host code.
+//! A region to a host function, with Cranelift. Small callees are inlined.
 
 mod access;
 mod auxiliary;
@@ -10,16 +10,19 @@ mod integer;
 mod watch;
 
 pub use auxiliary::calls;
+#[cfg(target_arch = "x86_64")]
+pub use float::{accumulated_lanes, accumulated_terms, lane_of};
 
-use crate::abi::Entry;
+use crate::abi::ADDRESS_BITS;
 use crate::region::{Region, Source};
+use crate::translation::{Executable, Kept, Translation};
 use cranelift_codegen::ir::{AbiParam, Function, Signature, UserFuncName, types::I64};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
-use memmap2::{Mmap, MmapMut};
 use std::error::Error;
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicU64;
 use tremula_isa::{Instruction, Op, csr};
 
 static HOST: LazyLock<Result<OwnedTargetIsa, String>> =
@@ -53,50 +56,32 @@ fn signature(convention: CallConv, parameters: usize, results: usize) -> Signatu
     Signature { params: words(parameters), returns: words(results), call_conv: convention }
 }
 
-/// A copy of `code` that the host can run.
-pub fn executable(code: &[u8]) -> std::io::Result<Mmap> {
-    let mut mapping = MmapMut::map_anon(code.len())?;
-    mapping.copy_from_slice(code);
-    mapping.make_exec()
-}
-
-/// What translated code refers to by address.
-type Kept = Vec<Box<dyn Send>>;
-
-/// A function with the signature that [`Entry`] calls.
-pub struct Translation {
-    pub code: Mmap,
-    _kept: Kept,
-}
-
-/// The translation also refers by address to `entries` and to the groups of the source.
+/// The translation refers by address to `entries` and to the groups of the source.
 pub fn compile(
     region: &Region,
     source: &Source,
-    entries: &[Entry],
+    entries: &[AtomicU64],
     stepwise: bool,
-) -> Result<Translation, String> {
-    let attempt = || -> Result<Translation, Box<dyn Error>> {
-        let isa = HOST.as_ref().map_err(String::as_str)?;
-        let mut function = Function::with_name_signature(
-            UserFuncName::default(),
-            signature(isa.default_call_conv(), 6, 2),
-        );
-        let mut scratch = FunctionBuilderContext::new();
-        let builder = FunctionBuilder::new(&mut function, &mut scratch);
-        let kept = control::Walker::new(builder, region, source, entries, stepwise)
-            .emit(isa.frontend_config());
+) -> Result<Translation, Box<dyn Error>> {
+    let isa = HOST.as_ref().map_err(String::as_str)?;
+    let mut function = Function::with_name_signature(
+        UserFuncName::default(),
+        signature(isa.default_call_conv(), 6, 2),
+    );
+    let mut scratch = FunctionBuilderContext::new();
+    let builder = FunctionBuilder::new(&mut function, &mut scratch);
+    let kept = control::Walker::new(builder, region, source, entries, stepwise)
+        .emit(isa.frontend_config());
 
-        let mut context = cranelift_codegen::Context::for_function(function);
-        let compiled = context
-            .compile(&**isa, &mut Default::default())
-            .map_err(|error| format!("{:?}", error.inner))?;
-        if !compiled.buffer.relocs().is_empty() {
-            return Err("this host lacks instructions that translated code needs".into());
-        }
-        Ok(Translation { code: executable(compiled.code_buffer())?, _kept: kept })
-    };
-    attempt().map_err(|error| {
-        format!("cannot translate: {error}; TREMULA_ENGINE=interpreter needs no translation")
-    })
+    let mut context = cranelift_codegen::Context::for_function(function);
+    let compiled = context
+        .compile(&**isa, &mut Default::default())
+        .map_err(|error| format!("{:?}", error.inner))?;
+    if !compiled.buffer.relocs().is_empty() {
+        return Err("this host lacks instructions that translated code needs".into());
+    }
+    let code = Executable::new(compiled.code_buffer())?;
+    let ways_in = 0..region.ways_in.len() as u64;
+    let entries = ways_in.map(|way_in| code.address(0) | way_in << ADDRESS_BITS).collect();
+    Ok(Translation { entries, _code: code, _kept: kept })
 }

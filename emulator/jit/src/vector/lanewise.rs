@@ -9,6 +9,9 @@ pub const BLOCK: usize = 16;
 /// What a single instruction's kernel gives instead of a result: a NaN in either format.
 pub const NOT_ORDINARY: u64 = 0x7fc1_7c01;
 
+/// The least magnitude that no finite half is nearest to.
+pub const ROUNDS_TO_INFINITY: f32 = 65520.0;
+
 const SIGN: u32 = 1 << 31;
 const EXPONENT: u32 = 0xff << 23;
 
@@ -226,7 +229,6 @@ fn unless_flushed(result: f32, is_truly_nonzero: bool) -> Lane {
 /// An f32 holds a sum or product of halves closely enough for a second rounding to be right.
 #[inline(always)]
 fn half(result: f32) -> Lane {
-    const ROUNDS_TO_INFINITY: f32 = 65520.0;
     (result.to_bits(), !mask(result.abs() < ROUNDS_TO_INFINITY))
 }
 

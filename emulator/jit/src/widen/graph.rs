@@ -4,7 +4,7 @@ use super::addresses::{Addresses, Linear, Stream, Term};
 use crate::dataflow::READABLE;
 use crate::region::Unit;
 use crate::vector::lanewise::Kernel;
-use tremula_isa::access::shape;
+use tremula_isa::access::plain;
 use tremula_isa::{Instruction, Kind, Op, Traits, packed};
 use tremula_tile::Thread;
 use tremula_tile::matrix::Step;
@@ -157,23 +157,17 @@ impl Graph {
         if let Some(accesses) = packed::accesses(op) {
             return self.packed(main, accesses, bundle);
         }
-        let (bytes, last) = match (op, shape(op)) {
-            (Op::Stm32 | Op::Stm32step, _) => (4, 1),
-            (_, Some((bytes, _))) => (bytes, 2),
-            (Op::Add, _)
-                if main.values[0] == main.values[1]
-                    && self.data >> main.values[0] & 1 == 0
-                    && self.is_invariant(main, 2) =>
-            {
-                return self.count(main, [0, 2], 1);
-            }
-            _ => return self.arithmetic(main),
+        let Some(plain) = plain(main) else {
+            let counts = op == Op::Add
+                && main.values[0] == main.values[1]
+                && self.data >> main.values[0] & 1 == 0
+                && self.is_invariant(main, 2);
+            return if counts { self.count(main, [0, 2], 1) } else { self.arithmetic(main) };
         };
-        let mut start =
-            (1..=last).fold(Linear::default(), |sum, index| sum.plus(&self.linear(main, index), 1));
-        match main.form.operands[last].suffix {
-            "" => start = start.plus(&self.linear(main, last + 1), bytes),
-            _ => self.count(main, [last, last + 1], bytes)?,
+        let add = |sum: Linear, (index, factor)| sum.plus(&self.linear(main, index), factor);
+        let (start, bytes) = (plain.terms().fold(Linear::default(), add), plain.bytes);
+        if plain.steps {
+            self.count(main, [plain.moving, plain.moving + 1], bytes)?;
         }
         let (is_store, stride) = (main.form.traits.contains(Traits::STORE), Linear::default());
         self.access(

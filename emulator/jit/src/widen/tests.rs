@@ -171,7 +171,8 @@ fn compare(seeds: std::ops::Range<u64>) -> [u64; 3] {
         let mut bodies = (0..100).map(|_| make(&mut rng, halves));
         let (image, body) = bodies.find_map(|body| Some((image(&body)?, body))).unwrap();
         let code = Arc::new(Code::new(&image, Arch::Ipu21));
-        let lockstep = Lockstep::new(code.clone(), &image);
+        let new = if seed % 7 == 0 { Lockstep::portable } else { Lockstep::new };
+        let lockstep = new(code.clone(), &image);
         WIDENED.set(false);
         for (content, rarity) in contents.iter().chain(&contents) {
             let (mut bytes, (mut thread, mut shared)) = (content.clone(), start(&mut rng, *rarity));

@@ -4,9 +4,9 @@
 
 use super::expression::{Binary, Formula, Value};
 use super::{MAX_STREAMS, Probed, VECTOR};
+use crate::translation::Executable;
 use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
-use memmap2::Mmap;
 
 /// The register that holds where each stream starts. All but the first four are the caller's.
 const STARTS: [u8; MAX_STREAMS] = [8, 9, 10, 11, 3, 5, 12, 13, 14, 15];
@@ -19,7 +19,7 @@ type Starts = [*mut u8; MAX_STREAMS];
 type Routine = unsafe extern "sysv64" fn(*const Starts, *const u8, usize, usize) -> usize;
 
 pub struct Routines {
-    code: Mmap,
+    code: Executable,
     /// The offset of the loop. The probe comes first.
     run: usize,
 }
@@ -31,10 +31,7 @@ impl Routines {
         Emitter::enter(&mut assembler, formula, formula.careful_doubt)?.probe()?;
         let run = assembler.offset().0;
         Emitter::enter(&mut assembler, formula, formula.quick_doubt)?.run()?;
-        Some(Routines {
-            code: crate::translate::executable(&assembler.finalize().ok()?).ok()?,
-            run,
-        })
+        Some(Routines { code: Executable::new(&assembler.finalize().ok()?).ok()?, run })
     }
 
     /// # Safety
@@ -48,7 +45,7 @@ impl Routines {
     ) -> usize {
         // SAFETY: `new` put a routine of this signature there.
         unsafe {
-            let routine = std::mem::transmute::<*const u8, Routine>(self.code[offset..].as_ptr());
+            let routine = std::mem::transmute::<usize, Routine>(self.code.address(offset) as usize);
             routine(starts, scratch.as_ptr(), last[0], last[1])
         }
     }

@@ -1,0 +1,40 @@
+//! Host code that has been made, by either translator.
+
+use memmap2::{Mmap, MmapMut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+const LINE: usize = 64;
+const PAGE: usize = 4096;
+
+/// What translated code refers to by address.
+pub type Kept = Vec<Box<dyn Send>>;
+
+/// The code of one region.
+pub struct Translation {
+    /// What the table of entries is to hold for each of the region's ways in.
+    pub entries: Vec<u64>,
+    pub _code: Executable,
+    pub _kept: Kept,
+}
+
+/// Code that the host can run.
+pub struct Executable {
+    mapping: Mmap,
+    start: usize,
+}
+
+impl Executable {
+    /// Copies `code` to the start of a cache line.
+    pub fn new(code: &[u8]) -> std::io::Result<Executable> {
+        // If all began their pages, they would compete for a few sets of the host's caches.
+        static MADE: AtomicUsize = AtomicUsize::new(0);
+        let start = MADE.fetch_add(17 * LINE, Relaxed) % PAGE;
+        let mut mapping = MmapMut::map_anon(start + code.len())?;
+        mapping[start..].copy_from_slice(code);
+        Ok(Executable { mapping: mapping.make_exec()?, start })
+    }
+
+    pub fn address(&self, offset: usize) -> u64 {
+        self.mapping[self.start + offset..].as_ptr().expose_provenance() as u64
+    }
+}

@@ -1,0 +1,99 @@
+//! `rpt`. The cycles of all its passes are paid before it, and the budget's register counts them.
+
+use super::emit;
+use super::emitter::{Emitter, Knowledge};
+use super::frame::{ARGUMENTS, LAST_BUDGET, RAX, RCX, THREAD, Word, home};
+use crate::abi;
+use crate::foresight::{Foresight, Travel, foresee, travels};
+use crate::region::Unit;
+use crate::widen::Loop;
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+use std::mem::offset_of;
+use tremula_isa::memory_map::END;
+use tremula_tile::Thread;
+
+impl<'a> Emitter<'a> {
+    /// Emits the `rpt` in `unit`, with `body`.
+    pub fn repeat(&mut self, unit: &Unit<'a>, body: &[Unit<'a>]) {
+        let count = self.word(&unit.main.expect("it is a `rpt`"), 0, 0);
+        let travels = travels(body);
+        travels.iter().flatten().for_each(|travel| self.check_travel(travel, count));
+        self.unit(unit, Foresight::None);
+
+        let each: i32 = body.iter().map(|unit| i32::from(unit.group.cycles)).sum();
+        let (head, last, done) = (self.label(), self.label(), self.label());
+        self.charge(self.known.unpaid);
+        self.load_count(RAX, count);
+        if !matches!(count, Word::Constant(1..)) {
+            emit!(self.code; test eax, eax; jz =>done);
+        }
+        emit!(self.code
+            ; mov rcx, [BYTE rsp + THREAD]
+            ; mov DWORD [rcx + offset_of!(Thread, repeat.first) as i32], body[0].pc as i32
+            ; mov DWORD [rcx + offset_of!(Thread, repeat.end) as i32], body[body.len() - 1].next() as i32
+            ; imul rcx, rax, each; sub r14, rcx; mov [BYTE rsp + LAST_BUDGET], r14
+            ; mov r14d, eax
+        );
+        if let Some(wide) = Loop::new(body).filter(|_| !self.stepwise) {
+            self.widen(wide, head, last);
+        }
+
+        // This takes the status in `ecx`, and the cycles spent in this pass in `eax`.
+        let way_out = self.cold(move |emitter| {
+            emit!(emitter.code
+                ; sub [BYTE rsp + LAST_BUDGET], rax
+                ; mov rax, [BYTE rsp + THREAD]
+                ; mov [rax + offset_of!(Thread, repeat.count) as i32], r14d
+                ; imul r14, r14, each; add r14, [BYTE rsp + LAST_BUDGET]
+                ; jmp ->leave
+            )
+        });
+        self.forget(body.iter().fold(0, |all, unit| all | unit.writes()) & Thread::WRITABLE);
+        let throughout = Knowledge { unpaid: 0, flags: None, ..self.known };
+        (self.known, self.repeating) = (throughout, Some((way_out, each)));
+        emit!(self.code; =>head);
+        for (index, (unit, travel)) in body.iter().zip(&travels).enumerate() {
+            self.begin_group(unit.pc);
+            self.unit(
+                unit,
+                travel.as_ref().map_or(foresee(body[index..].iter()), |_| Foresight::Checked),
+            );
+        }
+        emit!(self.code; dec r14d; jnz =>head; =>last; mov r14, [BYTE rsp + LAST_BUDGET]; =>done);
+        (self.known, self.repeating) = (throughout, None);
+    }
+
+    fn load_count(&mut self, to: u8, count: Word) {
+        let from = self.held(count, to);
+        if !matches!(count, Word::Constant(_)) {
+            emit!(self.code; movzx Rd(to), Rw(from));
+        }
+    }
+
+    /// Leaves the `rpt` to the interpreter unless the first and last address of `travel` are valid,
+    /// which makes all between valid.
+    fn check_travel(&mut self, travel: &Travel, count: Word) {
+        let Travel { terms, offset, stride, size } = travel;
+        let terms = terms.iter().map(|&(register, factor)| (home(register), factor));
+        let (base, near) = self.sum(terms.chain([(Word::Constant(*offset), 1)]));
+        let (floor, fallback) = (self.floor(*size), self.fallback());
+        self.check_span((base, near), floor, *size, *size);
+        if *stride != 0 {
+            // In 64 bits nothing wraps round, and what falls below the floor is huge.
+            self.load_count(RCX, count);
+            emit!(self.code
+                ; dec rcx; imul rcx, rcx, *stride
+                ; lea rcx, [rcx + Rq(base) + near - floor as i32]
+                ; cmp rcx, (END - floor) as i32; jae =>fallback
+            );
+        }
+    }
+
+    /// Lets `wide` run what it can of a long loop, and goes to `head` if passes are left.
+    fn widen(&mut self, wide: Loop, head: DynamicLabel, last: DynamicLabel) {
+        emit!(self.code; cmp eax, wide.worth_from as i32; jb =>head; mov [BYTE rsp + ARGUMENTS[1]], rax);
+        let wide = self.keep(wide);
+        self.suspend(abi::widen as _, wide);
+        emit!(self.code; sub r14d, ecx; jz =>last);
+    }
+}
