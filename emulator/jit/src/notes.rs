@@ -29,8 +29,8 @@ pub struct Doubt {
 impl Doubt {
     /// The cell of a word that is free of doubt.
     pub const CLEAN: u64 = 0xf;
-    /// Computing adds one of [`Notes::uses`] to a `why` that is less than this.
-    pub const USED: u64 = 1 << 43;
+    /// Computing flips the bits of one of [`Notes::uses`] in a `why` that has this bit.
+    pub const UNUSED: u64 = 1 << 63;
     /// How much the `why` of a zero cell grows from one word to the next.
     pub const NEXT_WORD: u64 = 1 << 4;
 }
@@ -66,7 +66,8 @@ pub struct Notes {
     pub markings: [Cell<Marking>; 2],
     /// The `why` that a zero cell of the first word stands for.
     pub blank: Cell<u64>,
-    /// The group that translated code followed last, and the cycles from it to the deadline.
+    /// The group at which translated code last stopped or began a loop, having followed it, and the
+    /// cycles from it to the deadline.
     pub(crate) pc: Cell<u32>,
     pub(crate) left: Cell<u64>,
     pub(crate) deadline: Cell<u64>,
@@ -76,7 +77,7 @@ pub struct Notes {
     pub marks: Words<u32>,
     /// The address of the last store to each word.
     pub stores: Words<u32>,
-    /// By the address of an instruction. Zero makes its use of a doubt unusual.
+    /// By the address of an instruction. Unless it has [`Doubt::UNUSED`], its use is unusual.
     pub uses: Words<u64>,
 }
 
@@ -90,7 +91,7 @@ impl Notes {
         unsafe { Box::new_zeroed().assume_init() }
     }
 
-    /// The address of the group that translated code followed last, and the cycle of its issue.
+    /// The address of that group, and the cycle of its issue.
     pub(crate) fn last_followed(&self) -> (u32, u64) {
         (self.pc.get(), self.deadline.get().wrapping_sub(self.left.get()))
     }

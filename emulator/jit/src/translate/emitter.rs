@@ -57,6 +57,8 @@ struct Detour {
     passes: Option<Value>,
     /// The values of the dirty registers, if they may have changed since.
     restored: Vec<(usize, Value)>,
+    /// Whether a watcher has already followed the group.
+    is_followed: bool,
 }
 
 fn type_of(register: usize) -> Type {
@@ -199,6 +201,11 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    /// From here on, a group that is left to the interpreter must not be followed again.
+    pub fn count_as_followed(&mut self) {
+        (self.anchor.is_followed, self.fallback) = (true, None);
+    }
+
     /// Puts off the check that `value` is finite. Until then the groups can be taken back.
     pub fn doubt(&mut self, value: Value) {
         if self.anchor.restored.is_empty() {
@@ -212,7 +219,14 @@ impl<'a> Emitter<'a> {
 
     fn detour(&self, pc: u32, exit: Exit) -> Detour {
         let Emitter { unpaid, dirty, passes, .. } = *self;
-        Detour { status: pc | exit as u32, unpaid, dirty, passes, restored: Vec::new() }
+        Detour {
+            status: pc | exit as u32,
+            unpaid,
+            dirty,
+            passes,
+            restored: Vec::new(),
+            is_followed: false,
+        }
     }
 
     pub fn commit(&mut self) {
@@ -302,12 +316,15 @@ impl<'a> Emitter<'a> {
 
     /// Fills the cold blocks. Those that store the same registers share that code.
     pub fn emit_ways_out(&mut self) {
-        for (block, Detour { status, unpaid, dirty, passes, restored }) in
+        for (block, Detour { status, unpaid, dirty, passes, restored, is_followed }) in
             std::mem::take(&mut self.detours)
         {
             self.builder.switch_to_block(block);
             for (register, value) in restored {
                 self.builder.def_var(self.registers[register], value);
+            }
+            if is_followed {
+                self.note_followed(status & !3, unpaid);
             }
             if let Some(passes) = passes {
                 self.store_field(passes, offset_of!(Thread, repeat.count));

@@ -28,7 +28,7 @@ impl Checker<'_> {
     /// Its registers must have been cleared.
     pub(super) fn follow_load(&mut self, cpu: &Cpu, reach: Reach) {
         let Reach { address, bytes, fill, .. } = reach;
-        self.races.iter_mut().for_each(|races| races.read(span(address, bytes)));
+        self.races.iter_mut().for_each(|races| races.mark(span(address, bytes), false));
         for ((word, mask), register) in words(address, bytes).zip(reach.register..) {
             let may_doubt =
                 self.races.as_ref().is_some_and(|races| races.may_doubt(word..word + 1));
@@ -89,7 +89,7 @@ impl Checker<'_> {
         for &(word, mask, doubt) in stored {
             let raced = Some(doubt).filter(is_raced);
             if let Some(races) = &mut self.races {
-                races.write_bytes(word, mask, pc);
+                races.write(word, mask, pc);
                 if !is_usual {
                     races.spill(word, raced);
                 }

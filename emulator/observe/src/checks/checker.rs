@@ -1,6 +1,7 @@
 //! The checks of one tile in one compute phase.
 
 use super::bounds::Writable;
+use super::loaded::Loaded;
 use super::loops::Permit;
 use super::races::{Races, Rival};
 use super::shadow::{Origin, Shadow, span};
@@ -14,7 +15,7 @@ use std::ops::Range;
 use tremula_image::{FieldAccess, LaunchKind};
 use tremula_isa::WORKERS;
 use tremula_isa::memory_map::{BASE, END};
-use tremula_jit::{Doubt, Marking, Notes, Passes, Watched, Watcher};
+use tremula_jit::{Doubt, Marking, Notes, Passes, Sweep, Watched, Watcher};
 use tremula_tile::{Bytes, Cpu, Stop};
 
 /// What a host thread keeps from one tile to the next, to save making it again.
@@ -31,14 +32,15 @@ pub struct Lists {
     undo: Undo,
     /// Which of the notes' uses are set.
     pub uses: Vec<usize>,
-    /// The cells of all that a loop loads.
-    pub loaded: Vec<u64>,
+    /// The sweeps of the loop that was last permitted.
+    pub merged: Vec<Sweep>,
+    pub loaded: Loaded,
 }
 
 impl Default for Workspace {
     fn default() -> Workspace {
-        let (writable, uses, loaded) = Default::default();
-        let lists = Lists { writable, undo: Undo::new(), uses, loaded };
+        let (writable, uses, merged, loaded) = Default::default();
+        let lists = Lists { writable, undo: Undo::new(), uses, merged, loaded };
         Workspace { notes: Notes::new(), floor: 0, lists }
     }
 }

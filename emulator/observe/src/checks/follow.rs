@@ -25,13 +25,13 @@ impl Why {
     pub fn of(why: u64) -> Why {
         match why & Why::RACED {
             0 => Why::Undefined(Origin(why)),
-            _ => Why::Raced((why % Doubt::USED / Doubt::NEXT_WORD) as usize),
+            _ => Why::Raced((why / Doubt::NEXT_WORD) as usize),
         }
     }
 
     /// The number for [`Why::Raced`], which no use changes.
     pub fn raced(index: usize) -> u64 {
-        Doubt::USED | (index as u64 * Doubt::NEXT_WORD) | Why::RACED
+        (index as u64 * Doubt::NEXT_WORD) | Why::RACED
     }
 }
 
@@ -180,10 +180,12 @@ impl Checker<'_> {
     #[inline(always)]
     fn used(&mut self, cpu: &Cpu, half: &Half, why: u64) -> u64 {
         let known = &self.notes.uses[word_index(half.pc)];
-        if why < Doubt::USED && known.get() == 0 {
+        if why & Doubt::UNUSED == 0 {
+            return why;
+        } else if known.get() == 0 {
             known.set(self.new_use(cpu, half));
         }
-        if why < Doubt::USED { why | known.get() } else { why }
+        why ^ known.get()
     }
 
     #[cold]

@@ -6,16 +6,15 @@
 
 use super::checker::Checker;
 use super::follow::Why;
+use super::loaded::Loaded;
 use super::recipe::Recipe;
 use super::rule::Rule;
-use super::shadow::{DEFINED, SOURCE, Shadow, cell_of, doubt_of, span};
-use std::ops::Range;
+use super::shadow::{DEFINED, SOURCE, Shadow, span};
+use super::sweeps::{self, column, hull, ranges, while_holds};
 use tremula_isa::{access, members};
-use tremula_jit::{Doubt, Passes, Sweep, word_index};
+use tremula_jit::{Doubt, Passes};
 use tremula_tile::{Bytes, Cpu, Thread};
 
-/// Marks a `why` whose source is a position among the cells that the loop loads.
-const TOKEN: u64 = 2;
 /// So many passes at the end, such as those that read ahead, are not worth following as a loop.
 const FEW_PASSES: u32 = 8;
 
@@ -25,127 +24,6 @@ pub enum Permit {
     /// They meet no doubt.
     Plain,
     Doubtful,
-}
-
-/// The address that `sweep` reaches on `pass`.
-#[inline(always)]
-fn address(sweep: &Sweep, pass: u32) -> u32 {
-    sweep.start.wrapping_add_signed(sweep.stride.wrapping_mul(pass as i32))
-}
-
-/// The words that it reaches on `passes`, in order, as few ranges.
-#[inline(always)]
-fn ranges(sweep: &Sweep, passes: Range<u32>) -> impl Iterator<Item = Range<usize>> {
-    let (count, words) = (passes.len(), sweep.bytes as usize / 4);
-    let (count, words) =
-        if sweep.stride == sweep.bytes as i32 { (1, count * words) } else { (count, words) };
-    let (first, step) = (word_index(address(sweep, passes.start)), sweep.stride as isize / 4);
-    (0..count as isize)
-        .map(move |index| first.wrapping_add_signed(index * step))
-        .map(move |start| start..start + words)
-}
-
-/// The first address and the length of the least range that holds all of `count` passes.
-fn hull(sweep: &Sweep, count: u32) -> (u32, u32) {
-    let last = address(sweep, count.saturating_sub(1));
-    (sweep.start.min(last), sweep.start.abs_diff(last) + sweep.bytes)
-}
-
-/// How many of `count` passes come before the first at whose address and size `holds` fails.
-#[inline(always)]
-fn while_holds(sweep: &Sweep, count: u32, mut holds: impl FnMut(u32, u32) -> bool) -> u32 {
-    let (start, length) = hull(sweep, count);
-    if length <= 8 * sweep.bytes * count && holds(start, length) {
-        return count;
-    }
-    (0..count).find(|pass| !holds(address(sweep, *pass), sweep.bytes)).unwrap_or(count)
-}
-
-/// The cells of all that a loop loads, by access and then by pass.
-struct Loaded {
-    cells: Vec<u64>,
-    /// Where each load's cells begin, and how many there are to a pass.
-    columns: Vec<(usize, usize)>,
-}
-
-impl Loaded {
-    fn gather(mut cells: Vec<u64>, shadow: Shadow, passes: &Passes) -> Loaded {
-        cells.clear();
-        let column = |sweep: &Sweep| {
-            let start = cells.len();
-            ranges(sweep, 0..passes.count).for_each(|words| cells.extend(shadow.read(words)));
-            (start, sweep.bytes as usize / 4)
-        };
-        let columns = passes.sweeps.iter().filter(|sweep| !sweep.is_store).map(column).collect();
-        Loaded { cells, columns }
-    }
-
-    /// The end of those `passes` whose cells differ from the first's only in their sources.
-    fn alike(&self, passes: Range<u32>) -> u32 {
-        const CHUNK: usize = 64;
-        self.columns.iter().fold(passes.end, |end, &(start, words)| {
-            let cells = &self.cells[start..][passes.start as usize * words..end as usize * words];
-            let change = |(one, next): (&u64, &u64)| (one ^ next) & !SOURCE;
-            let pairs = |from: usize| cells[from..].iter().zip(&cells[from + words..]);
-            let mut chunks = (0..cells.len() - words).step_by(CHUNK);
-            let first = chunks.find(|from| {
-                pairs(*from).take(CHUNK).map(change).fold(0, |all, one| all | one) != 0
-            });
-            let first =
-                first.and_then(|from| Some(from + pairs(from).position(|pair| change(pair) != 0)?));
-            first.map_or(end, |first| passes.start + 1 + (first / words) as u32)
-        })
-    }
-
-    fn token(&self, position: usize) -> Doubt {
-        match doubt_of(self.cells[position]) {
-            Doubt { bits: 0, .. } => Doubt::default(),
-            Doubt { why, bits } => {
-                Doubt { why: why & !SOURCE | (position as u64 * Doubt::NEXT_WORD) | TOKEN, bits }
-            }
-        }
-    }
-
-    /// `why`, with the source that it stands for if it is a token.
-    #[inline(always)]
-    fn resolve(&self, why: u64) -> u64 {
-        match why & TOKEN {
-            0 => why,
-            _ => {
-                why & !(SOURCE | TOKEN)
-                    | self.cells[((why & SOURCE) / Doubt::NEXT_WORD) as usize] & SOURCE
-            }
-        }
-    }
-
-    /// Gives the stores of `passes` their cells. `doubts` has that of each word that is stored on the
-    /// first of them, and how far its token moves on each next.
-    fn scatter(
-        &self,
-        shadow: Shadow,
-        sweeps: &[Sweep],
-        passes: Range<u32>,
-        mut doubts: impl Iterator<Item = (Doubt, u64)>,
-    ) {
-        for sweep in sweeps.iter().filter(|sweep| sweep.is_store) {
-            for (word, (doubt, step)) in (0..sweep.bytes as usize / 4).zip(&mut doubts) {
-                let first = word_index(address(sweep, passes.start)) + word;
-                let places = (0..passes.len() as isize).map(|pass| {
-                    &shadow.cells[first.wrapping_add_signed(pass * (sweep.stride / 4) as isize)]
-                });
-                let cell = cell_of(Doubt { why: self.resolve(doubt.why), ..doubt });
-                if step == 0 {
-                    places.for_each(|place| place.set(cell));
-                    continue;
-                }
-                let [position, step] =
-                    [doubt.why & SOURCE, step].map(|why| (why / Doubt::NEXT_WORD) as usize);
-                for (pass, place) in places.enumerate() {
-                    place.set(cell & !SOURCE | self.cells[position + pass * step] & SOURCE);
-                }
-            }
-        }
-    }
 }
 
 /// How far each token moves on a pass, if three successive states show that it always will.
@@ -167,6 +45,46 @@ impl<'a> Checker<'a> {
 
     /// How many passes there can be before one that needs a closer look, such as for a finding.
     pub(super) fn permit_loop(&mut self, memory: &Bytes, passes: &Passes) -> u32 {
+        let mut merged = std::mem::take(&mut self.lists.merged);
+        sweeps::merge(passes.sweeps, &mut merged);
+        let mut whole = Passes { sweeps: &merged, body: passes.body.clone(), ..*passes };
+        whole.count = self.usual_passes(&whole);
+        if self.setting.checks.have_doubts() {
+            (whole.count, self.permit) = self.weigh_doubts(&whole);
+        }
+        let count = whole.count;
+        if count > 0 {
+            self.mark_ahead(memory, &whole, passes);
+        }
+        self.lists.merged = merged;
+        count
+    }
+
+    /// Passes that are not widened after all will still make their accesses.
+    fn mark_ahead(&mut self, memory: &Bytes, merged: &Passes, apart: &Passes) {
+        for sweep in merged.sweeps.iter().filter(|sweep| sweep.is_store) {
+            let (start, length) = hull(sweep, merged.count);
+            self.keep(span(start, length), memory);
+        }
+        let Some(races) = &mut self.races else { return };
+        for sweep in apart.sweeps.iter().filter(|sweep| sweep.is_store) {
+            let stores = &self.notes.stores;
+            if sweep.stride == sweep.bytes as i32 {
+                ranges(sweep, merged.count)
+                    .for_each(|words| stores[words].iter().for_each(|store| store.set(sweep.pc)));
+                continue;
+            }
+            for word in 0..sweep.bytes as usize / 4 {
+                column(sweep, word, 0..merged.count).for_each(|word| stores[word].set(sweep.pc));
+            }
+        }
+        for sweep in merged.sweeps {
+            ranges(sweep, merged.count).for_each(|words| races.mark(words, sweep.is_store));
+        }
+    }
+
+    /// How many come before a store that is not allowed, or a word that other workers have a part in.
+    fn usual_passes(&mut self, passes: &Passes) -> u32 {
         let stores = || passes.sweeps.iter().filter(|sweep| sweep.is_store);
         let mut count = stores().fold(passes.count, |count, sweep| {
             let (start, length) = hull(sweep, count);
@@ -186,24 +104,6 @@ impl<'a> Checker<'a> {
                     while_holds(sweep, count, |start, bytes| !races.may_doubt(span(start, bytes)))
                 }
             });
-        }
-        if self.setting.checks.have_doubts() {
-            (count, self.permit) =
-                self.weigh_doubts(&Passes { count, body: passes.body.clone(), ..*passes });
-        }
-        // Passes that are not widened after all will still make these accesses.
-        for sweep in passes.sweeps.iter().filter(|_| count > 0) {
-            if sweep.is_store {
-                let (start, length) = hull(sweep, count);
-                self.keep(span(start, length), memory);
-            }
-            match (&mut self.races, sweep.is_store) {
-                (Some(races), true) => {
-                    ranges(sweep, 0..count).for_each(|words| races.write(words, sweep.pc))
-                }
-                (Some(races), false) => ranges(sweep, 0..count).for_each(|words| races.read(words)),
-                (None, _) => {}
-            }
         }
         count
     }
@@ -242,16 +142,17 @@ impl<'a> Checker<'a> {
 
     pub(super) fn follow_loop(&mut self, cpu: &mut Cpu, passes: &Passes) {
         if let (Permit::Doubtful, Some(shadow)) = (self.permit, self.shadow) {
-            let loaded = Loaded::gather(std::mem::take(&mut self.lists.loaded), shadow, passes);
+            let mut loaded = std::mem::take(&mut self.lists.loaded);
+            loaded.gather(shadow, passes, &self.lists.merged);
             self.follow_doubtful(cpu, passes, &loaded, shadow);
-            self.lists.loaded = loaded.cells;
+            self.lists.loaded = loaded;
             return;
         }
         let halves = self.body(passes).flat_map(Recipe::halves);
         self.clear(halves.fold(0, |all, half| all | half.writes));
         let Some(shadow) = self.shadow else { return };
-        for sweep in passes.sweeps.iter().filter(|sweep| sweep.is_store) {
-            ranges(sweep, 0..passes.count).for_each(|words| shadow.fill(words, DEFINED));
+        for sweep in self.lists.merged.iter().filter(|sweep| sweep.is_store) {
+            ranges(sweep, passes.count).for_each(|words| shadow.fill(words, DEFINED));
         }
     }
 
@@ -305,7 +206,7 @@ impl<'a> Checker<'a> {
         state: &mut Vec<Doubt>,
     ) {
         state.clear();
-        let mut columns = loaded.columns.iter();
+        let mut columns = loaded.loads.iter();
         for recipe in self.body(passes) {
             cpu.thread.pc = recipe.first.pc;
             let results = [Some(&recipe.first), recipe.second.as_ref()]

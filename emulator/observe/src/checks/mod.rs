@@ -8,6 +8,7 @@ mod bounds;
 mod checker;
 mod findings;
 mod follow;
+mod loaded;
 mod loops;
 mod races;
 mod recipe;
@@ -15,6 +16,7 @@ mod routines;
 mod rule;
 mod shadow;
 mod suppress;
+mod sweeps;
 mod undo;
 mod uninitialised;
 

@@ -142,9 +142,13 @@ impl<'a> Races<'a> {
         }
     }
 
+    /// Notes a load of `words`, or a store that is already among [`Notes::stores`].
     #[inline(always)]
-    fn mark(&mut self, words: Range<usize>, marking: Marking) {
-        let mut seen = 0;
+    pub fn mark(&mut self, words: Range<usize>, is_store: bool) {
+        if self.is_replay && !is_store {
+            return;
+        }
+        let (marking, mut seen) = (self.notes.markings[usize::from(is_store)].get(), 0);
         for mark in &self.notes.marks[words.clone()] {
             mark.set(marking.after(mark.get()));
             seen |= mark.get();
@@ -165,28 +169,13 @@ impl<'a> Races<'a> {
         }
     }
 
+    /// Notes a store at `pc` to some `bytes` of a word.
     #[inline(always)]
-    pub fn read(&mut self, words: Range<usize>) {
-        if !self.is_replay {
-            self.mark(words, self.notes.markings[0].get());
-        }
-    }
-
-    /// Notes a store at `pc` to all of `words`.
-    #[inline(always)]
-    pub fn write(&mut self, words: Range<usize>, pc: u32) {
-        self.notes.stores[words.clone()].iter().for_each(|store| store.set(pc));
-        self.mark(words, self.notes.markings[1].get());
-    }
-
-    /// The same for some `bytes` of one word.
-    #[inline(always)]
-    pub fn write_bytes(&mut self, word: usize, bytes: u8, pc: u32) {
-        let is_written = self.any(word..word + 1, ALL_WORKERS << WRITERS);
-        let before = if is_written { self.notes.stores[word].get() >> UNWRITTEN } else { 0xf };
-        self.write(
-            word..word + 1,
-            (pc % (1 << UNWRITTEN)) | (before & !u32::from(bytes)) << UNWRITTEN,
-        );
+    pub fn write(&mut self, word: usize, bytes: u8, pc: u32) {
+        let (is_written, store) =
+            (self.any(word..word + 1, ALL_WORKERS << WRITERS), &self.notes.stores[word]);
+        let before = if is_written { store.get() >> UNWRITTEN } else { 0xf };
+        store.set((pc % (1 << UNWRITTEN)) | (before & !u32::from(bytes)) << UNWRITTEN);
+        self.mark(word..word + 1, true);
     }
 }

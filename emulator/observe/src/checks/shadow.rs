@@ -7,13 +7,15 @@ use tremula_jit::{Doubt, Words, word_index};
 
 /// The bits of a cell that say which of its word's bytes are defined. The rest is an [`Origin`].
 pub const DEFINED: u64 = Doubt::CLEAN;
-/// The fields of an origin: a word, its tile counted from one, this flag, and the first use.
+/// The fields of an origin: a word, its tile, this flag, and the first use
+/// counted from one. Without one, it has [`Doubt::UNUSED`].
 const TILE: u64 = 1 << 22;
 const FRAME: u64 = 1 << 42;
+const USE: u64 = 1 << 43;
 /// The bits of an origin that [`Origin::source`] reads.
-pub const SOURCE: u64 = Doubt::USED - Doubt::NEXT_WORD;
+pub const SOURCE: u64 = USE - Doubt::NEXT_WORD;
 /// How many places of first use can be told apart.
-pub const MAX_USES: usize = (u64::MAX / Doubt::USED) as usize;
+pub const MAX_USES: usize = (Doubt::UNUSED / USE - 1) as usize;
 
 /// Where undefined bytes came from, and what first computed with them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,7 +23,9 @@ pub struct Origin(pub u64);
 
 impl Origin {
     pub fn memory(tile: u32, address: u32) -> Origin {
-        Origin((u64::from(tile) + 1) * TILE + word_index(address) as u64 * Doubt::NEXT_WORD)
+        Origin(
+            Doubt::UNUSED + u64::from(tile) * TILE + word_index(address) as u64 * Doubt::NEXT_WORD,
+        )
     }
 
     /// The stack frame that the instruction at `pc` opened.
@@ -31,18 +35,18 @@ impl Origin {
 
     /// The tile, the address, and whether that is of an instruction that opened a frame.
     pub fn source(self) -> (u32, u32, bool) {
-        let (tile, word) = (self.0 % FRAME / TILE - 1, self.0 % TILE / Doubt::NEXT_WORD);
+        let (tile, word) = (self.0 % FRAME / TILE, self.0 % TILE / Doubt::NEXT_WORD);
         (tile as u32, BASE + 4 * word as u32, self.0 & FRAME != 0)
     }
 
     /// `None` while the bytes have only been moved.
     pub fn first_use(self) -> Option<usize> {
-        ((self.0 / Doubt::USED) as usize).checked_sub(1)
+        ((self.0 % Doubt::UNUSED / USE) as usize).checked_sub(1)
     }
 
-    /// What the use of that index adds to an origin.
+    /// The bits of an unused origin that the use of that index flips.
     pub fn use_bits(index: usize) -> u64 {
-        (index as u64 + 1) * Doubt::USED
+        Doubt::UNUSED + (index as u64 + 1) * USE
     }
 }
 

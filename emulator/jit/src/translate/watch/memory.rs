@@ -61,7 +61,8 @@ impl Follower<'_, '_> {
         self.emitter.builder.ins().iadd(base, offset)
     }
 
-    pub fn follow_accesses(&mut self, main: &Instruction, pc: Value, window: usize) {
+    pub fn follow_accesses(&mut self, main: &Instruction, pc: u32, window: usize) {
+        let pc = self.emitter.constant(pc);
         for (address, reach) in self.reaches(main) {
             if reach.is_store {
                 self.check_window(address, reach.bytes, window);

@@ -10,6 +10,7 @@ use crate::{Ask, Notes, Question, Watching};
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData as MemFlags, Type, Value};
 use std::mem::offset_of;
+use tremula_isa::Op;
 use tremula_tile::Thread;
 
 /// Emits the usual case of one group, which changes nothing until it has proved to be that.
@@ -24,15 +25,32 @@ struct Follower<'a, 'b> {
 }
 
 impl Emitter<'_> {
+    fn notes(&mut self) -> Value {
+        let flags = MemFlags::trusted().with_readonly().with_can_move();
+        self.builder.ins().load(I64, flags, self.cpu, offset_of!(Call, notes) as i32)
+    }
+
+    /// Notes that the group at `pc`, before which so many cycles are unpaid, has been followed.
+    pub fn note_followed(&mut self, pc: u32, unpaid: i64) {
+        let (budget, unpaid) = (self.builder.use_var(self.budget), self.wide_constant(unpaid));
+        let (notes, pc, left) =
+            (self.notes(), self.constant(pc), self.builder.ins().isub(budget, unpaid));
+        for (value, offset) in [(pc, offset_of!(Notes, pc)), (left, offset_of!(Notes, left))] {
+            self.builder.ins().store(MemFlags::trusted(), value, notes, offset as i32);
+        }
+    }
+
     /// Must come before the effects of `unit`.
     pub fn begin_watching(&mut self, watching: &Watching, unit: &Unit) {
         let question = (watching.question)(unit.pc);
-        let flags = MemFlags::trusted().with_readonly().with_can_move();
-        let notes = self.builder.ins().load(I64, flags, self.cpu, offset_of!(Call, notes) as i32);
+        let notes = self.notes();
         let mut follower =
             Follower { emitter: self, watching, notes, unusual: None, results: Vec::new() };
         match question.ask {
-            _ if watching.has_doubts() => follower.follow(&question, unit),
+            _ if watching.has_doubts() => {
+                follower.follow(&question, unit);
+                self.count_as_followed();
+            }
             Some(ask) => follower.check(ask, unit),
             None => {}
         }
@@ -89,20 +107,23 @@ impl Follower<'_, '_> {
         self.ask(abi::watch_frame as _, &words)
     }
 
+    fn leave_to_watcher(&mut self, pc: u32) -> Value {
+        self.emitter.note_followed(pc, self.emitter.unpaid);
+        self.ask(abi::watch_group as _, &[])
+    }
+
     fn follow(&mut self, question: &Question, unit: &Unit) {
-        let emitter = &mut self.emitter;
-        let (budget, unpaid) =
-            (emitter.builder.use_var(emitter.budget), emitter.wide_constant(emitter.unpaid));
-        let (pc, left) = (emitter.constant(unit.pc), emitter.builder.ins().isub(budget, unpaid));
-        self.store((pc, self.notes, offset_of!(Notes, pc)));
-        self.store((left, self.notes, offset_of!(Notes, left)));
         if let Some(Ask::Routine(..)) = question.ask {
-            let has_stopped = self.ask(abi::watch_group as _, &[]);
+            let has_stopped = self.leave_to_watcher(unit.pc);
             return self.emitter.interpret_if(has_stopped);
+        } else if unit.main.is_some_and(|main| main.op() == Op::Rpt) {
+            self.emitter.note_followed(unit.pc, self.emitter.unpaid);
         }
         self.follow_registers(question);
         match (question.ask, &unit.main) {
-            (Some(Ask::Accesses(window)), Some(main)) => self.follow_accesses(main, pc, window),
+            (Some(Ask::Accesses(window)), Some(main)) => {
+                self.follow_accesses(main, unit.pc, window)
+            }
             (Some(Ask::Frame(top, bytes)), _) => {
                 let refused = self.ask_about_frame(unit.pc, top, bytes);
                 self.unusual_if(refused);
@@ -110,7 +131,7 @@ impl Follower<'_, '_> {
             _ => {}
         }
         std::mem::take(&mut self.results).into_iter().for_each(|result| self.store(result));
-        self.otherwise(|follower| follower.ask(abi::watch_group as _, &[]));
+        self.otherwise(|follower| follower.leave_to_watcher(unit.pc));
     }
 
     /// All that is done where there are no doubts.

@@ -60,20 +60,16 @@ impl Follower<'_, '_> {
         }
     }
 
-    fn is_unused(&mut self, why: Value) -> Value {
-        let [one, least] =
-            [1, Doubt::USED - 1].map(|value| self.emitter.wide_constant(value as i64));
-        let less = self.emitter.builder.ins().isub(why, one);
-        self.emitter.builder.ins().icmp(IntCC::UnsignedLessThan, less, least)
-    }
-
     /// `why`, once the instruction at `pc` has computed with it.
     fn used(&mut self, why: Value, pc: u32) -> Value {
         let own = self.load(I64, self.notes, offset_of!(Notes, uses) + 8 * word_index(pc));
-        let (is_unused, builder) = (self.is_unused(why), &mut self.emitter.builder);
-        let both = builder.ins().bor(why, own);
-        let why = builder.ins().select(is_unused, both, why);
-        let is_new = self.is_unused(why);
+        let (top, none) =
+            (self.emitter.constant(Doubt::UNUSED.ilog2()), self.emitter.wide_constant(0));
+        let builder = &mut self.emitter.builder;
+        let if_unused = builder.ins().sshr(why, top);
+        let own = builder.ins().band(own, if_unused);
+        let why = builder.ins().bxor(why, own);
+        let is_new = builder.ins().icmp(IntCC::SignedLessThan, why, none);
         self.unusual_if(is_new);
         why
     }
