@@ -31,6 +31,8 @@ impl Doubt {
     pub const CLEAN: u64 = 0xf;
     /// Computing flips the bits of one of [`Notes::uses`] in a `why` that has this bit.
     pub const UNUSED: u64 = 1 << 63;
+    /// A `why` with this bit stands for several, so that it does not cancel itself.
+    pub const MIXED: u64 = 1 << 41;
     /// How much the `why` of a zero cell grows from one word to the next.
     pub const NEXT_WORD: u64 = 1 << 4;
 }

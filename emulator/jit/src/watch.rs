@@ -29,6 +29,9 @@ pub enum Flow {
         /// The bits that are kept after that.
         mask: u32,
     },
+    /// That of the exclusive or of two registers. Where both have the same `why`, their bits cancel.
+    /// Where they have different ones, the first is kept with [`Doubt::MIXED`](crate::Doubt::MIXED).
+    Flipped([usize; 2]),
 }
 
 /// What a group does to memory.

@@ -127,7 +127,8 @@ impl Run<'_> {
 
     /// Reads a predicate, which every tile must be told.
     fn scalar(&mut self, region: &Region) -> Result<u64, Error> {
-        self.observers.tested(region).map_err(Error::Fault)?;
+        let use_is = || "decides a branch of the control program".into();
+        self.observers.tested(&[*region], use_is).map_err(Error::Fault)?;
         self.meet(Activity::Barrier, fabric::broadcast(self.zone, region.tile));
         Ok(print::little_endian(&self.state.memory[memory::range(region)]))
     }
@@ -249,6 +250,10 @@ impl Run<'_> {
         let (stream, memory) = (&self.executable.streams[index as usize], &mut self.state.memory);
         match stream.direction {
             Direction::ToDevice => self.observers.written(regions),
+            Direction::ToHost if stream.role == StreamRole::RemoteIndices => {
+                let use_is = || format!("chooses a row of the remote buffer {:?}", stream.name);
+                self.observers.tested(regions, use_is).map_err(Error::Fault)?;
+            }
             Direction::ToHost => {
                 let way = || format!("through the stream {:?}", stream.name);
                 self.observers.sent(regions, way).map_err(Error::Fault)?;

@@ -195,9 +195,13 @@ impl Observers {
         self.examine(regions, false, || format!("reaches the host {}", way()))
     }
 
-    /// Must be told of each predicate that the control program reads.
-    pub fn tested(&self, predicate: &Region) -> Result<(), Box<Fault>> {
-        self.examine(&[*predicate], true, || "decides a branch of the control program".into())
+    /// Must be told of each predicate or index that the control program reads, and what it does.
+    pub fn tested(
+        &self,
+        regions: &[Region],
+        use_is: impl FnOnce() -> String,
+    ) -> Result<(), Box<Fault>> {
+        self.examine(regions, true, use_is)
     }
 
     fn examine(

@@ -191,6 +191,26 @@ struct CopiesPadding : Vertex {
   }
 };
 
+// These replace a byte of an unwritten word in line, by flipping its bits.
+struct SetsAByteOfAFreshWord : Vertex {
+  FIELDS void compute() {
+    char *aligned = static_cast<char *>(__builtin_assume_aligned(&bytes[0], 4));
+    aligned[0] = numbers[1];
+    aligned[5] = reinterpret_cast<const char *>(&unwritten[0])[numbers[1]];
+    volatile unsigned &word = reinterpret_cast<volatile unsigned &>(fresh[0]);
+    const unsigned old = word, shift = 8 * numbers[2];
+    word = old ^ ((old >> shift ^ numbers[3]) & 0xff) << shift;
+    out[0] = *static_cast<volatile char *>(aligned) + (word >> shift & 0xff);
+  }
+};
+
+struct AddsUpADifference : Vertex {
+  FIELDS void compute() {
+    const int difference = unwrittenNumbers[0] ^ unwrittenNumbers[1];
+    out[0] = difference + numbers[1]; // bug: uninitialised-use
+  }
+};
+
 struct ReadsAheadOnPurpose : Vertex {
   FIELDS void compute() {
     const float2 last = *reinterpret_cast<const volatile float2 *>(&in[in.size() - 1]);

@@ -25,7 +25,7 @@ impl Why {
     pub fn of(why: u64) -> Why {
         match why & Why::RACED {
             0 => Why::Undefined(Origin(why)),
-            _ => Why::Raced((why / Doubt::NEXT_WORD) as usize),
+            _ => Why::Raced((why % Doubt::MIXED / Doubt::NEXT_WORD) as usize),
         }
     }
 
@@ -153,6 +153,13 @@ impl Checker<'_> {
             Flow::Computed { sources, .. } => self.among(sources).map_or(Doubt::default(), |why| {
                 Doubt { why: self.used(cpu, half, why), bits: u32::MAX }
             }),
+            Flow::Flipped(registers) => match registers.map(|register| self.doubt(register)) {
+                [only, Doubt { why: 0, .. }] | [Doubt { why: 0, .. }, only] => only,
+                [one, other] if one.why == other.why && one.why & Doubt::MIXED == 0 => {
+                    Doubt { bits: one.bits ^ other.bits, ..one }
+                }
+                [one, other] => Doubt { why: one.why | Doubt::MIXED, bits: one.bits | other.bits },
+            },
             Flow::Moved { from, shift, mask } => {
                 let Doubt { why, bits } = self.doubt(from);
                 Doubt { why, bits: if shift < 0 { bits >> -shift } else { bits << shift } & mask }

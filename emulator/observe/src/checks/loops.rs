@@ -114,10 +114,9 @@ impl<'a> Checker<'a> {
             live |= recipe.halves().fold(0, |all, half| all | half.reads) & !written;
             for half in recipe.halves() {
                 written |= half.writes;
-                match half.rule {
-                    Rule::Reaches(address) => addresses |= address,
-                    Rule::Trial { is_blind: own, .. } => is_blind &= own,
-                    _ => {}
+                is_blind &= half.rule.is_blind();
+                if let Rule::Reaches(address) = half.rule {
+                    addresses |= address;
                 }
             }
         }

@@ -40,6 +40,15 @@ fn registers(instruction: &Instruction, index: usize) -> u32 {
 }
 
 impl Rule {
+    /// Whether the bits in doubt afterwards depend only on those before, and not on values or sources.
+    pub fn is_blind(&self) -> bool {
+        match self {
+            Rule::Flows(flows) => !flows.iter().any(|flow| matches!(flow.1, Flow::Flipped(_))),
+            Rule::Trial { is_blind, .. } => *is_blind,
+            _ => true,
+        }
+    }
+
     /// For `instruction`, which is at `pc`.
     pub fn of(instruction: &Instruction, pc: u32) -> Rule {
         use Op::*;
@@ -60,6 +69,11 @@ impl Rule {
             _ if traits.contains(Traits::CONTROL) => Rule::Decides,
             _ if written.count() == 0 || instruction.reads() & Thread::WRITABLE == 0 => drops,
             Xor | Xnor | Sub if registers(instruction, 1) == registers(instruction, 2) => drops,
+            // Compilers replace part of a word, and swap registers, by flipping bits twice.
+            Xor | Xnor => {
+                let flow = Flow::Flipped([1, 2].map(|index| instruction.register(index)));
+                Rule::Flows(vec![(instruction.register(0), flow)])
+            }
             And | Andc | Or | And64 | Andc64 | Or64 | Shl | Shr | Shrs | Atom | Movz => {
                 moves(instruction).map_or_else(|| trial(instruction, false), Rule::Flows)
             }

@@ -7,7 +7,7 @@ use tremula_jit::{Doubt, Words, word_index};
 
 /// The bits of a cell that say which of its word's bytes are defined. The rest is an [`Origin`].
 pub const DEFINED: u64 = Doubt::CLEAN;
-/// The fields of an origin: a word, its tile, this flag, and the first use
+/// The fields of an origin: a word, its tile, [`Doubt::MIXED`], this flag, and the first use
 /// counted from one. Without one, it has [`Doubt::UNUSED`].
 const TILE: u64 = 1 << 22;
 const FRAME: u64 = 1 << 42;
@@ -35,7 +35,7 @@ impl Origin {
 
     /// The tile, the address, and whether that is of an instruction that opened a frame.
     pub fn source(self) -> (u32, u32, bool) {
-        let (tile, word) = (self.0 % FRAME / TILE, self.0 % TILE / Doubt::NEXT_WORD);
+        let (tile, word) = (self.0 % Doubt::MIXED / TILE, self.0 % TILE / Doubt::NEXT_WORD);
         (tile as u32, BASE + 4 * word as u32, self.0 & FRAME != 0)
     }
 

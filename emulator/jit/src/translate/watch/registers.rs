@@ -55,9 +55,31 @@ impl Follower<'_, '_> {
                     let bits = self.emitter.mask(bits, mask);
                     (self.emitter.builder.ins().select(bits, why, none), Some(bits))
                 }
+                Flow::Flipped(registers) => self.flipped(registers),
             };
             self.set_doubt(register, why, bits);
         }
+    }
+
+    fn flipped(&mut self, registers: [usize; 2]) -> (Value, Option<Value>) {
+        let [(one, one_bits), (other, other_bits)] = registers.map(|register| self.doubt(register));
+        let [none, mixed] = [0, Doubt::MIXED].map(|value| self.emitter.wide_constant(value as i64));
+        let builder = &mut self.emitter.builder;
+        let (difference, was_mixed) =
+            (builder.ins().bxor(one, other), builder.ins().band(one, mixed));
+        let differ = builder.ins().bor(difference, was_mixed);
+        let (either, odd) =
+            (builder.ins().bor(one_bits, other_bits), builder.ins().bxor(one_bits, other_bits));
+        let (marked, bits) =
+            (builder.ins().bor(one, mixed), builder.ins().select(differ, either, odd));
+        let why = builder.ins().select(differ, marked, one);
+        let why = builder.ins().select(bits, why, none);
+        let [why, bits] =
+            [(why, one, other), (bits, one_bits, other_bits)].map(|(both, first, second)| {
+                let with_first = builder.ins().select(other, both, first);
+                builder.ins().select(one, with_first, second)
+            });
+        (why, Some(bits))
     }
 
     /// `why`, once the instruction at `pc` has computed with it.
