@@ -161,6 +161,38 @@ run() {
     exec "$program" "${@:2}"
 }
 
+# Runs two functions at once with the same arguments. The second's output is held until the first has ended.
+side_by_side() {
+    local held first second status=0
+    held=$(mktemp)
+    # In a job, unlike on the left of ||, `set -e` still applies.
+    "$1" "${@:3}" &
+    first=$!
+    "$2" "${@:3}" >"$held" 2>&1 &
+    second=$!
+    wait "$first" || status=$?
+    wait "$second" || status=$?
+    cat "$held"
+    rm "$held"
+    return "$status"
+}
+
+test_crates() {
+    in_workspace test --release --workspace
+}
+
+test_api() {
+    enable "$1/sdk"
+    "$root/poplar/tests/run" "$1/api"
+    build_poplar_backend
+    "$root/backend/hardware/tests/run" "$build/release" "$1/api"
+}
+
+test_installation() {
+    "$root/poplar/tests/installed" "$1/sdk" "$1/installed"
+    "$root/docs/check" "$1/sdk" "$1/manual"
+}
+
 # Tests the SDK as users get it: from the tarball, in another place. The space is part of the test.
 test_sdk() {
     local place="$build/test sdk" tarball
@@ -168,10 +200,7 @@ test_sdk() {
     tarball=$(alone_in "$place" pack "$place")
     mkdir "$place/sdk"
     tar --extract --file="$tarball" --strip-components=1 --directory="$place/sdk"
-    (enable "$place/sdk" && "$root/poplar/tests/run" "$place/api")
-    (enable "$place/sdk" && build_poplar_backend && "$root/backend/hardware/tests/run" "$build/release" "$place/api")
-    "$root/poplar/tests/installed" "$place/sdk" "$place/installed"
-    "$root/docs/check" "$place/sdk" "$place/manual"
+    side_by_side test_api test_installation "$place"
 }
 
 [[ $# -gt 0 ]] || usage
@@ -183,9 +212,8 @@ run)
 test)
     require_tools
     require_test_tools
-    in_workspace test --release --workspace
-    build_all
-    test_sdk
+    in_workspace build --release --lib --bins --examples --tests
+    side_by_side test_crates test_sdk
     ;;
 bench)
     require_tools
