@@ -2,7 +2,8 @@
 //!
 //! The product is cut into blocks, one for each tile that takes part. A tile packs its blocks of
 //! both operands into the unit's panels, multiplies them, and unpacks its float sums. If the inner
-//! dimension was cut too, a reduction adds the tiles' sums.
+//! dimension was cut too, a reduction adds the tiles' sums. A product whose blocks would not fit
+//! their tiles is formed in halves, one after the other, which share that memory.
 
 use std::ops::Range;
 
@@ -18,6 +19,8 @@ const UNITS: usize = 8;
 
 /// The bytes of a row that the unit takes in one round.
 const ROUND_BYTES: usize = 32;
+/// What a block may take of its tile. The other half is left to the program.
+const BLOCK_BYTES: usize = 312 * 1024;
 
 /// The largest block of each dimension.
 #[derive(Clone, Copy)]
@@ -29,6 +32,11 @@ struct Plan {
 }
 
 impl Plan {
+    /// The operands of a block as they arrive and as panels, and its sums packed and unpacked.
+    fn bytes(self, element_size: usize) -> usize {
+        2 * (element_size * self.depth * (self.rows + self.columns) + 4 * self.rows * self.columns)
+    }
+
     /// The blocks with the fewest estimated cycles, for one product on at most `tiles` tiles.
     fn best([rows, depth, columns]: [usize; 3], element_size: usize, tiles: usize) -> Plan {
         let round = ROUND_BYTES / element_size;
@@ -94,7 +102,12 @@ impl Ops<'_, '_> {
         };
         let (direct, swapped) = (plan([m, k, n]), plan([n, k, m]));
         // Swapping transposes the result, which makes most later steps dearer.
-        if 2 * swapped.cycles < direct.cycles {
+        let swaps = 2 * swapped.cycles < direct.cycles;
+        let bytes = if swaps { swapped } else { direct }.bytes(input.size() as usize);
+        if bytes > BLOCK_BYTES && m.max(n) > UNITS {
+            return self.matmul_in_halves(a, b, element);
+        }
+        if swaps {
             let transposed = |tensor: &Tensor| tensor.dim_shuffle(&[0, 2, 1]);
             return transposed(&self.multiply(
                 &transposed(b)?,
@@ -104,6 +117,16 @@ impl Ops<'_, '_> {
             )?);
         }
         self.multiply(a, b, element, direct)
+    }
+
+    /// Cuts the longer side of the product.
+    fn matmul_in_halves(&mut self, a: &Tensor, b: &Tensor, element: ElementType) -> Result<Tensor> {
+        let (dim, len) = if a.dim(1)? >= b.dim(2)? { (1, a.dim(1)?) } else { (2, b.dim(2)?) };
+        let halves = pieces(len, len.div_ceil(2)).map(|half| match dim {
+            1 => self.matmul(&a.slice(half, 1)?, b, element),
+            _ => self.matmul(a, &b.slice(half, 2)?, element),
+        });
+        Tensor::concat(&halves.collect::<Result<Vec<_>>>()?, dim)
     }
 
     fn multiply(

@@ -182,6 +182,18 @@ fn matrix_products_of_small_whole_numbers_are_exact() {
 }
 
 #[test]
+fn a_product_whose_blocks_fit_no_tile_is_formed_in_parts() {
+    let (mut rig, side) = (Rig::new(), 360);
+    let (a, b) = (scrambled(side * side, -2, 2), scrambled(side * side, -1, 2));
+    let [left, right] = [&a, &b].map(|values| rig.tensor(Float, &[1, side, side], values));
+    let product = rig.ops(|ops| ops.matmul(&left, &right.dim_shuffle(&[0, 2, 1])?, Float));
+    let element =
+        |i: usize| (0..side).map(|j| a[i / side * side + j] * b[i % side * side + j]).sum();
+    rig.expect(&product, (0..side * side).map(element));
+    rig.check();
+}
+
+#[test]
 fn collectives_join_all_replicas() {
     let mut rig = Rig::on(
         Workload::replicated(Geometry { chip: Chip::Gc200, ipus: 3, tiles_per_ipu: TILES }, 3)
