@@ -1,11 +1,12 @@
 //! A backend that saves what passes through it as cases.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use tremula_profile::Profile;
 
 use crate::case::{Access, Call, Case, Data, Journal, Run, Traffic, keep};
+use crate::lock::lock;
 use crate::{
     Backend, Compiled, Cycles, Description, Direction, Error, ErrorKind, Geometry, OptionFlags,
     Result, Session, StreamInfo, Streams, Workload, engine_options,
@@ -26,10 +27,6 @@ impl<B: Backend> Capture<B> {
     pub fn create(backend: B, path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self { backend, journal: Arc::new(Mutex::new(Journal::create(path.as_ref())?)) })
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl<B: Backend> Backend for Capture<B> {

@@ -300,8 +300,7 @@ fn subject(reading: &Reading) -> String {
 }
 
 fn bits(reading: &Reading) -> Vec<u64> {
-    let value = |bytes: &[u8]| bytes.iter().rev().fold(0, |all, &byte| all * 256 + u64::from(byte));
-    reading.bytes.0.chunks(reading.element.size() as usize).map(value).collect()
+    reading.element.bits(&reading.bytes.0).collect()
 }
 
 /// The steps from one finite float or half to another. The two zeros are one apart.

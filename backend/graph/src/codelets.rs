@@ -79,7 +79,7 @@ impl Workload {
         )
     }
 
-    /// Adds codelets that are compiled already.
+    /// Adds codelets that are compiled already, such as [`Archive::read`] finds in a `.gp` file.
     pub fn add_archive(&mut self, archive: Archive) -> Result<bool> {
         let bundle = Bundle::of_archive(archive.write());
         self.add_unit(archive, bundle)

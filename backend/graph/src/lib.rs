@@ -31,7 +31,7 @@ pub use mapping::{IntervalMap, TileMapping};
 pub use number::{Number, Quarter, QuarterFormat};
 pub use program::{Program, Step};
 pub use tensor::{Region, Tensor};
-pub use tremula_driver::Bundle;
+pub use tremula_driver::{Archive, Bundle};
 pub use tremula_image::{Chip, Direction, ElementType, Geometry};
 pub use validate::Reached;
 pub use variable::{Contents, Variable};

@@ -106,14 +106,7 @@ impl Data {
     }
 
     pub(super) fn numbers(&self, element: ElementType) -> Result<Vec<Number>> {
-        let bits =
-            |bytes: &[u8]| bytes.iter().rev().fold(0, |all, &byte| all << 8 | u64::from(byte));
-        Ok(self
-            .encode(element)?
-            .chunks(element.size() as usize)
-            .map(bits)
-            .map(Number::Bits)
-            .collect())
+        Ok(element.bits(&self.encode(element)?).map(Number::Bits).collect())
     }
 }
 

@@ -1,46 +1,17 @@
 //! Cases as JSON lines, to which calls are added while a program runs.
 
 use std::fs::File;
-use std::io::Write;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use tremula_graph::{ensure, error};
+use tremula_graph::error;
 
-use super::{Call, Case};
+use super::{Call, Case, Header};
 use crate::Result;
 
 /// What a file of cases calls its format, and the newest version of it.
 pub const FORMAT: (&str, u32) = ("tremula-cases", 1);
-
-/// What starts each of Tremula's text files.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Header {
-    /// What the file holds.
-    pub format: String,
-    /// The version of that format.
-    pub version: u32,
-}
-
-impl Header {
-    /// The header of a format and version.
-    pub fn new((format, version): (&str, u32)) -> Self {
-        Header { format: format.into(), version }
-    }
-
-    /// Refuses another format, or a newer version.
-    pub fn check(&self, (format, newest): (&str, u32)) -> Result<()> {
-        let Header { format: found, version } = self;
-        ensure!(found == format, Parse, "its format is {found:?}, and not {format:?}");
-        ensure!(
-            (1..=newest).contains(version),
-            Parse,
-            "it has version {version}, and this release reads 1 to {newest}"
-        );
-        Ok(())
-    }
-}
 
 /// A line after the header. A call names its case by position.
 #[derive(Serialize, Deserialize)]
@@ -112,7 +83,7 @@ impl Journal {
 
     fn append(&mut self, value: &impl Serialize) -> Result<()> {
         let text = line(value);
-        if let Err(e) = self.file.write_all(text.as_bytes()) {
+        if let Err(e) = self.file.write_all_at(text.as_bytes(), self.length) {
             // Take back the part of the line that did fit.
             let _ = self.file.set_len(self.length);
             return Err(error!(File, "cannot write {}: {e}", self.path.display()));

@@ -7,6 +7,7 @@ use tremula_graph::{ensure, error};
 
 use super::build::Builder;
 use super::{Access, Bytes, Call, Case, MAX_BYTES, Run, Step, View, or_words};
+use crate::lock::lock;
 use crate::{Chip, Direction, ElementType, Error, ErrorKind, Result, Session, Streams};
 
 /// What one call gave.
@@ -240,9 +241,7 @@ impl Case {
         }
         let (mut taken, printed) = (vec![Vec::new(); ends.len()], Mutex::new(Vec::new()));
         let mut streams = Streams::new();
-        streams.print_with(|text| {
-            drop(keep(&mut printed.lock().unwrap_or_else(PoisonError::into_inner), text))
-        });
+        streams.print_with(|text| drop(keep(&mut lock(&printed), text)));
         for ((end, given), taken) in ends.iter().zip(&given).zip(&mut taken) {
             let mut rest = &given[..];
             if end.is_function {

@@ -166,15 +166,7 @@ impl tremula_machine::Host for Host<'_, '_> {
                 self.streams.write(&stream.name, stream.replica, stream.bytes() as usize, fill)?;
             }
             StreamRole::RemoteIndices => {
-                let index = |bytes: &[u8]| {
-                    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
-                };
-                self.chosen_rows = Some(
-                    received(stream, fill)
-                        .chunks(stream.element.size() as usize)
-                        .map(index)
-                        .collect(),
-                );
+                self.chosen_rows = Some(stream.element.bits(&received(stream, fill)).collect());
             }
             StreamRole::RemoteRows => self.with_rows(stream, fill)?,
             StreamRole::Argument(_) => self.inputs.push(received(stream, fill)),

@@ -2,6 +2,7 @@
 
 mod host;
 mod report;
+mod summary;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -63,6 +64,12 @@ impl Emulator {
             Some(name) if name == "ipu21" => Ok(Chip::C600),
             Some(name) => Err(error!(Option, "TREMULA_TARGET must be ipu2 or ipu21, not {name:?}")),
         }
+    }
+
+    /// For the `tremula` command: [`Backend::deserialize`], for an executable that is read already.
+    #[doc(hidden)]
+    pub fn adopt(&self, executable: Executable) -> Result<Box<dyn Compiled>> {
+        self.compiled(executable, Vec::new(), &engine_options(&OptionFlags::new())?)
     }
 
     fn compiled(
@@ -146,7 +153,7 @@ impl Backend for Emulator {
     fn deserialize(&self, bytes: &[u8]) -> Result<Box<dyn Compiled>> {
         let executable = Executable::from_bytes(bytes)
             .map_err(|e| error!(ObjectLoad, "cannot load the executable: {e}"))?;
-        self.compiled(executable, Vec::new(), &engine_options(&OptionFlags::new())?)
+        self.adopt(executable)
     }
 }
 
@@ -210,7 +217,7 @@ impl Compiled for Lowered {
     }
 
     fn summary(&self, options: &OptionFlags) -> Result<String> {
-        Ok(self.profile()?.graph_summary(report::verbosity(options)?))
+        Ok(self.profile()?.graph_summary(summary::verbosity(options)?))
     }
 }
 
@@ -304,7 +311,7 @@ impl Session for Loaded {
     }
 
     fn summary(&self, options: &OptionFlags) -> Result<String> {
-        Ok(self.profile()?.execution_summary(report::verbosity(options)?))
+        Ok(self.profile()?.execution_summary(summary::verbosity(options)?))
     }
 }
 

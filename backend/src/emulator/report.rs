@@ -1,30 +1,16 @@
-//! Profiles: the options of `printProfileSummary`, and the files that `autoReport` asks for.
+//! The files that `autoReport` asks for.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
 
 use tremula_graph::error;
-use tremula_graph::options::{self, Values::Boolean};
 use tremula_image::Executable;
 use tremula_machine::Machine;
-use tremula_profile::{Profile, Verbosity};
+use tremula_profile::Profile;
 
+use crate::lock::lock;
 use crate::{OptionFlags, Result};
-
-pub fn verbosity(flags: &OptionFlags) -> Result<Verbosity> {
-    let known = "colours showExecutionSteps showOptimizations showPerIpuMemoryUsage showVarStorage";
-    options::check(flags, &[(Boolean, known)], "the profile summary")?;
-    let on = |name: &str| flags.get(name).is_some_and(|value| value == "true");
-    let mut verbosity = Verbosity::default();
-    (verbosity.variables, verbosity.ipus) = (on("showVarStorage"), on("showPerIpuMemoryUsage"));
-    verbosity.steps = on("showExecutionSteps");
-    Ok(verbosity)
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// Writes the profile of `executable` if the engine's `options` ask for one, so that a folder which
 /// cannot be written shows before a long run. Returns that folder if they ask for its runs too.

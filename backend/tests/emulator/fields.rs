@@ -1,7 +1,7 @@
 //! Vertex state, as the codelets of `fields.cpp` see it.
 
 use tremula::ElementType::{Int, UnsignedChar, UnsignedInt};
-use tremula::{ErrorKind, Program, Tensor};
+use tremula::{Archive, ErrorKind, Program, Tensor};
 
 use crate::rig::Rig;
 
@@ -150,5 +150,28 @@ fn a_load_just_past_a_variable_does_not_see_its_neighbour() {
     let [data, out] = [1.0, 2.0].map(|value| rig.local(Int, &[value; 2], 0));
     rig.vertex("Overread", &[("in", &data), ("out", &out)]);
     rig.expect(&out, [0.0; 2]);
+    rig.check();
+}
+
+#[test]
+fn an_archive_gives_its_vertices_to_a_virtual_graph_of_another_workload() {
+    let source = "#include <poplar/Vertex.hpp>
+        struct Bump : poplar::Vertex { poplar::InOut<int> x; void compute() { *x += 5; } };";
+    let mut maker = Rig::new().workload;
+    maker.add_codelet_source(source, "-O2").unwrap();
+    let archive = Archive::read(&maker.codelets()[0].archive(), "made.gp").unwrap();
+
+    let mut rig = Rig::new();
+    assert!(rig.workload.add_archive(archive.clone()).unwrap());
+    assert!(!rig.workload.add_archive(archive).unwrap());
+    let x = rig.local(Int, &[2.0], 0);
+    let vertex = rig.vertex("Bump", &[("x", &x)]);
+    let mut whole = rig.workload.graph();
+    let mut part = whole.virtual_graph([6, 4]).unwrap();
+    assert_eq!(part.first_tile(&x).unwrap_err().kind(), ErrorKind::TileMapping);
+    assert_eq!(part.set_tile(&x, 2).unwrap_err().kind(), ErrorKind::TileMapping);
+    part.set_tile(&x, 0).and(part.set_vertex_tile(vertex, 1)).unwrap();
+    assert_eq!((whole.first_tile(&x), whole.vertex(vertex).unwrap().tile), (Ok(6), Some(4)));
+    rig.expect(&x, [7.0]);
     rig.check();
 }

@@ -122,16 +122,13 @@ impl Rig {
 
 pub fn read(session: &mut dyn Session, name: &str, element: ElementType) -> Vec<f64> {
     let size = element.size() as usize;
-    let number = |bytes: &[u8]| {
-        let bits = bytes.iter().rev().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
-        match element {
-            ElementType::Float => f32::from_bits(bits as u32).into(),
-            ElementType::Half => f16::from_bits(bits as u16).into(),
-            _ if element.is_signed_integer() => {
-                ((bits << (64 - 8 * size)) as i64 >> (64 - 8 * size)) as f64
-            }
-            _ => bits as f64,
+    let number = |bits: u64| match element {
+        ElementType::Float => f32::from_bits(bits as u32).into(),
+        ElementType::Half => f16::from_bits(bits as u16).into(),
+        _ if element.is_signed_integer() => {
+            ((bits << (64 - 8 * size)) as i64 >> (64 - 8 * size)) as f64
         }
+        _ => bits as f64,
     };
-    session.read::<u8>(name).unwrap().chunks(size).map(number).collect()
+    element.bits(&session.read::<u8>(name).unwrap()).map(number).collect()
 }

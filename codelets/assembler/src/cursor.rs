@@ -1,6 +1,7 @@
 //! Reads the tokens of one statement.
 
-use crate::source::{Error, Line, literal_length};
+use crate::error::Error;
+use crate::source::{Line, literal_length};
 use std::rc::Rc;
 
 /// A position in a statement, always past any white space.

@@ -2,8 +2,8 @@
 
 use crate::assembler::{Assembler, Pending};
 use crate::cursor::Cursor;
+use crate::error::Error;
 use crate::expr::float_length;
-use crate::source::Error;
 use crate::symbols::Value;
 use tremula_isa::NOP;
 use tremula_object::RelocationKind;

@@ -2,7 +2,7 @@
 
 use crate::assembler::Assembler;
 use crate::cursor::Cursor;
-use crate::source::Error;
+use crate::error::Error;
 use gimli::write::{self, Address, EndianVec, LineProgram, LineString, RelocationTarget};
 use std::collections::BTreeMap;
 use tremula_object::{Relocation, RelocationKind, Section};

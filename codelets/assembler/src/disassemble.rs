@@ -195,11 +195,9 @@ impl<'a> Printer<'a> {
         offset: u32,
         relocations: &mut Relocations,
     ) -> Option<(String, u32)> {
-        let word = |at: u32| {
-            section.data.get(at as usize..)?.first_chunk().map(|w| u32::from_le_bytes(*w))
-        };
-        let first = word(offset).filter(|_| section.is_code() && offset.is_multiple_of(4))?;
-        let issue = Issue::decode(first, word(offset + 4))?;
+        let first =
+            section.word(offset).filter(|_| section.is_code() && offset.is_multiple_of(4))?;
+        let issue = Issue::decode(first, section.word(offset + 4))?;
         let (text, context) = match issue {
             Issue::Solo(only) | Issue::WithPayload(only, _)
                 if only.form.exists_on(self.object.arch) =>

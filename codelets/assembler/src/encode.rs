@@ -1,8 +1,8 @@
 //! Picks the form that an instruction's numbers fit, and makes its word.
 
+use crate::error::Error;
 use crate::instruction::Parsed;
 use crate::operand::Written;
-use crate::source::Error;
 use crate::symbols::{Symbols, Value};
 use tremula_isa::{Form, Instruction, Kind, Op};
 use tremula_object::RelocationKind;

@@ -2,7 +2,7 @@
 
 use crate::assembler::Assembler;
 use crate::cursor::Cursor;
-use crate::source::Error;
+use crate::error::Error;
 use crate::symbols::SymbolId;
 use half::f16;
 use tremula_isa::csr;

@@ -3,9 +3,9 @@
 use crate::alias;
 use crate::assembler::{Assembler, Fixup, Pending};
 use crate::cursor::Cursor;
+use crate::error::Error;
 use crate::expr::Expr;
 use crate::operand::{Argument, Written};
-use crate::source::Error;
 use tremula_isa::{Context, Form, Instruction, Issue, Kind, Op, Traits};
 use tremula_object::Section;
 
@@ -211,12 +211,10 @@ impl Repeat {
             return Err(fixup.at.error("the body of this `rpt` is not aligned to 8 bytes"));
         }
         section.alignment = section.alignment.max(8);
-        let word = |offset: u32| {
-            section.data.get(offset as usize..)?.first_chunk().map(|w| u32::from_le_bytes(*w))
-        };
-        let bundles = word(fixup.offset).map_or(0, |rpt| (rpt & 0xff) + 1);
-        let repeatable = |offset: u32| match word(offset)
-            .and_then(|w| Issue::decode(w, word(offset + 4)))
+        let bundles = section.word(fixup.offset).map_or(0, |rpt| (rpt & 0xff) + 1);
+        let repeatable = |offset: u32| match section
+            .word(offset)
+            .and_then(|w| Issue::decode(w, section.word(offset + 4)))
         {
             Some(Issue::Bundle(main, aux)) => main.form.is_repeatable() && aux.form.is_repeatable(),
             _ => false,

@@ -5,6 +5,7 @@
 //! its size; what names a later symbol is filled in at the end.
 
 mod alias;
+mod arguments;
 mod assembler;
 mod cursor;
 mod data;
@@ -12,15 +13,18 @@ mod debug_line;
 mod directive;
 mod disassemble;
 mod encode;
+mod error;
 mod expand;
 mod expr;
+mod finish;
 mod instruction;
 mod operand;
+mod section;
 mod source;
 mod symbols;
 
 pub use disassemble::disassemble;
-pub use source::Error;
+pub use error::Error;
 use tremula_object::{Arch, Object};
 
 /// Assembles `source`. `file_name` is for errors, until a line marker names another file.

@@ -2,8 +2,8 @@
 
 use crate::assembler::Assembler;
 use crate::cursor::Cursor;
+use crate::error::Error;
 use crate::expr::Expr;
-use crate::source::Error;
 use tremula_isa::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Damaged IR must give an error or some code, and never a panic or a hang.
 //!
-//! `sample.ll` is what `popc --emit-llvm` made of a little of everything. `TREMULA_MUTATIONS` sets
+//! `sample.ll` is what `popc --emit-llvm` made of a little of everything. `TREMULA_FUZZ_SEEDS` sets
 //! the number of cases, for a longer campaign.
 
 use tremula_compiler::{Error, compile};
@@ -42,7 +42,7 @@ fn the_sample_compiles_with_any_line_ending() {
 
 #[test]
 fn the_compiler_survives_mutations() {
-    let cases = std::env::var("TREMULA_MUTATIONS").map_or(4000, |count| count.parse().unwrap());
+    let cases = std::env::var("TREMULA_FUZZ_SEEDS").map_or(4000, |count| count.parse().unwrap());
     let accepted = (0..cases).filter(|&seed| compile(&mutated(seed)).is_ok()).count() as u64;
     assert!(accepted > cases / 20 && accepted < cases, "{accepted} of {cases} were accepted");
 }

@@ -1,14 +1,12 @@
 //! Sources with all that they include, so that another machine or compiler can build them again.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use serde::{Deserialize, Serialize};
 
-use crate::cache::{seal, unseal};
-use crate::{Arch, Archive, BUILD, Error, Input, Options, eviction, store};
+use crate::sealed::digest;
+use crate::{Arch, Archive, Error, Input, Options, store};
 
 /// The flags that name a folder to search, in the same argument or the next.
 pub const FOLDER_FLAGS: [&str; 4] = ["-I", "-isystem", "-iquote", "-idirafter"];
@@ -110,7 +108,7 @@ impl Bundle {
     }
 
     /// A folder of the cache that holds the files.
-    fn unpack(&self) -> Result<PathBuf, Error> {
+    pub(crate) fn unpack(&self) -> Result<PathBuf, Error> {
         let is_inner = |name: &str| {
             Path::new(name)
                 .components()
@@ -137,89 +135,6 @@ impl Bundle {
     }
 }
 
-/// A `popc` that is a program of its own, such as that of Graphcore's SDK.
-#[derive(Clone, Debug)]
-pub struct Popc {
-    program: PathBuf,
-    version: String,
-}
-
-impl Popc {
-    /// The program at this path, or of this name on `PATH`.
-    pub fn new(program: impl AsRef<OsStr>) -> Result<Popc, Error> {
-        let mut program = PathBuf::from(program.as_ref());
-        if program.components().count() > 1 {
-            program = resolve(&program)?;
-        }
-        let text = run(Command::new(&program).arg("--version"))?;
-        Ok(Popc { program, version: text.lines().collect::<Vec<_>>().join("; ") })
-    }
-
-    /// The one that `TREMULA_POPC` names, if it is set.
-    pub fn from_env() -> Result<Option<Popc>, Error> {
-        let program = std::env::var_os("TREMULA_POPC").filter(|name| !name.is_empty());
-        program
-            .map(Popc::new)
-            .transpose()
-            .map_err(|e| Error::Toolchain(format!("TREMULA_POPC: {e}")))
-    }
-
-    /// What it says to `--version`.
-    pub fn version(&self) -> &str {
-        &self.version
-    }
-
-    /// The archive that it makes of `bundle` for `targets`, which are separated by commas.
-    pub fn compile(&self, bundle: &Bundle, targets: &str) -> Result<Vec<u8>, Error> {
-        if let Some(bytes) = bundle.archive() {
-            return Ok(bytes.to_vec());
-        }
-        cached("archives", &(&self.program, &self.version, targets, bundle), || {
-            let scratch = tempfile::tempdir().map_err(Error::writing(&std::env::temp_dir()))?;
-            let output = scratch.path().join("codelets.gp");
-            let mut command = Command::new(&self.program);
-            command.current_dir(bundle.unpack()?).arg(format!("--target={targets}"));
-            let inputs = bundle.inputs.iter().map(|name| Path::new(".").join(name));
-            run(command.args(&bundle.flags).args(inputs).arg("-o").arg(&output))?;
-            crate::read(&output)
-        })
-    }
-}
-
-/// What `make` gave for an equal `key` before, in any process, or else what it gives now.
-pub fn cached<E>(
-    kind: &str,
-    key: &impl Serialize,
-    make: impl FnOnce() -> Result<Vec<u8>, E>,
-) -> Result<Vec<u8>, E> {
-    let Ok(name) = digest(key).map(|digest| format!("{kind}-{BUILD}/{digest}")) else {
-        return make();
-    };
-    let open = |path: PathBuf| unseal(&path).inspect(|_| eviction::note_use(&path));
-    if let Some(bytes) = store::candidates(&name).find_map(open) {
-        return Ok(bytes);
-    }
-    let bytes = make()?;
-    // A cache that cannot be written only costs time.
-    let _ = seal(&bytes).and_then(|sealed| store::put(&name, &sealed));
-    Ok(bytes)
-}
-
-fn digest(value: &impl Serialize) -> Result<String, Error> {
-    Ok(blake3::hash(&seal(value)?).to_hex()[..32].into())
-}
-
-fn run(command: &mut Command) -> Result<String, Error> {
-    let name = command.get_program().display().to_string();
-    let output = command.stdin(Stdio::null()).output();
-    let output = output.map_err(|e| Error::Toolchain(format!("cannot run {name}: {e}")))?;
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    match output.status.success() {
-        true => Ok(text),
-        false => Err(Error::Compile(format!("{name} failed ({}):\n{text}", output.status))),
-    }
-}
-
 /// For each path among `flags`: the flag that holds it, and where it starts there.
 fn paths_in(flags: &[String]) -> Vec<(usize, usize)> {
     let start = |index: usize| {
@@ -235,7 +150,7 @@ fn paths_in(flags: &[String]) -> Vec<(usize, usize)> {
 }
 
 /// Absolute and without `..`. Links keep their names, since sources include them by those.
-fn resolve(path: &Path) -> Result<PathBuf, Error> {
+pub fn resolve(path: &Path) -> Result<PathBuf, Error> {
     let absolute = std::path::absolute(Path::new(".").join(path));
     Ok(path_clean::clean(absolute.map_err(|source| Error::Read { path: path.into(), source })?))
 }

@@ -2,8 +2,9 @@
 //! the entry lists the headers that were read, with their hashes, and the places where a new file
 //! would be read instead.
 
+use crate::sealed::{self, digest};
 use crate::translate::Source;
-use crate::{Archive, BUILD, Error, Options, Report, eviction, store};
+use crate::{Archive, BUILD, Error, Options, Report, store};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 
@@ -20,35 +21,20 @@ fn hash(path: &Path) -> Option<[u8; 32]> {
     std::fs::read(path).ok().map(|bytes| blake3::hash(&bytes).into())
 }
 
-/// Serialises a value behind its checksum.
-pub fn seal(value: &impl Serialize) -> Result<Vec<u8>, Error> {
-    let body = postcard::to_stdvec(value)
-        .map_err(|error| Error::Toolchain(format!("cannot store a result: {error}")))?;
-    Ok([blake3::hash(&body).as_bytes(), &body[..]].concat())
-}
-
-/// Reads what [`seal`] wrote, unless it is missing or damaged.
-pub fn unseal<T: for<'a> Deserialize<'a>>(path: &Path) -> Option<T> {
-    let bytes = std::fs::read(path).ok()?;
-    let (checksum, body) = bytes.split_first_chunk::<32>()?;
-    (blake3::hash(body) == *checksum).then(|| postcard::from_bytes(body).ok())?
-}
-
 pub fn compile(source: &Source, options: &Options) -> Result<Report<Archive>, Error> {
-    let key = seal(&(
+    let key = digest(&(
         &source.name,
         &source.bytes,
         options.architectures(),
         &options.optimisation,
         &options.clang,
     ))?;
-    let name = format!("codelets-{BUILD}/{}", &blake3::hash(&key).to_hex()[..32]);
+    let name = format!("codelets-{BUILD}/{key}");
     let current = |entry: &Entry| {
         entry.dependencies.iter().all(|(path, known)| hash(path) == *known)
             && entry.places.iter().all(|(path, held)| path.is_file() == *held)
     };
-    let open = |path: PathBuf| unseal(&path).filter(current).inspect(|_| eviction::note_use(&path));
-    if let Some(entry) = store::candidates(&name).find_map(open) {
+    if let Some(entry) = sealed::find(&name, current) {
         let dependencies = entry.dependencies.into_iter().map(|dependency| dependency.0).collect();
         return Ok(Report { product: entry.archive, warnings: entry.warnings, dependencies });
     }
@@ -67,7 +53,7 @@ pub fn compile(source: &Source, options: &Options) -> Result<Report<Archive>, Er
             places: places.iter().map(|path| (path.clone(), path.is_file())).collect(),
         };
         // With an SDK tree, compiling needs no writable folder.
-        if let Err(error) = store::put(&name, &seal(&entry)?) {
+        if let Err(error) = store::put(&name, &sealed::seal(&entry)?) {
             report.warnings += &format!("warning: the result is not cached: {error}\n");
         }
     }

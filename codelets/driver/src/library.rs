@@ -1,8 +1,8 @@
-//! Builds the tile runtime, and installs the toolchain in an SDK tree.
+//! Builds the tile runtime.
 
 use crate::clang::{self, Clang, Language};
 use crate::translate::Source;
-use crate::{Arch, BUILD, Error, Input, Options, cache, store};
+use crate::{Arch, BUILD, Error, Input, Options, sealed, store};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -26,9 +26,9 @@ pub fn runtime(arch: Arch) -> Result<Arc<[Object]>, Error> {
         ))
     };
     // A power cut can leave a file without its content.
-    let object = cache::unseal(&folder.join(FILE)).or_else(|| {
+    let object = sealed::unseal(&folder.join(FILE)).or_else(|| {
         store::remove_folder(&folder).ok();
-        cache::unseal(&built().ok()?.join(FILE))
+        sealed::unseal(&built().ok()?.join(FILE))
     });
     // It uses no instruction that only one architecture has.
     let objects: Arc<[Object]> = Arc::new([Object { arch, ..object.ok_or_else(damaged)? }]);
@@ -36,7 +36,8 @@ pub fn runtime(arch: Arch) -> Result<Arc<[Object]>, Error> {
     Ok(objects)
 }
 
-fn built() -> Result<PathBuf, Error> {
+/// The folder of the store that holds it.
+pub fn built() -> Result<PathBuf, Error> {
     store::folder(&format!("runtime-{BUILD}"), |into| {
         let sources = tempfile::tempdir_in(into).map_err(Error::writing(into))?;
         LIBRARY.extract(sources.path()).map_err(Error::writing(into))?;
@@ -50,7 +51,7 @@ fn built() -> Result<PathBuf, Error> {
             )
         });
         let object = Object::merge(Arch::Ipu2, own?.into_iter().chain(musl?))?;
-        fs::write(into.join(FILE), cache::seal(&object)?).map_err(Error::writing(into))
+        fs::write(into.join(FILE), sealed::seal(&object)?).map_err(Error::writing(into))
     })
 }
 
@@ -87,45 +88,4 @@ fn compile_musl(clang: &Clang, sources: &Path) -> Result<Vec<Object>, Error> {
         );
     }
     Ok(objects)
-}
-
-/// Where the driver keeps things. Finding them downloads and writes nothing.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Places {
-    /// The SDK tree that it runs from, or that `TREMULA_SDK` names.
-    pub sdk: Option<PathBuf>,
-    /// The user's cache, which need not exist yet.
-    pub cache: Option<PathBuf>,
-    /// The pinned clang, if one of those holds it.
-    pub clang: Option<PathBuf>,
-}
-
-impl Places {
-    /// Those of this process.
-    pub fn find() -> Places {
-        let clang = store::candidates(clang::STORE_NAME).find(|path| path.exists());
-        Places { sdk: store::sdk(), cache: store::writable().ok(), clang }
-    }
-}
-
-/// Puts clang, the tile headers and the built runtime into the SDK tree at `prefix`.
-pub fn install(prefix: &Path) -> Result<(), Error> {
-    let clang = Clang::get()?;
-    for folder in [clang.root, clang.headers, built()?] {
-        let target = store::in_sdk(prefix).join(folder.file_name().unwrap_or_default());
-        store::create_folder(&target, |into| {
-            copy_tree(&folder, into).map_err(Error::writing(&target))
-        })?;
-    }
-    Ok(())
-}
-
-fn copy_tree(from: &Path, into: &Path) -> std::io::Result<()> {
-    for entry in walkdir::WalkDir::new(from).min_depth(1) {
-        let path = entry?.into_path();
-        let copy = into.join(path.strip_prefix(from).unwrap_or(&path));
-        if path.is_dir() { fs::create_dir(copy) } else { fs::copy(path, copy).map(drop) }?;
-    }
-    Ok(())
 }

@@ -55,6 +55,11 @@ impl Section {
         self.data.len() as u32 + self.zeros
     }
 
+    /// The word of its data that starts at `offset`.
+    pub fn word(&self, offset: u32) -> Option<u32> {
+        self.data.get(offset as usize..)?.first_chunk().map(|word| u32::from_le_bytes(*word))
+    }
+
     /// Whether it goes into tile memory.
     pub fn is_loaded(&self) -> bool {
         self.flags & Section::LOADED != 0

@@ -64,6 +64,13 @@ impl ElementType {
         matches!(self, Char | SignedChar | Short | Int | Long | LongLong)
     }
 
+    /// The bits of each element of this type in `bytes`.
+    pub fn bits(self, bytes: &[u8]) -> impl Iterator<Item = u64> {
+        let value =
+            |bytes: &[u8]| bytes.iter().rev().fold(0, |all, &byte| all << 8 | u64::from(byte));
+        bytes.chunks(self.size() as usize).map(value)
+    }
+
     /// Its spelling in C++.
     pub fn name(self) -> &'static str {
         use ElementType::*;

@@ -1,7 +1,7 @@
 //! Writing all of a file or none of it.
 
 use std::fs::File;
-use std::io::{Error, Result, Write};
+use std::io::{Error, ErrorKind, Result, Write};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -24,6 +24,9 @@ impl PendingFile {
     /// Starts a draft beside `path`, which is removed unless it is finished.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        if path.is_dir() {
+            return Err(naming(path, ErrorKind::IsADirectory.into()));
+        }
         if path.symlink_metadata().is_ok_and(|existing| !existing.is_file()) {
             return Ok(Self { draft: None, path: path.into() });
         }

@@ -11,7 +11,7 @@ This page is generated from `emulator/isa/src/table.rs`. To update it, run
 In an encoding, bit 31 comes first, `c` is the bundle bit, and `p` to `t` are the operands in order.
 `zimmN` and `simmN` are unsigned and signed immediates of N bits, and `himm12` is a word whose low
 20 bits are zero. Aux instructions run only on workers. [assembly.md](assembly.md) has the syntax and
-the aliases, and [fidelity.md](fidelity.md) the cycles.
+the aliases, and [timing.md](timing.md) the cycles.
 
 | Syntax | Does | Runs on | Encoding |
 |---|---|---|---|

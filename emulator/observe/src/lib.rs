@@ -15,6 +15,7 @@ mod scene;
 mod trace;
 mod unwind;
 
+pub use atlas::demangled;
 pub use checks::Checks;
 pub use fault::{Excerpt, Fault, FaultKind, Frame, Related, Site};
 pub use observers::{Observers, Task};

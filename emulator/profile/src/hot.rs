@@ -9,6 +9,7 @@ use tremula_image::{Executable, Image};
 use tremula_isa::Issue;
 use tremula_isa::memory_map::BASE;
 use tremula_machine::Record;
+use tremula_machine::observe::demangled;
 
 /// How many lines and how many instructions are kept.
 const HOTTEST: usize = 200;
@@ -51,8 +52,8 @@ pub(crate) fn spots(
             .map(|(key, (cycles, image, address))| ((key, image, address), cycles)),
     );
     let instructions =
-        instructions.map(|((((function, offset), source), image, address), cycles)| Instruction {
-            function: demangled(function),
+        instructions.map(|((((_, offset), source), image, address), cycles)| Instruction {
+            function: image.function_at(address).map(demangled).unwrap_or_default(),
             offset,
             text: assembly(image, address),
             source: source.map(|(file, line)| (file.into(), line)),
@@ -73,11 +74,6 @@ fn hottest<T>(items: impl Iterator<Item = (T, f64)>) -> impl Iterator<Item = (T,
     let mut items: Vec<_> = items.map(|(item, cycles)| (item, cycles.round() as u64)).collect();
     items.sort_by_key(|(_, cycles)| Reverse(*cycles));
     items.into_iter().take(HOTTEST)
-}
-
-fn demangled(name: &str) -> String {
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.into())
 }
 
 fn assembly(image: &Image, address: u32) -> String {

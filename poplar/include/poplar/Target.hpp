@@ -78,11 +78,10 @@ public:
   /// Where each memory element starts. An interleaved pair counts as one, of twice the size.
   std::vector<unsigned> getMemoryElementOffsets() const {
     std::vector<unsigned> offsets;
-    for (unsigned offset = 0;
-         offset<getBytesPerTile(); offset += offsets.size()> getInterleavedMemoryElementIndex()
-             ? 32768
-             : 16384)
+    for (unsigned offset = 0; offset < getBytesPerTile();) {
       offsets.push_back(offset);
+      offset += offsets.size() > getInterleavedMemoryElementIndex() ? 32768 : 16384;
+    }
     return offsets;
   }
 

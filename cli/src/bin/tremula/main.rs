@@ -7,6 +7,7 @@ mod files;
 mod inspect;
 mod listing;
 mod npy;
+mod port;
 mod profile;
 mod run;
 

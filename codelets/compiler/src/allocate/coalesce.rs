@@ -1,5 +1,6 @@
 //! Leaves SSA form with a copy wherever one may be needed, and then removes all that it can.
 
+use super::leaders::Leaders;
 use super::ranges::{Ranges, Segment};
 use crate::mir::{Arg, Flow, Function, Inst, Op, Reg};
 use rustc_hash::FxHashMap;
@@ -131,28 +132,5 @@ pub fn coalesce(function: &mut Function, flow: &Flow, carriers: &Carriers) {
             inst.registers_mut().for_each(|reg| reg.id = leaders.find(reg.index()) as u32);
             !(inst.op == Op::Copy && inst.args[0] == inst.results[0].into())
         });
-    }
-}
-
-/// Disjoint sets of numbers.
-pub struct Leaders(Vec<usize>);
-
-impl Leaders {
-    pub fn new(count: usize) -> Leaders {
-        Leaders((0..count).collect())
-    }
-
-    pub fn find(&mut self, mut n: usize) -> usize {
-        while self.0[n] != n {
-            self.0[n] = self.0[self.0[n]];
-            n = self.0[n];
-        }
-        n
-    }
-
-    /// The first one's leader leads both.
-    pub fn join(&mut self, first: usize, second: usize) {
-        let second = self.find(second);
-        self.0[second] = self.find(first);
     }
 }

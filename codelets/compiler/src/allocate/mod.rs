@@ -7,12 +7,12 @@
 mod assign;
 mod checker;
 mod coalesce;
+mod leaders;
 mod ranges;
 mod split;
 
 use crate::lower::Failure;
 use crate::mir::{Flow, Function};
-pub use ranges::Set;
 
 pub fn allocate(function: &mut Function) -> Result<(), Failure> {
     let values = coalesce::leave_ssa(function);

@@ -4,10 +4,11 @@
 //! a register from one use to the next only within some scope, which narrows each time that a
 //! piece fails again. Stores that nothing reloads are removed later.
 
-use super::coalesce::{Leaders, loaded_constant};
-use super::ranges::{Ranges, Set};
+use super::coalesce::loaded_constant;
+use super::leaders::Leaders;
+use super::ranges::Ranges;
 use crate::lower::Failure;
-use crate::mir::{Arg, Flow, Function, Inst, Op, Reg, SlotKind};
+use crate::mir::{Arg, Flow, Function, Inst, Op, Reg, Set, SlotKind};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,67 +1,17 @@
 //! The stack frame. From the stack pointer upwards it holds outgoing arguments, near variables,
 //! spilled and saved registers, and far variables.
 
-use super::moves::{retain_backwards, rewrite};
-use crate::allocate::Set;
+use super::moves::rewrite;
 use crate::error::Fallible;
 use crate::ir::Context;
 use crate::mir::{
-    Arg, CALLEE_SAVED, Class, Flow, Function, Inst, IntOp, Op, Reg, SlotKind, each_unit,
+    Access, Arg, CALLEE_SAVED, Class, Function, Inst, IntOp, Op, Reg, SlotKind, each_unit,
 };
 
 /// The check for overflow compares with a 16-bit immediate.
 const MAX_FRAME: u32 = 0xfff8;
-const MAX_OFFSET: i32 = 4095;
 /// Free on entry, like every register that carries no argument and need not be preserved.
 const SCRATCH: Reg = Reg::main(6);
-
-/// Removes spills that nothing reloads, and lets slots that are never live together be one.
-pub fn share_spill_slots(function: &mut Function, flow: &Flow) {
-    let slots = function.slots.clone();
-    let spill_slot =
-        |inst: &Inst| inst.slot().map(|s| s as usize).filter(|&s| slots[s].kind == SlotKind::Spill);
-    let step = |inst: &Inst, live: &mut Set| match spill_slot(inst) {
-        Some(slot) if inst.results.is_empty() => live.remove(slot),
-        Some(slot) => live.insert(slot),
-        None => {}
-    };
-    let (_, ends) = Set::liveness(function, &flow.order, slots.len(), step);
-    let mut conflicts = vec![Set::new(slots.len()); slots.len()];
-    retain_backwards(function, ends, |inst, live| {
-        let stored = spill_slot(inst).filter(|_| inst.results.is_empty());
-        let needed = stored.is_none_or(|slot| live.contains(slot));
-        if let Some(slot) = stored.filter(|_| needed) {
-            conflicts[slot].add_all(live);
-        }
-        step(inst, live);
-        needed
-    });
-    // After `longjmp`, slots are read again that looked dead.
-    if function.calls_setjmp() {
-        return;
-    }
-    let mut groups: Vec<Vec<usize>> = Vec::new();
-    let mut shared: Vec<u32> = (0..slots.len() as u32).collect();
-    for slot in (0..slots.len()).filter(|&slot| slots[slot].kind == SlotKind::Spill) {
-        let agrees = |&other: &usize| {
-            slots[other].size == slots[slot].size
-                && !conflicts[slot].contains(other)
-                && !conflicts[other].contains(slot)
-        };
-        match groups.iter_mut().find(|group| group.iter().all(agrees)) {
-            Some(group) => {
-                shared[slot] = group[0] as u32;
-                group.push(slot);
-            }
-            None => groups.push(vec![slot]),
-        }
-    }
-    for arg in function.insts_mut().flat_map(|inst| &mut inst.args) {
-        if let Arg::Slot(slot, _) = arg {
-            *slot = shared[*slot as usize];
-        }
-    }
-}
 
 fn add(to: Reg, from: Reg, bytes: i32) -> Vec<Inst> {
     let sum = |x: Reg, y: Arg| Inst::new(Op::Int(IntOp::Add), &[to], &[x.into(), y]);
@@ -177,7 +127,7 @@ fn resolve_access(inst: &mut Inst, base: Reg, offsets: &[u32]) -> Fallible<()> {
         (inst.op.access(), &mut inst.args[..])
     {
         *elements += (offsets[*slot as usize] as i32 + *bytes) / access.size as i32;
-        if *elements > MAX_OFFSET {
+        if *elements > Access::MAX_OFFSET {
             return Err("its stack frame is too large to address".to_owned());
         }
         inst.args[0] = base.into();

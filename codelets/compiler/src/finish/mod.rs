@@ -3,6 +3,7 @@
 mod frame;
 mod layout;
 mod moves;
+mod slots;
 mod tails;
 
 use crate::error::Fallible;
@@ -20,7 +21,7 @@ pub fn finish(mut function: Function) -> Fallible<Finished> {
     let flow = Flow::new(&function);
     moves::expand_groups(&mut function);
     moves::forward(&mut function, &flow);
-    frame::share_spill_slots(&mut function, &flow);
+    slots::share_spill_slots(&mut function, &flow);
     moves::remove_dead(&mut function, &flow);
     moves::fuse_steps(&mut function);
     let frame_size = frame::build(&mut function)?;

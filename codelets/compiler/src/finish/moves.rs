@@ -1,8 +1,7 @@
 //! Peepholes on real registers.
 
-use crate::allocate::Set;
 use crate::mir::{
-    Access, Arg, Class, Flow, Function, Inst, IntOp, Op, Reg, SlotKind, UNITS, each_unit,
+    Access, Arg, Class, Flow, Function, Inst, IntOp, Op, Reg, Set, SlotKind, UNITS, each_unit,
 };
 
 /// Replaces each instruction by those that a rule gives for it.

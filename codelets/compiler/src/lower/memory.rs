@@ -1,27 +1,14 @@
-//! Addresses, variables on the stack, loads and stores.
+//! Addresses, loads and stores.
 
 use super::value::Piece;
 use super::{Lowering, Val};
 use crate::error::Fallible;
-use crate::ir::{AliasScopes, Operation, Type, Value, ValueKind};
+use crate::ir::{Type, Value};
 use crate::mir::IntOp::*;
-use crate::mir::{Access, Arg, Class, Goal, Op, Reg, SlotKind};
-use rustc_hash::FxHashMap;
+use crate::mir::{Access, Arg, Class, Goal, Op, Reg};
 
-/// Variables are near until they fill this much; a byte load reaches 4,095.
-const NEAR_BYTES: u32 = 3072;
-const STACK_ALIGNMENT: u32 = 8;
 /// `__st8` and `__st16` touch only `$m0` to `$m3`.
 const NARROW_STORE_CLOBBERS: u32 = 0xf;
-
-/// What is known about `restrict`.
-#[derive(Default)]
-pub struct State {
-    /// The parameter that each pointer is derived from.
-    origins: FxHashMap<usize, usize>,
-    /// The alias scopes that hold for the whole function, each with its bit in an access.
-    scopes: Vec<u32>,
-}
 
 /// Somewhere to load or store.
 #[derive(Clone, Copy)]
@@ -37,58 +24,7 @@ impl Place {
     }
 }
 
-/// The low half of an access's bits stands for parameters, and the high half for scopes.
-const RESTRICT_BITS: usize = 16;
-
 impl Lowering<'_> {
-    /// Gives slots to the variables of fixed size, smallest first.
-    pub fn lay_out_variables(&mut self) {
-        let mut variables = Vec::new();
-        for instruction in &self.source.blocks[0].instructions {
-            if let (Operation::Alloca { ty, count, alignment }, Some(local)) =
-                (&instruction.operation, instruction.result)
-                && let Some(count) = count.as_ref().map_or(Some(1), Value::constant)
-            {
-                variables.push((ty.size().saturating_mul(count).min(1 << 24), *alignment, local));
-            }
-        }
-        variables.sort_unstable();
-        for (size, alignment, local) in variables {
-            self.locals[local] = Some(Val::pointer(self.stack_space(size, alignment)));
-        }
-    }
-
-    pub fn stack_space(&mut self, size: u32, alignment: u32) -> Arg {
-        let size = size + alignment.saturating_sub(STACK_ALIGNMENT);
-        let slots = &self.b.function.slots;
-        let used: u32 = slots.iter().filter(|s| s.kind == SlotKind::Near).map(|s| s.size + 4).sum();
-        let kind = if used + size <= NEAR_BYTES { SlotKind::Near } else { SlotKind::Far };
-        let slot = self.b.function.add_slot(
-            kind,
-            size.next_multiple_of(4),
-            alignment.clamp(4, STACK_ALIGNMENT),
-        );
-        self.aligned(Arg::Slot(slot, 0), alignment)
-    }
-
-    /// Rounds up an address that has the stack's alignment.
-    fn aligned(&mut self, address: Arg, alignment: u32) -> Arg {
-        if alignment <= STACK_ALIGNMENT {
-            return address;
-        }
-        let end = self.b.int(Add, address, (alignment - STACK_ALIGNMENT) as i32);
-        self.b.int(And, end, -(alignment as i32))
-    }
-
-    pub fn allocate(&mut self, ty: &Type, count: Option<&Value>, alignment: u32) -> Fallible<Val> {
-        let count = count.map_or(Ok(Val::int(1)), |count| self.value(count))?;
-        let size = self.b.int(Mul, count.word(), ty.size() as i32);
-        let size = self.b.int(Add, size, alignment.max(STACK_ALIGNMENT) as i32 - 1);
-        let size = self.b.int(And, size, -(STACK_ALIGNMENT as i32));
-        let address = self.b.make(Op::Allocate, Class::Main, &[size]);
-        Ok(Val::pointer(self.aligned(address, alignment)))
-    }
-
     pub fn element_pointer(&mut self, ty: &Type, base: &Value, indices: &[Value]) -> Fallible<Val> {
         if base.ty != Type::Pointer || indices.iter().any(|index| index.ty.lanes() > 1) {
             return Err("vectors of pointers are not supported".to_owned());
@@ -108,58 +44,6 @@ impl Lowering<'_> {
             ty = member;
         }
         Ok(Val::pointer(self.b.int(Add, address, offset)))
-    }
-
-    fn origin(&self, pointer: &Value) -> Option<usize> {
-        let ValueKind::Local(local) = pointer.kind else { return None };
-        let parameter = (local < self.source.parameters.len()).then_some(local);
-        parameter.or_else(|| self.memory.origins.get(&local).copied())
-    }
-
-    /// Notes which parameter a new pointer is derived from.
-    pub fn trace_pointer(&mut self, local: usize, operation: &Operation) {
-        if let Operation::ElementPointer { base, .. } = operation
-            && let Some(origin) = self.origin(base)
-        {
-            self.memory.origins.insert(local, origin);
-        }
-    }
-
-    /// A scope declared in the entry block holds across all iterations of every loop.
-    pub fn declare_scopes(&mut self, list: &Value) {
-        if let (ValueKind::Metadata(Some(list)), 0) = (&list.kind, self.b.block) {
-            let scopes =
-                self.unit.module.metadata.node(*list).into_iter().flat_map(|n| n.references());
-            self.memory.scopes.extend(scopes);
-        }
-    }
-
-    /// The bit of each scope in a list, or nothing for one that has no bit.
-    fn scope_bits(&self, list: Option<u32>) -> Vec<Option<u32>> {
-        let known = &self.memory.scopes[..self.memory.scopes.len().min(RESTRICT_BITS)];
-        let bit = |scope| known.iter().position(|&s| s == scope).map(|n| 1 << (RESTRICT_BITS + n));
-        let list = list.and_then(|list| self.unit.module.metadata.node(list));
-        list.into_iter().flat_map(|node| node.references()).map(bit).collect()
-    }
-
-    pub fn place(
-        &mut self,
-        address: &Value,
-        alignment: u32,
-        volatile: bool,
-        scopes: AliasScopes,
-    ) -> Fallible<Place> {
-        let mut access = Access { volatile, ..Access::of(4) };
-        if let Some(origin) = self.origin(address).filter(|&origin| origin < RESTRICT_BITS) {
-            access.inside = u32::from(self.source.parameters[origin].1.restricted) << origin;
-            access.apart_from = 0xffff & !(1 << origin);
-        }
-        if let [Some(only)] = self.scope_bits(scopes.inside)[..] {
-            access.inside |= only;
-        }
-        access.apart_from |=
-            self.scope_bits(scopes.apart_from).iter().flatten().fold(0, |a, b| a | b);
-        Ok(Place { address: self.value(address)?.word(), alignment, access })
     }
 
     pub fn beyond(&mut self, place: Place, offset: u32) -> Place {
@@ -302,64 +186,6 @@ impl Lowering<'_> {
                 self.b.int(Or, kept, placed)
             }
         }
-    }
-
-    /// The types in which a short block of memory is moved, if it is not left to the library.
-    fn transfers(&self, size: Arg, alignment: u32) -> Option<Vec<Type>> {
-        let Arg::Imm(size @ 0..=256) = size else { return None };
-        let limit = if self.goal() == Goal::Speed { 16 } else { 4 };
-        let (mut types, mut rest) = (Vec::new(), size as u32);
-        while rest > 0 {
-            let ty = match rest {
-                8.. if alignment >= 8 && !self.soft => Type::Vector(2, Type::Float.into()),
-                _ => Type::Int(8 << rest.min(4).ilog2()),
-            };
-            rest -= ty.size();
-            types.push(ty);
-        }
-        (alignment >= 4 && types.len() <= limit).then_some(types)
-    }
-
-    /// `memcpy`, or `memmove` if the two may overlap.
-    pub fn copy_memory(
-        &mut self,
-        to: Place,
-        from: Place,
-        size: Arg,
-        overlap: bool,
-    ) -> Fallible<()> {
-        let types = self.transfers(size, to.alignment.min(from.alignment));
-        let Some(types) = types.filter(|types| !overlap || types.len() <= 4) else {
-            let name = if overlap { "memmove" } else { "memcpy" };
-            self.call_on_words(name, &[to.address, from.address, size], 0);
-            return Ok(());
-        };
-        let mut offset = 0;
-        for batch in types.chunks(if overlap { 4 } else { 1 }) {
-            let mut loaded = Vec::new();
-            for ty in batch {
-                let source = self.beyond(from, offset);
-                loaded.push((self.load(ty, source)?, self.beyond(to, offset)));
-                offset += ty.size();
-            }
-            loaded.iter().try_for_each(|(value, place)| self.store(value, *place))?;
-        }
-        Ok(())
-    }
-
-    pub fn fill_memory(&mut self, to: Place, byte: Arg, size: Arg) -> Fallible<()> {
-        let Some(types) = self.transfers(size, to.alignment) else {
-            self.call_on_words("memset", &[to.address, byte, size], 0);
-            return Ok(());
-        };
-        let (word, mut offset) = (self.b.int(Mul, byte, 0x0101_0101), 0);
-        for ty in types {
-            let bits = self.trimmed(ty.bits(), vec![word; 2]);
-            let (value, here) = (self.reinterpret(&bits, &ty), self.beyond(to, offset));
-            self.store(&value, here)?;
-            offset += ty.size();
-        }
-        Ok(())
     }
 
     pub fn next_argument(&mut self, list: &Value, ty: &Type) -> Fallible<Val> {

@@ -1,6 +1,7 @@
 //! Turns a function of LLVM IR into tile instructions on virtual registers.
 
 mod assembly;
+mod blocks;
 mod builtins;
 mod call;
 mod control;
@@ -8,6 +9,8 @@ mod float;
 mod integer;
 mod intrinsics;
 mod memory;
+mod restrict;
+mod stack;
 mod value;
 
 use crate::error::Fallible;
@@ -24,7 +27,7 @@ struct Lowering<'a> {
     /// Whether the `$a` registers are out of reach, so that floats are integers.
     soft: bool,
     locals: Vec<Option<Val>>,
-    memory: memory::State,
+    restrict: restrict::State,
     /// Where the arguments after the named ones start.
     variable_arguments: Arg,
     /// Whether the current instruction is the last call before an `unreachable`.
@@ -58,7 +61,7 @@ pub fn lower(unit: &Unit, instance: &Instance) -> Result<mir::Function, Failure>
         b: Builder::new(&mut function, 0),
         soft: instance.context != Context::Worker,
         locals: vec![None; source.local_count],
-        memory: memory::State::default(),
+        restrict: restrict::State::default(),
         variable_arguments: Arg::ZERO,
         nothing_follows: false,
     };

@@ -7,12 +7,14 @@ mod builder;
 mod flow;
 mod op;
 mod register;
+mod set;
 
 use crate::ir::{Context, Name};
 pub use builder::{Builder, low_mask};
 pub use flow::{Flow, Loop, reverse_postorder};
 pub use op::{Access, Assembly, Fragment, IntOp, Native, Op, Test};
 pub use register::{CALLEE_SAVED, CALLER_SAVED, Class, FIRST_AUX, Reg, UNITS, Units, each_unit};
+pub use set::Set;
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -142,6 +144,11 @@ impl Inst {
 
     pub fn written_units(&self) -> Units {
         self.results.iter().fold(self.clobbers(), |units, reg| units | reg.units())
+    }
+
+    /// Whether it would give the same result anywhere that its operands reach.
+    pub fn is_movable(&self) -> bool {
+        self.op.is_pure() && self.uses().all(|reg| reg.is_virtual() || reg.is_constant())
     }
 
     pub fn is_call(&self) -> bool {

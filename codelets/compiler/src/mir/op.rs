@@ -175,6 +175,9 @@ impl Test {
 }
 
 impl Access {
+    /// The largest offset that an instruction holds.
+    pub const MAX_OFFSET: i32 = 4095;
+
     pub fn of(size: u32) -> Access {
         Access { size, signed: false, volatile: false, step: false, inside: 0, apart_from: 0 }
     }

@@ -1,8 +1,6 @@
 //! Folds address arithmetic into loads and stores, which add a base, a delta and a scaled offset.
 
-use crate::mir::{Arg, Builder, Class, Flow, Function, Inst, IntOp, Op};
-
-const MAX_OFFSET: i32 = 4095;
+use crate::mir::{Access, Arg, Builder, Class, Flow, Function, Inst, IntOp, Op};
 
 pub fn select(function: &mut Function) {
     let (order, counts) = (Flow::new(function).order, function.use_counts());
@@ -25,7 +23,7 @@ fn operands(b: &Builder, counts: &[u32], inst: &Inst) -> Option<[Arg; 3]> {
         (Arg::Symbol(symbol, bytes), _) => (Arg::Symbol(symbol, 0), bytes),
         (address, _) => (address, 0),
     };
-    if bytes % size != 0 || !(0..=MAX_OFFSET).contains(&(bytes / size)) {
+    if bytes % size != 0 || !(0..=Access::MAX_OFFSET).contains(&(bytes / size)) {
         return None;
     }
     // A sum that many use, or that was hoisted, is better kept in one register than in two.

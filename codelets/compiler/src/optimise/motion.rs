@@ -55,8 +55,7 @@ pub fn sink_into_branches(function: &mut Function) {
             if inst.clobbers() != 0 {
                 break;
             }
-            let movable =
-                inst.op.is_pure() && inst.uses().all(|reg| reg.is_virtual() || reg.is_constant());
+            let movable = inst.is_movable();
             let Some(&result) = inst.results.first().filter(|r| movable && r.is_virtual()) else {
                 continue;
             };

@@ -51,8 +51,7 @@ pub fn share_values(function: &mut Function) {
     for &block in &flow.order {
         function.blocks[block].insts.retain_mut(|inst| {
             inst.args.iter_mut().for_each(|arg| *arg = resolve(&replacements, *arg));
-            let stable =
-                inst.op.is_pure() && inst.uses().all(|reg| reg.is_virtual() || reg.is_constant());
+            let stable = inst.is_movable();
             let Some(&result) = inst.results.first().filter(|r| stable && r.is_virtual()) else {
                 return true;
             };

@@ -138,9 +138,7 @@ impl<'a> CallGraph<'a> {
             let section = linker.section(id);
             for relocation in &section.relocations {
                 let Some(callee) = target(linker, id, relocation) else { continue };
-                let word =
-                    section.data.get(relocation.offset as usize..).and_then(<[u8]>::first_chunk);
-                let op = word.and_then(|word| Instruction::decode(u32::from_le_bytes(*word)));
+                let op = section.word(relocation.offset).and_then(Instruction::decode);
                 let is_call = relocation.kind == RelocationKind::Words19
                     && op.is_some_and(|instruction| instruction.op() == Op::Call);
                 let (from, to) = (records.start((id, relocation.offset)), records.start(callee));

@@ -120,6 +120,7 @@ fn mistakes_are_named_and_leave_no_output() {
         ("saved.exe -i in=doubles.npy", "needs '<f4'"),
         ("saved.exe -i x=short.raw", r#"no input "x"; it has ["in"]"#),
         ("saved.exe", "'in' is not connected"),
+        ("saved.exe -o out=.", "cannot write .: is a directory"),
         ("saved.exe -i in=short.raw -p 1", "no program 1"),
         ("cut.exe", "cut.exe: the executable is truncated or damaged"),
         ("flipped.exe", "checksum"),

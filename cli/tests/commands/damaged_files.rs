@@ -6,8 +6,8 @@ use fastrand::Rng;
 use tremula_image::Executable;
 use tremula_object::{Arch, Archive, Binding, LaunchKind, Linker, Object, StackSizes};
 
-const ARCHIVE: &[u8] = include_bytes!("data/version-1.gp");
-const ASSEMBLY: &str = include_str!("../../codelets/assembler/tests/data/sample.s");
+const ARCHIVE: &[u8] = include_bytes!("../data/version-1.gp");
+const ASSEMBLY: &str = include_str!("../../../codelets/assembler/tests/data/sample.s");
 
 /// `accepts` says whether the reader took the file.
 fn fuzz(sample: &[u8], accepts: impl Fn(&[u8]) -> bool) {
@@ -63,9 +63,9 @@ fn assembly() {
 #[test]
 fn executables() {
     // The checksum is mended, or it would hide the rest of the reader.
-    let (header, body) = include_bytes!("data/version-1.exe").split_at(12);
+    let (header, body) = include_bytes!("../data/version-1.exe").split_at(12);
     fuzz(&body[32..], |body| {
         Executable::from_bytes(&[header, blake3::hash(body).as_bytes(), body].concat()).is_ok()
     });
-    fuzz(include_bytes!("data/version-1.a"), |bytes| Executable::from_bytes(bytes).is_ok());
+    fuzz(include_bytes!("../data/version-1.a"), |bytes| Executable::from_bytes(bytes).is_ok());
 }

@@ -6,7 +6,7 @@ use tempfile::TempDir;
 use tremula::profile::{Comparison, Profile, Verbosity};
 
 const TREMULA: &str = env!("CARGO_BIN_EXE_tremula");
-const KEPT: &str = include_str!("data/version-1.profile.json");
+const KEPT: &str = include_str!("../data/version-1.profile.json");
 
 /// Whether it succeeded, and all that it wrote.
 fn profile(folder: &Path, arguments: &[&str]) -> (bool, String) {

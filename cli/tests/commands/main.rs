@@ -1,0 +1,7 @@
+//! The commands, run as a user runs them, and the files that they read.
+
+mod conform;
+mod damaged_files;
+mod executables;
+mod popc;
+mod profile;
