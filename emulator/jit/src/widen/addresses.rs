@@ -1,8 +1,8 @@
 //! The addresses of a loop, each of which must move by the same amount on every pass.
 
-use super::sweep::Sweep;
+use super::sweep::{Span, Sweep};
 use std::collections::BTreeMap;
-use tremula_isa::memory_map::{self, BASE, END, INTERLEAVED_BASE};
+use tremula_isa::memory_map::{self, BASE, INTERLEAVED_BASE, SIZE};
 use tremula_isa::packed;
 
 type Registers = [u32; 32];
@@ -22,9 +22,12 @@ impl Term {
     #[inline]
     fn value(self, registers: &Registers) -> u32 {
         let register = |index: u8| registers[index as usize % 32];
+        // A test is predicted better than a jump through a table.
+        if let Term::Register(index) = self {
+            return register(index);
+        }
         match self {
-            Term::One => 1,
-            Term::Register(index) => register(index),
+            Term::One | Term::Register(_) => 1,
             Term::Packed(pair, which) => {
                 packed::unpack([register(pair), register(pair + 1)])[which as usize]
             }
@@ -67,7 +70,11 @@ impl Linear {
         let add = |sum: u32, &(term, factor): &(Term, u32)| {
             sum.wrapping_add(term.value(registers).wrapping_mul(factor))
         };
-        self.terms.iter().fold(self.constant, add)
+        match &self.terms[..] {
+            [] => self.constant,
+            [only] => add(self.constant, only),
+            terms => terms.iter().fold(self.constant, add),
+        }
     }
 }
 
@@ -82,15 +89,25 @@ pub struct Stream {
     pub bundle: usize,
 }
 
+impl Stream {
+    /// Whether each access may follow the last, for all that is known before the loop runs.
+    #[cfg(target_arch = "x86_64")]
+    pub fn may_be_dense(&self) -> bool {
+        !self.stride.terms.is_empty() || self.stride.constant == self.bytes
+    }
+}
+
 #[derive(Default)]
 pub struct Addresses {
     pub streams: Vec<Stream>,
-    /// How far each term has moved since the pass began. In the end, that is its stride.
+    /// How far each term has moved since the pass began.
     drift: BTreeMap<Term, Linear>,
+    /// The same once it is over.
+    strides: Vec<(Term, Linear)>,
     /// Streams of one instruction, which must not meet in a memory element.
     together: Vec<[usize; 2]>,
     /// A store, another stream, and the first later pass in which that must not reach its bytes.
-    hazards: Vec<(usize, usize, i64)>,
+    hazards: Vec<(usize, usize, isize)>,
 }
 
 impl Addresses {
@@ -111,6 +128,7 @@ impl Addresses {
             let moves = moving.filter_map(|(term, factor)| Some((self.drift.get(term)?, *factor)));
             stream.stride = moves.fold(Linear::default(), |sum, (by, times)| sum.plus(by, times));
         }
+        self.strides = std::mem::take(&mut self.drift).into_iter().collect();
         for (first, one) in self.streams.iter().enumerate() {
             for (second, other) in self.streams.iter().enumerate() {
                 if first < second && one.bundle == other.bundle {
@@ -130,52 +148,39 @@ impl Addresses {
         first.start.clone().plus(&Linear::of(Term::One, bytes), 1) == next.start
     }
 
-    /// Fills `sweeps` with where each stream lies in the tile's bytes. Returns false if an access
+    /// Fills `spans` with where each stream lies in the tile's bytes. Returns false if an access
     /// would fault, or if the order of accesses matters.
-    pub fn sweeps(
+    #[inline]
+    pub fn locate(
         &self,
         registers: &Registers,
         passes: u32,
         floor: u32,
-        sweeps: &mut Vec<Sweep>,
+        spans: &mut [Span],
     ) -> bool {
-        let passes = i64::from(passes);
-        sweeps.clear();
-        for stream in &self.streams {
+        for (stream, span) in self.streams.iter().zip(&mut *spans) {
             let (start, stride) = (stream.start.value(registers), stream.stride.value(registers));
             let sweep =
                 Sweep { start: start as isize - BASE as isize, stride: stride as i32 as isize };
-            let (low, high) = extent(sweep, passes);
+            *span = Span::new(sweep, stream.bytes as isize, passes as usize);
             let floor = if stream.interleaved { INTERLEAVED_BASE } else { floor };
             if (start | stride) & (stream.bytes - 1) != 0
-                || low < floor.into()
-                || high >= END.into()
+                || span.low < (floor - BASE) as isize
+                || span.high > SIZE as isize
             {
                 return false;
             }
-            sweeps.push(sweep);
         }
-        let sized = |index: usize| (sweeps[index], i64::from(self.streams[index].bytes));
-        self.together.iter().all(|pair| stay_apart(pair.map(|index| sweeps[index]), passes))
-            && !self.hazards.iter().any(|&(store, other, from)| {
-                reaches_stored(sized(store), sized(other), from..passes)
-            })
-    }
-
-    /// Whether a stream may be loaded `lag` passes late, from as many before the first.
-    #[cfg(target_arch = "x86_64")]
-    pub fn may_lag(&self, sweeps: &[Sweep], stream: usize, lag: usize, passes: usize) -> bool {
-        let late = (sweeps[stream].from(-(lag as isize)), self.streams[stream].bytes.into());
-        let mut stores = self.streams.iter().zip(sweeps).filter(|store| store.0.is_store);
-        late.0.start >= 0
-            && !stores.any(|(store, sweep)| {
-                reaches_stored((*sweep, store.bytes.into()), late, 1..passes as i64)
+        self.together.iter().all(|pair| stay_apart(pair.map(|index| &spans[index])))
+            && !self.hazards.iter().any(|&(store, other, later)| {
+                spans[store].is_reached_by(&spans[other], later, passes as usize)
             })
     }
 
     /// Moves the registers on by `passes`.
+    #[inline]
     pub fn advance(&self, registers: &mut Registers, passes: u32) {
-        for (&term, stride) in &self.drift {
+        for &(term, ref stride) in &self.strides {
             let moved = stride.value(registers).wrapping_mul(passes);
             let value = term.value(registers).wrapping_add(moved);
             match term {
@@ -192,48 +197,12 @@ impl Addresses {
     }
 }
 
-/// The lowest and the highest address at which an access starts.
-#[inline]
-fn extent(Sweep { start, stride }: Sweep, passes: i64) -> (i64, i64) {
-    let first = start as i64 + i64::from(BASE);
-    let last = first + stride as i64 * (passes - 1);
-    (first.min(last), first.max(last))
-}
-
 /// Whether two valid streams are sure never to be in the same memory element.
-fn stay_apart([one, other]: [Sweep; 2], passes: i64) -> bool {
-    let [(one_low, one_high), (other_low, other_high)] = [one, other].map(|s| extent(s, passes));
-    let is_below = |low: i64, high: i64| {
-        memory_map::element(low as u32 | 8) < memory_map::element(high as u32 & !8)
-    };
-    let in_other_banks = one_low.min(other_low) >= INTERLEAVED_BASE.into()
-        && (one.start - other.start) & 15 == 8
-        && (one.stride - other.stride) & 15 == 0;
-    is_below(one_high, other_low) || is_below(other_high, one_low) || in_other_banks
-}
-
-/// Whether `other` may reach bytes that `store` reached a number of passes in `later` before.
-#[inline]
-fn reaches_stored(
-    (store, stored): (Sweep, i64),
-    (other, reached): (Sweep, i64),
-    later: std::ops::Range<i64>,
-) -> bool {
-    let [one, two] = [store, other].map(|sweep| extent(sweep, later.end));
-    if one.1 + stored <= two.0 || two.1 + reached <= one.0 {
-        return false;
-    } else if store.stride != other.stride || store.stride == 0 {
-        return true;
-    }
-    // They overlap when the passes between them, times the stride, lie strictly between these.
-    let (distance, stride) = ((store.start - other.start) as i64, store.stride.abs() as i64);
-    let (low, high) = match store.stride > 0 {
-        true => (distance - reached, distance + stored),
-        false => (-distance - stored, reached - distance),
-    };
-    if high <= later.start * stride {
-        return false;
-    }
-    let passes = later.start.max(low.div_euclid(stride) + 1);
-    passes * stride < high && passes < later.end
+fn stay_apart([one, other]: [&Span; 2]) -> bool {
+    let element = |offset: isize| memory_map::element(BASE + offset as u32);
+    let is_below = |low: &Span, high: &Span| element((low.high - 1) | 8) < element(high.low & !8);
+    let in_other_banks = one.low.min(other.low) >= (INTERLEAVED_BASE - BASE) as isize
+        && (one.sweep.start - other.sweep.start) & 15 == 8
+        && (one.sweep.stride - other.sweep.stride) & 15 == 0;
+    is_below(one, other) || is_below(other, one) || in_other_banks
 }

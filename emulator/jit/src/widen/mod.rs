@@ -28,14 +28,16 @@ use scratch::Scratch;
 use std::cell::RefCell;
 use std::ops::Range;
 use strip::Strip;
-use sweep::Sweep;
+use sweep::Span;
 use tremula_tile::{Cpu, FloatUnit};
 
 /// Bodies of more bundles gain little for the time that planning takes.
 const MAX_BUNDLES: usize = 96;
 
 thread_local! {
-    static WORKSPACE: RefCell<(Scratch, Vec<Sweep>)> = RefCell::default();
+    /// A bundle has at most three streams.
+    static WORKSPACE: RefCell<(Scratch, Vec<Span>)> =
+        RefCell::new((Scratch::default(), vec![Span::default(); 3 * MAX_BUNDLES]));
 }
 
 /// A loop that can be widened.
@@ -47,6 +49,8 @@ pub struct Loop {
     fused: Option<Fused>,
     /// With fewer passes, the ordinary translation is faster.
     pub worth_from: u32,
+    /// The same for strips.
+    strips_from: u32,
 }
 
 impl Loop {
@@ -56,10 +60,18 @@ impl Loop {
         // A call for each instruction is so dear that widening pays almost at once.
         let calls =
             body.iter().filter_map(|unit| unit.aux).any(|aux| crate::translate::calls(&aux));
-        let worth_from = plan.fewest_passes.max(if calls { 4 } else { 40 }) as u32;
+        let strips_from = plan.fewest_passes.max(if calls { 4 } else { 40 }) as u32;
+        #[cfg(target_arch = "x86_64")]
+        let fused = Fused::new(&plan, &graph.addresses);
+        #[cfg(target_arch = "x86_64")]
+        let worth_from =
+            fused.as_ref().map_or(strips_from, |fused| fused.fewest_passes().max(12) as u32);
+        #[cfg(not(target_arch = "x86_64"))]
+        let worth_from = strips_from;
         Some(Loop {
             #[cfg(target_arch = "x86_64")]
-            fused: Fused::new(&plan, &graph.addresses),
+            fused,
+            strips_from,
             addresses: graph.addresses,
             body: body[0].pc..body[body.len() - 1].next(),
             plan,
@@ -72,34 +84,45 @@ impl Loop {
         if self.plan.rounds && cpu.thread.unit.control & FloatUnit::STOCHASTIC != 0 {
             return 0;
         }
-        WORKSPACE.with_borrow_mut(|(scratch, sweeps)| {
-            let (registers, floor) = (&cpu.thread.registers, cpu.code.data_floor());
-            if !self.addresses.sweeps(registers, passes, floor, sweeps) {
+        WORKSPACE.with_borrow_mut(|(scratch, spans)| {
+            let spans = &mut spans[..self.addresses.streams.len()];
+            if !self.addresses.locate(&cpu.thread.registers, passes, cpu.code.data_floor(), spans) {
                 return 0;
             }
-            let may_trap = cpu.thread.unit.control & FloatUnit::TRAPS != 0;
-            let mut strip = Strip::new(&self.plan, cpu, scratch, sweeps);
-            let done = match self.fuse(&mut strip, passes as usize, may_trap) {
-                0 => self.in_strips(&mut strip, passes as usize),
+            let done = match self.fuse(cpu, scratch, spans, passes as usize) {
+                0 if passes >= self.strips_from => {
+                    self.in_strips(Strip::new(&self.plan, cpu, scratch, spans), passes as usize)
+                }
                 done => done,
             } as u32;
             if done > 0 {
                 #[cfg(test)]
                 tests::WIDENED.set(true);
-                strip.finish();
                 self.addresses.advance(&mut cpu.thread.registers, done);
             }
             done
         })
     }
 
-    /// A fused loop leaves some registers for the next pass to set, so that must not trap.
+    /// A fused loop that stops early leaves some registers for the next pass to set, so that must
+    /// not trap.
     #[inline]
     #[allow(unused_variables, reason = "only x86 hosts fuse")]
-    fn fuse(&self, strip: &mut Strip, passes: usize, may_trap: bool) -> usize {
+    fn fuse(
+        &self,
+        cpu: &mut Cpu,
+        scratch: &mut Scratch,
+        spans: &mut [Span],
+        passes: usize,
+    ) -> usize {
         #[cfg(target_arch = "x86_64")]
-        if let Some(fused) = self.fused.as_ref().filter(|_| !may_trap) {
-            let done = strip.fuse(fused, &self.addresses, passes);
+        if let Some(fused) = &self.fused
+            && cpu.thread.unit.control & FloatUnit::TRAPS == 0
+            && (fused.scratch_bytes == 0 || Strip::new(&self.plan, cpu, scratch, spans).fix())
+        {
+            let (registers, scratch) =
+                (&mut cpu.thread.registers, scratch.take(fused.scratch_bytes));
+            let done = fused.run((cpu.memory.bytes, spans), registers, scratch, passes);
             #[cfg(test)]
             tests::FUSED.set(tests::FUSED.get() || done > 0);
             return done;
@@ -107,8 +130,8 @@ impl Loop {
         0
     }
 
-    #[inline]
-    fn in_strips(&self, strip: &mut Strip, passes: usize) -> usize {
+    #[inline(never)]
+    fn in_strips(&self, mut strip: Strip, passes: usize) -> usize {
         let Plan { fewest_passes, strip_passes: mut most, .. } = self.plan;
         let mut left = passes;
         while left.min(most) >= fewest_passes {
@@ -120,6 +143,7 @@ impl Loop {
                 most = length / 2;
             }
         }
+        strip.finish();
         passes - left
     }
 }

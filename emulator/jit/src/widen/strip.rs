@@ -3,9 +3,7 @@
 use super::graph::{ACCUMULATORS, SLOTS, TAS};
 use super::plan::{Operand, Origin, Piece, Plan, Sums, Task, Work};
 use super::scratch::Scratch;
-use super::sweep::{self, Floats, SUMS, Sweep};
-#[cfg(target_arch = "x86_64")]
-use super::{Addresses, Fused};
+use super::sweep::{self, Floats, SUMS, Span, Sweep};
 use crate::vector::lanewise::{self, BLOCK, Column};
 use crate::vector::matrix;
 use smallvec::SmallVec;
@@ -34,8 +32,8 @@ pub struct Strip<'a> {
     weights: &'a [u64; 64],
     memory: &'a mut [u8],
     scratch: &'a mut [u8],
-    /// Each stream, from the strip's first pass.
-    sweeps: &'a mut [Sweep],
+    /// The sweep of each is from the strip's first pass.
+    spans: &'a mut [Span],
     /// Whether what is the same on every pass has been worked out.
     has_fixed: bool,
 }
@@ -51,7 +49,7 @@ impl<'a> Strip<'a> {
         plan: &'a Plan,
         cpu: &'a mut Cpu,
         scratch: &'a mut Scratch,
-        sweeps: &'a mut [Sweep],
+        spans: &'a mut [Span],
     ) -> Self {
         let (scratch, thread) = (scratch.take(plan.scratch_bytes), &mut *cpu.thread);
         let words: &mut [u32] = bytemuck::cast_slice_mut(scratch);
@@ -60,7 +58,7 @@ impl<'a> Strip<'a> {
         words[TAS] = thread.unit.tas;
         words[SLOTS..].iter_mut().zip(&plan.constants).for_each(|(word, bits)| *word = *bits);
         let (weights, memory) = (&cpu.shared.weights, &mut cpu.memory.bytes[..]);
-        Strip { plan, thread, weights, memory, scratch, sweeps, has_fixed: false }
+        Strip { plan, thread, weights, memory, scratch, spans, has_fixed: false }
     }
 
     /// Gives the thread the state after the strips that ran.
@@ -72,15 +70,11 @@ impl<'a> Strip<'a> {
         self.thread.unit.tas = words[TAS];
     }
 
-    /// [`Fused::run`], on this state.
+    /// Works out only what is the same on every pass, and says whether that is ordinary.
     #[cfg(target_arch = "x86_64")]
-    #[inline]
-    pub fn fuse(&mut self, fused: &Fused, addresses: &Addresses, passes: usize) -> usize {
+    pub fn fix(mut self) -> bool {
         let mut fixed = self.plan.tasks.iter().filter(|task| task.is_fixed);
-        match fixed.all(|task| self.compute(task, passes)) {
-            true => fused.run(addresses, (self.memory, self.sweeps), self.scratch, passes),
-            false => 0,
-        }
+        fixed.all(|task| self.compute(task, BLOCK))
     }
 
     /// Runs `passes`, or changes nothing and returns false.
@@ -104,7 +98,7 @@ impl<'a> Strip<'a> {
         }
         self.store(passes);
         self.scratch[..4 * SLOTS].copy_from_slice(bytemuck::cast_slice(&slots));
-        self.sweeps.iter_mut().for_each(|sweep| *sweep = sweep.from(passes as isize));
+        self.spans.iter_mut().for_each(|span| span.sweep = span.sweep.from(passes as isize));
         true
     }
 
@@ -128,7 +122,7 @@ impl<'a> Strip<'a> {
     fn view_of(&self, piece: &Piece) -> View {
         let (in_memory, Sweep { start, stride }) = match piece.origin {
             Origin::Scratch(stride) => (false, Sweep { start: 0, stride: stride as isize }),
-            Origin::Stream(stream) => (true, self.sweeps[stream]),
+            Origin::Stream(stream) => (true, self.spans[stream].sweep),
         };
         let sweep = Sweep { start: start + piece.offset as isize, stride };
         View { in_memory, sweep: sweep.from(-(piece.delay as isize)) }
@@ -252,7 +246,7 @@ impl<'a> Strip<'a> {
         let views: SmallVec<[View; 8]> =
             stores.iter().map(|store| self.view(&store.1, passes, Need::Apart)).collect();
         for ((stream, operand), view) in stores.iter().zip(views) {
-            let to = (&mut *self.memory, self.sweeps[*stream]);
+            let to = (&mut *self.memory, self.spans[*stream].sweep);
             sweep::copy(to, (self.scratch, view.sweep), operand.bytes, passes);
         }
     }

@@ -27,6 +27,57 @@ impl Sweep {
     }
 }
 
+/// A sweep of accesses in a tile's memory, for a number of passes.
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub sweep: Sweep,
+    /// The size of each.
+    pub bytes: isize,
+    /// The offset of the first byte that any reaches.
+    pub low: isize,
+    /// That after the last.
+    pub high: isize,
+}
+
+impl Span {
+    #[inline]
+    pub fn new(sweep: Sweep, bytes: isize, passes: usize) -> Span {
+        let (first, last) = (sweep.start, sweep.at(passes as isize - 1));
+        Span { sweep, bytes, low: first.min(last), high: first.max(last) + bytes }
+    }
+
+    /// The same from `lag` passes before its first.
+    #[cfg(target_arch = "x86_64")]
+    #[inline]
+    pub fn earlier(&self, lag: usize) -> Span {
+        let back = lag as isize * self.sweep.stride;
+        let sweep = Sweep { start: self.sweep.start - back, ..self.sweep };
+        Span { sweep, low: self.low - back, high: self.high - back, ..*self }
+    }
+
+    /// Whether `other` may reach bytes that this reached at least `later` of `passes` before.
+    #[inline]
+    pub fn is_reached_by(&self, other: &Span, later: isize, passes: usize) -> bool {
+        let stride = self.sweep.stride;
+        if self.high <= other.low || other.high <= self.low {
+            return false;
+        } else if stride != other.sweep.stride || stride == 0 {
+            return true;
+        }
+        // They overlap when the passes between them, times the stride, lie strictly between these.
+        let distance = self.sweep.start - other.sweep.start;
+        let (low, high) = match stride > 0 {
+            true => (distance - other.bytes, distance + self.bytes),
+            false => (-distance - self.bytes, other.bytes - distance),
+        };
+        let stride = stride.abs();
+        high > later * stride && {
+            let between = later.max(low.div_euclid(stride) + 1);
+            between * stride < high && between < passes as isize
+        }
+    }
+}
+
 /// Copies `bytes` for each of `passes`, in order.
 #[inline]
 pub fn copy(to: (&mut [u8], Sweep), from: (&[u8], Sweep), bytes: usize, passes: usize) {

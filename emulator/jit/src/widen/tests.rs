@@ -86,7 +86,7 @@ fn matrix_body(rng: &mut Rng, halves: bool) -> Vec<String> {
 
 /// Dense loads and stores around operations that a fused loop has.
 fn simple_body(rng: &mut Rng, halves: bool) -> Vec<String> {
-    let aux = match halves {
+    let mut aux = match halves {
         true => {
             "f16v4add P, P, P|f16v4mul P, A:BL, P|f16v4sub P, P, P|f16v4min P, P, P|or64 P, P, P|fnop"
         }
@@ -99,6 +99,15 @@ fn simple_body(rng: &mut Rng, halves: bool) -> Vec<String> {
         "ld64step P, $mzero, $m1+=, 1",
         "st64step P, $mzero, $m2+=, 1",
     ];
+    // Single words.
+    if !halves && rng.bool() {
+        aux = "f32add A, A, A|f32mul A, A, A|f32sub A, A, A|f32min A, A, A|setzi A, 7|mov A, A";
+        main = [
+            "ld32step A, $mzero, $m0+=, 1",
+            "ld32step A, $mzero, $m1+=, 1",
+            "st32step A, $mzero, $m2+=, 1",
+        ];
+    }
     rng.shuffle(&mut main);
     main.iter().map(|main| format!("{}; {}", one_of(rng, main), one_of(rng, aux))).collect()
 }

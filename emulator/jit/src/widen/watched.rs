@@ -26,13 +26,13 @@ impl Loop {
 
     /// `None` if `count` passes cannot be widened.
     fn describe(&self, cpu: &Cpu, count: u32) -> Option<SmallVec<[Sweep; 16]>> {
-        WORKSPACE.with_borrow_mut(|(_, sweeps)| {
+        WORKSPACE.with_borrow_mut(|(_, spans)| {
             let (registers, floor) = (&cpu.thread.registers, cpu.code.data_floor());
-            self.addresses.sweeps(registers, count, floor, sweeps).then_some(())?;
-            let all = self.addresses.streams.iter().zip(sweeps).map(|(stream, sweep)| Sweep {
+            self.addresses.locate(registers, count, floor, spans).then_some(())?;
+            let all = self.addresses.streams.iter().zip(spans).map(|(stream, span)| Sweep {
                 pc: self.body.start + 8 * stream.bundle as u32,
-                start: BASE + sweep.start as u32,
-                stride: sweep.stride as i32,
+                start: BASE + span.sweep.start as u32,
+                stride: span.sweep.stride as i32,
                 bytes: stream.bytes,
                 is_store: stream.is_store,
             });

@@ -2,90 +2,72 @@
 
 #![allow(clippy::useless_conversion, reason = "dynasm converts every register number")]
 
-use super::expression::{Binary, Formula, Value};
-use super::{MAX_STREAMS, Probed, VECTOR};
+use super::expression::{Binary, Formula, Held, Value};
+use super::{MAX_STREAMS, VECTOR};
 use crate::translation::Executable;
-use dynasmrt::x64::X64Relocation;
-use dynasmrt::{DynasmApi, DynasmLabelApi, VecAssembler, dynasm};
+use crate::x64::{Assembler, emit};
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+use std::collections::BTreeSet;
 
 /// The register that holds where each stream starts. All but the first four are the caller's.
 const STARTS: [u8; MAX_STREAMS] = [8, 9, 10, 11, 3, 5, 12, 13, 14, 15];
 const FREE_STARTS: usize = 4;
+const RSI: u8 = 6;
+const RDI: u8 = 7;
 /// `rdx` counts in these, so that it indexes halves, and doubled, words.
-const STEP: usize = VECTOR / 2;
+pub const STEP: usize = VECTOR / 2;
 
-type Starts = [*mut u8; MAX_STREAMS];
-/// Takes the streams, the scratch, an index, and a limit or where to put what is probed.
-type Routine = unsafe extern "sysv64" fn(*const Starts, *const u8, usize, usize) -> usize;
+pub type Starts = [*mut u8; MAX_STREAMS];
 
-pub struct Routines {
-    code: Executable,
-    /// The offset of the loop. The probe comes first.
-    run: usize,
-}
+pub struct Routine(Executable);
 
-impl Routines {
+impl Routine {
     /// `None` if the registers do not suffice.
-    pub fn new(formula: &Formula) -> Option<Routines> {
-        let mut assembler = VecAssembler::new(0);
-        Emitter::enter(&mut assembler, formula, formula.careful_doubt)?.probe()?;
-        let run = assembler.offset().0;
-        Emitter::enter(&mut assembler, formula, formula.quick_doubt)?.run()?;
-        Some(Routines { code: Executable::new(&assembler.finalize().ok()?).ok()?, run })
+    pub fn new(formula: &Formula) -> Option<Routine> {
+        let (code, fixed) = (Assembler::new(0), vec![None; formula.values.len()]);
+        let held = formula.carried.iter().chain(&formula.finals).map(|held| held.value);
+        let spilt = BTreeSet::from_iter(held.chain(formula.stores.iter().map(|store| store.1)));
+        // A frame of less than a page cannot step over the guard of the stack.
+        (2 * VECTOR * spilt.len() < 4096).then_some(())?;
+        let emitter =
+            Emitter { code, formula, fixed, free: u16::MAX, spilt: Vec::from_iter(spilt) };
+        Executable::new(&emitter.routine()?.finalize().ok()?).ok().map(Routine)
     }
 
+    /// Runs all the passes up to the end of the vector at `last`, or stops before the vector before
+    /// one that is not ordinary. Both `last` and the result are in [`STEP`]s for a vector.
+    ///
     /// # Safety
-    /// As for the routine at `offset`.
-    unsafe fn call(
+    /// For those passes, all that the formula loads must be readable and all that it stores
+    /// writable. `last` must be at least a step, and the scratch of the formula's size.
+    #[inline]
+    pub unsafe fn run(
         &self,
-        offset: usize,
         starts: &Starts,
+        registers: &mut [u32; 32],
         scratch: &[u8],
-        last: [usize; 2],
+        last: usize,
     ) -> usize {
-        // SAFETY: `new` put a routine of this signature there.
+        type Function =
+            unsafe extern "sysv64" fn(&Starts, &mut [u32; 32], *const u8, usize) -> usize;
+        // SAFETY: `new` made a function of this signature, and the caller promises the rest.
         unsafe {
-            let routine = std::mem::transmute::<usize, Routine>(self.code.address(offset) as usize);
-            routine(starts, scratch.as_ptr(), last[0], last[1])
+            let function = std::mem::transmute::<usize, Function>(self.0.address(0) as usize);
+            function(starts, registers, scratch.as_ptr(), last)
         }
-    }
-
-    /// Computes the vector of that index without storing it, and says whether it is ordinary.
-    ///
-    /// # Safety
-    /// All that the formula loads for that vector must be readable, and the scratch of its size.
-    pub unsafe fn probe(
-        &self,
-        starts: &Starts,
-        scratch: &[u8],
-        index: usize,
-        to: &mut Probed,
-    ) -> bool {
-        // SAFETY: as the caller promises. It writes only `to`.
-        unsafe {
-            self.call(0, starts, scratch, [index * STEP, to.as_mut_ptr().expose_provenance()]) == 0
-        }
-    }
-
-    /// Stores each of `vectors` once the next has proved ordinary, and returns how many it stored.
-    ///
-    /// # Safety
-    /// As for [`Routines::probe`] with each of them, of which there must be at least two. Their
-    /// stores must be allowed too.
-    pub unsafe fn run(&self, starts: &Starts, scratch: &[u8], vectors: usize) -> usize {
-        // SAFETY: as the caller promises.
-        unsafe { self.call(self.run, starts, scratch, [0, vectors * STEP]) / STEP - 1 }
     }
 }
 
+/// `rsi` points at the registers, `rdi` at the scratch, and `rsp` at the values that are set aside.
 struct Emitter<'a> {
-    code: &'a mut VecAssembler<X64Relocation>,
+    code: Assembler,
     formula: &'a Formula,
-    streams: usize,
     /// The register of each value that is the same for every vector.
     fixed: Vec<Option<u8>>,
     /// A bit for each register that is not spoken for.
     free: u16,
+    /// The values that are ever set aside, ascending.
+    spilt: Vec<usize>,
 }
 
 fn take(free: &mut u16) -> Option<u8> {
@@ -94,48 +76,144 @@ fn take(free: &mut u16) -> Option<u8> {
     Some(register)
 }
 
-impl<'a> Emitter<'a> {
-    /// Starts a routine, and computes what is fixed.
-    fn enter(
-        code: &'a mut VecAssembler<X64Relocation>,
-        formula: &'a Formula,
-        doubt: usize,
-    ) -> Option<Self> {
+impl Emitter<'_> {
+    fn routine(mut self) -> Option<Assembler> {
+        let formula = self.formula;
         let loaded = formula.values.iter().filter_map(|value| match value {
             Value::Load { stream, .. } => Some(*stream),
             _ => None,
         });
         let streams = loaded.chain(formula.stores.iter().map(|store| store.0)).max()? + 1;
-        for (stream, &register) in STARTS[..streams].iter().enumerate() {
-            if stream >= FREE_STARTS {
-                dynasm!(code; .arch x64; push Rq(register));
-            }
-            dynasm!(code; .arch x64; mov Rq(register), [rdi + 8 * stream as i32]);
+        let (saved, frame) =
+            (&STARTS[FREE_STARTS.min(streams)..streams], (2 * VECTOR * self.spilt.len()) as i32);
+        saved.iter().for_each(|&register| emit!(self.code; push Rq(register)));
+        for (stream, &register) in (0..).zip(&STARTS[..streams]) {
+            emit!(self.code; mov Rq(register), [rdi + 8 * stream]);
         }
-        let fixed = vec![None; formula.values.len()];
-        let mut emitter = Emitter { code, formula, streams, fixed, free: u16::MAX };
+        emit!(self.code; mov rdi, rdx; sub rsp, frame);
+        let (refused, done) = (self.code.new_dynamic_label(), self.code.new_dynamic_label());
+        self.hoist()?;
+        self.body(refused, done)?;
+        emit!(self.code; =>refused; xor eax, eax; =>done; add rsp, frame);
+        saved.iter().rev().for_each(|&register| emit!(self.code; pop Rq(register)));
+        emit!(self.code; vzeroupper; ret);
+        Some(self.code)
+    }
+
+    /// Computes what is the same for every vector.
+    fn hoist(&mut self) -> Option<()> {
+        let formula = self.formula;
         let mut varies = Vec::new();
         for value in &formula.values {
             let loads = matches!(value, Value::Load { .. });
             varies.push(loads || value.operands().any(|operand| varies[operand]));
         }
-        let roots =
-            [emitter.stored(), formula.probed.clone(), vec![doubt, formula.careful_doubt]].concat();
-        let users = emitter.needed(&roots).into_iter().filter(|value| varies[*value]);
+        let roots = [self.stored(), vec![formula.quick_doubt, formula.careful_doubt]].concat();
+        let users = self.needed(&roots).into_iter().filter(|value| varies[*value]);
         let used = users.flat_map(|value| formula.values[value].operands());
         let wanted: Vec<usize> = used.chain(roots).filter(|value| !varies[*value]).collect();
-        for (value, register) in wanted.iter().zip(emitter.compute(&wanted)?) {
-            emitter.fixed[*value] = Some(register);
-            emitter.free &= !(1 << register);
+        for (value, register) in wanted.iter().zip(self.compute(&wanted, &[], false)?) {
+            self.fixed[*value] = Some(register);
+            self.free &= !(1 << register);
         }
-        Some(emitter)
+        Some(())
     }
 
-    fn leave(self) {
-        for &register in STARTS[..self.streams].iter().skip(FREE_STARTS).rev() {
-            dynasm!(self.code; .arch x64; pop Rq(register));
+    fn body(&mut self, refused: DynamicLabel, done: DynamicLabel) -> Option<()> {
+        let Formula { carried, finals, quick_doubt, careful_doubt, final_doubt, .. } = self.formula;
+        let values = |held: &[Held]| Vec::from_iter(held.iter().map(|held| held.value));
+        emit!(self.code; mov rdx, rcx);
+        let doubt =
+            self.compute(&[*final_doubt], &[values(finals), self.stored()].concat(), true)?[0];
+        emit!(self.code; vtestps Ry(doubt), Ry(doubt); jnz =>refused; xor edx, edx);
+
+        let stores = self.formula.stores.iter();
+        let waiting = stores.map(|_| take(&mut self.free)).collect::<Option<Vec<u8>>>()?;
+        let first = self.tested(*careful_doubt, &values(carried), refused)?;
+        for &Held { value, offset, register } in carried {
+            let at = self.aside(value, false) + offset as i32;
+            emit!(self.code
+                ; mov eax, [rsp + at]
+                ; cmp eax, [rsi + 4 * register as i32]; jne =>refused
+            );
         }
-        dynasm!(self.code; .arch x64; vzeroupper; ret);
+        let [quick, careful, ended, stopped] = [(); 4].map(|()| self.code.new_dynamic_label());
+        self.keep(&waiting, &first);
+        emit!(self.code; cmp rdx, rcx; jae =>ended);
+        for (label, doubt, otherwise) in
+            [(quick, quick_doubt, careful), (careful, careful_doubt, stopped)]
+        {
+            emit!(self.code; =>label);
+            let results = self.tested(*doubt, &[], otherwise)?;
+            self.store(&waiting);
+            self.keep(&waiting, &results);
+            emit!(self.code; cmp rdx, rcx; jb =>quick; jmp =>ended);
+        }
+
+        emit!(self.code; =>ended);
+        self.store(&waiting);
+        emit!(self.code; lea rdx, [rcx + STEP as i32]);
+        for (value, &to) in self.stored().into_iter().zip(&waiting) {
+            let at = self.aside(value, true);
+            emit!(self.code; vmovups Ry(to), [rsp + at]);
+        }
+        self.store(&waiting);
+        self.give(finals, true, done);
+
+        emit!(self.code; =>stopped; sub rdx, STEP as i32);
+        self.compute(&[], &values(carried), false)?;
+        self.give(carried, false, done);
+        Some(())
+    }
+
+    /// Emits the stored values, and goes to `otherwise` unless `doubt` is clear.
+    fn tested(
+        &mut self,
+        doubt: usize,
+        spilt: &[usize],
+        otherwise: DynamicLabel,
+    ) -> Option<Vec<u8>> {
+        let mut registers = self.compute(&[self.stored(), vec![doubt]].concat(), spilt, false)?;
+        let doubt = registers.pop()?;
+        emit!(self.code; vtestps Ry(doubt), Ry(doubt); jnz =>otherwise);
+        Some(registers)
+    }
+
+    /// Stores the vector before the present one.
+    fn store(&mut self, waiting: &[u8]) {
+        for (&(stream, _, bytes), &from) in self.formula.stores.iter().zip(waiting) {
+            let (start, back) = (STARTS[stream], bytes as i32);
+            match bytes {
+                VECTOR => emit!(self.code; vmovups [Rq(start) + rdx * 2 - back], Ry(from)),
+                _ => emit!(self.code; vmovups [Rq(start) + rdx - back], Rx(from)),
+            }
+        }
+    }
+
+    /// Moves on to the next vector, with the results of this one waiting to be stored.
+    fn keep(&mut self, waiting: &[u8], results: &[u8]) {
+        for (&to, &from) in waiting.iter().zip(results) {
+            emit!(self.code; vmovaps Ry(to), Ry(from));
+        }
+        emit!(self.code; add rdx, BYTE STEP as i8);
+    }
+
+    /// Sets the registers from values that were set aside, and returns how far the loop has come.
+    fn give(&mut self, words: &[Held], is_last: bool, done: DynamicLabel) {
+        for &Held { value, offset, register } in words {
+            let at = self.aside(value, is_last) + offset as i32;
+            emit!(self.code
+                ; mov eax, [rsp + at]
+                ; mov [rsi + 4 * register as i32], eax
+            );
+        }
+        emit!(self.code; mov rax, rdx; jmp =>done);
+    }
+
+    /// Where a value is set aside, for the last vector or for another.
+    fn aside(&self, value: usize, is_last: bool) -> i32 {
+        let index = self.spilt.binary_search(&value).expect("it is listed");
+        ((2 * index + usize::from(is_last)) * VECTOR) as i32
     }
 
     fn stored(&self) -> Vec<usize> {
@@ -155,116 +233,74 @@ impl<'a> Emitter<'a> {
         (0..is_needed.len()).filter(|index| is_needed[*index]).collect()
     }
 
-    /// Emits `roots`, and returns their registers, which stay free for the next call.
-    fn compute(&mut self, roots: &[usize]) -> Option<Vec<u8>> {
-        let (order, values) = (self.needed(roots), &self.formula.values);
+    /// Emits `roots`, and returns their registers, which stay free for the next call. It also emits
+    /// `spilt`, and sets those aside.
+    fn compute(&mut self, roots: &[usize], spilt: &[usize], is_last: bool) -> Option<Vec<u8>> {
+        let (order, values) = (self.needed(&[roots, spilt].concat()), &self.formula.values);
         let (mut registers, mut free) = (self.fixed.clone(), self.free);
+        for (&value, from) in spilt.iter().filter_map(|value| Some((value, self.fixed[*value]?))) {
+            let at = self.aside(value, is_last);
+            emit!(self.code; vmovups [rsp + at], Ry(from));
+        }
         for (position, &index) in order.iter().enumerate() {
-            for operand in values[index].operands().filter(|one| self.fixed[*one].is_none()) {
+            let is_spent = |value: &usize| {
                 let mut later =
                     order[position + 1..].iter().flat_map(|user| values[*user].operands());
-                if !roots.contains(&operand) && !later.any(|other| other == operand) {
-                    free |= 1 << registers[operand]?;
-                }
+                !roots.contains(value) && !later.any(|other| other == *value)
+            };
+            for operand in values[index].operands().filter(is_spent) {
+                free |= (1 << registers[operand]?) & self.free;
             }
             let to = take(&mut free)?;
             self.value(values[index], to, |operand| registers[operand].expect("it comes earlier"));
             registers[index] = Some(to);
+            if spilt.contains(&index) {
+                let at = self.aside(index, is_last);
+                emit!(self.code; vmovups [rsp + at], Ry(to));
+            }
+            free |= u16::from(is_spent(&index)) << to;
         }
         roots.iter().map(|root| registers[*root]).collect()
     }
 
     fn value(&mut self, value: Value, to: u8, register: impl Fn(usize) -> u8) {
-        macro_rules! emit {
-            ($($tokens:tt)*) => { dynasm!(self.code; .arch x64; $($tokens)*) };
-        }
         // dynasm 4 misencodes `vcmpps`, and `vbroadcastss` from memory, so neither is used.
         match value {
+            Value::Constant(0) => emit!(self.code; vxorps Rx(to), Rx(to), Rx(to)),
             Value::Constant(bits) => {
-                emit!(mov eax, bits as i32; vmovd Rx(to), eax; vpbroadcastd Ry(to), Rx(to))
+                emit!(self.code; mov eax, bits as i32; vmovd Rx(to), eax; vpbroadcastd Ry(to), Rx(to))
             }
-            Value::Fixed { offset, bytes: 4 } => {
-                emit!(vpbroadcastd Ry(to), DWORD [rsi + offset as i32])
-            }
-            Value::Fixed { offset, bytes: 8 } => {
-                emit!(vbroadcastsd Ry(to), QWORD [rsi + offset as i32])
-            }
-            Value::Fixed { offset, .. } => {
-                emit!(vbroadcastf128 Ry(to), OWORD [rsi + offset as i32])
+            Value::Fixed { in_registers, offset, bytes } => {
+                let (base, offset) = (if in_registers { RSI } else { RDI }, offset as i32);
+                match bytes {
+                    4 => emit!(self.code; vpbroadcastd Ry(to), DWORD [Rq(base) + offset]),
+                    8 => emit!(self.code; vbroadcastsd Ry(to), QWORD [Rq(base) + offset]),
+                    _ => emit!(self.code; vbroadcastf128 Ry(to), OWORD [Rq(base) + offset]),
+                }
             }
             Value::Load { stream, back, bytes: VECTOR } => {
-                emit!(vmovups Ry(to), [Rq(STARTS[stream]) + rdx * 2 - back as i32])
+                emit!(self.code; vmovups Ry(to), [Rq(STARTS[stream]) + rdx * 2 - back as i32])
             }
             Value::Load { stream, back, .. } => {
-                emit!(vmovups Rx(to), [Rq(STARTS[stream]) + rdx - back as i32])
+                emit!(self.code; vmovups Rx(to), [Rq(STARTS[stream]) + rdx - back as i32])
             }
-            Value::Widen(from) => emit!(vcvtph2ps Ry(to), Rx(register(from))),
-            Value::Narrow(from) => emit!(vcvtps2ph Rx(to), Ry(register(from)), 0),
+            Value::Widen(from) => emit!(self.code; vcvtph2ps Ry(to), Rx(register(from))),
+            Value::Narrow(from) => emit!(self.code; vcvtps2ph Rx(to), Ry(register(from)), 0),
             Value::Binary(operation, x, y) => {
                 let (x, y) = (register(x), register(y));
                 match operation {
-                    Binary::Add => emit!(vaddps Ry(to), Ry(x), Ry(y)),
-                    Binary::Subtract => emit!(vsubps Ry(to), Ry(x), Ry(y)),
-                    Binary::Multiply => emit!(vmulps Ry(to), Ry(x), Ry(y)),
-                    Binary::Min => emit!(vminps Ry(to), Ry(x), Ry(y)),
-                    Binary::Max => emit!(vmaxps Ry(to), Ry(x), Ry(y)),
-                    Binary::And => emit!(vandps Ry(to), Ry(x), Ry(y)),
-                    Binary::Or => emit!(vorps Ry(to), Ry(x), Ry(y)),
-                    Binary::Matches => emit!(vcmpeq_uqps Ry(to), Ry(x), Ry(y)),
-                    Binary::Differs => emit!(vcmpneq_oqps Ry(to), Ry(x), Ry(y)),
-                    Binary::Unordered => emit!(vcmpunordps Ry(to), Ry(x), Ry(y)),
+                    Binary::Add => emit!(self.code; vaddps Ry(to), Ry(x), Ry(y)),
+                    Binary::Subtract => emit!(self.code; vsubps Ry(to), Ry(x), Ry(y)),
+                    Binary::Multiply => emit!(self.code; vmulps Ry(to), Ry(x), Ry(y)),
+                    Binary::Min => emit!(self.code; vminps Ry(to), Ry(x), Ry(y)),
+                    Binary::Max => emit!(self.code; vmaxps Ry(to), Ry(x), Ry(y)),
+                    Binary::And => emit!(self.code; vandps Ry(to), Ry(x), Ry(y)),
+                    Binary::Or => emit!(self.code; vorps Ry(to), Ry(x), Ry(y)),
+                    Binary::Matches => emit!(self.code; vcmpeq_uqps Ry(to), Ry(x), Ry(y)),
+                    Binary::Differs => emit!(self.code; vcmpneq_oqps Ry(to), Ry(x), Ry(y)),
+                    Binary::Unordered => emit!(self.code; vcmpunordps Ry(to), Ry(x), Ry(y)),
                 }
             }
         }
-    }
-
-    fn probe(mut self) -> Option<()> {
-        let roots = [&[self.formula.careful_doubt][..], &self.formula.probed].concat();
-        let registers = self.compute(&roots)?;
-        for (offset, &register) in (0..).step_by(VECTOR).zip(&registers[1..]) {
-            dynasm!(self.code; .arch x64; vmovups [rcx + offset], Ry(register));
-        }
-        dynasm!(self.code; .arch x64; xor eax, eax; vtestps Ry(registers[0]), Ry(registers[0]); setnz al);
-        self.leave();
-        Some(())
-    }
-
-    fn run(mut self) -> Option<()> {
-        let stores = self.formula.stores.iter();
-        let waiting = stores.map(|_| take(&mut self.free)).collect::<Option<Vec<u8>>>()?;
-        let [quick, careful, done] = [(); 3].map(|()| self.code.new_dynamic_label());
-        let first = self.compute(&self.stored())?;
-        self.keep(&waiting, &first);
-        dynasm!(self.code; .arch x64; .align 32);
-        let Formula { quick_doubt, careful_doubt, .. } = *self.formula;
-        for (label, doubt, otherwise) in
-            [(quick, quick_doubt, careful), (careful, careful_doubt, done)]
-        {
-            dynasm!(self.code; .arch x64; =>label);
-            let registers = self.compute(&[vec![doubt], self.stored()].concat())?;
-            dynasm!(self.code; .arch x64; vtestps Ry(registers[0]), Ry(registers[0]); jnz =>otherwise);
-            for (&(stream, _, bytes), &from) in self.formula.stores.iter().zip(&waiting) {
-                let (start, back) = (STARTS[stream], bytes as i32);
-                match bytes {
-                    VECTOR => {
-                        dynasm!(self.code; .arch x64; vmovups [Rq(start) + rdx * 2 - back], Ry(from))
-                    }
-                    _ => dynasm!(self.code; .arch x64; vmovups [Rq(start) + rdx - back], Rx(from)),
-                }
-            }
-            self.keep(&waiting, &registers[1..]);
-            dynasm!(self.code; .arch x64; cmp rdx, rcx; jb =>quick; jmp =>done);
-        }
-        dynasm!(self.code; .arch x64; =>done; mov rax, rdx);
-        self.leave();
-        Some(())
-    }
-
-    /// Moves on to the next vector, with the results of this one waiting to be stored.
-    fn keep(&mut self, waiting: &[u8], results: &[u8]) {
-        for (&to, &from) in waiting.iter().zip(results) {
-            dynasm!(self.code; .arch x64; vmovaps Ry(to), Ry(from));
-        }
-        dynasm!(self.code; .arch x64; add rdx, STEP as i32);
     }
 }

@@ -3,10 +3,10 @@
 use super::VECTOR;
 use crate::vector::lanewise::{Kernel, Simple};
 use crate::widen::addresses::Addresses;
-use crate::widen::plan::{Operand, Origin, Plan, Task, Work};
+use crate::widen::graph::{ACCUMULATORS, SLOTS};
+use crate::widen::plan::{Operand, Origin, Piece, Plan, Task, Work};
 use rustc_hash::FxHashMap;
 
-pub const MAX_PROBED: usize = 8;
 const MAX_VALUES: usize = 200;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,8 +30,9 @@ pub enum Binary {
 pub enum Value {
     /// These bits in every word.
     Constant(u32),
-    /// So many bytes from this offset in the scratch, repeated.
+    /// So many bytes from this offset in the registers or else in the scratch, repeated.
     Fixed {
+        in_registers: bool,
         offset: usize,
         bytes: usize,
     },
@@ -57,6 +58,14 @@ impl Value {
     }
 }
 
+/// The word at `offset` in a value, and the register that holds it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Held {
+    pub value: usize,
+    pub offset: usize,
+    pub register: usize,
+}
+
 #[derive(Default)]
 pub struct Formula {
     /// How many passes a vector holds.
@@ -66,14 +75,17 @@ pub struct Formula {
     pub stores: Vec<(usize, usize, usize)>,
     /// Each stream that is loaded late, and by how many passes.
     pub loads: Vec<(usize, usize)>,
-    /// The values that hold what slots carry.
-    pub probed: Vec<usize>,
-    /// Which of those, the offset of a word in it, and that word's slot.
-    pub carried: Vec<(usize, usize, usize)>,
+    /// What registers carry into the passes of a vector.
+    pub carried: Vec<Held>,
+    /// What they hold after its last pass.
+    pub finals: Vec<Held>,
     /// A mask that is clear if all is ordinary, and may be set even then.
     pub quick_doubt: usize,
     /// One that is slower, and lets a product of zero pass.
     pub careful_doubt: usize,
+    /// The same for all that its passes compute, even for later ones.
+    pub final_doubt: usize,
+    /// Zero unless something fixed is read from there.
     pub scratch_bytes: usize,
 }
 
@@ -101,8 +113,7 @@ impl Formula {
         (plan.clean_slots.is_empty() && plan.clean_words.bytes == 0).then_some(())?;
         let lanes = |task: &Task| Some(task.bytes / kernel(task)?.output);
         let widest = varying().map(|task| lanes(task.1)).max()?.max(lanes(first))?;
-        let formula =
-            Formula { passes: 8 / widest, scratch_bytes: plan.scratch_bytes, ..Formula::default() };
+        let formula = Formula { passes: 8 / widest, ..Formula::default() };
         let (known, results, doubtful, products) = Default::default();
         let mut builder = Builder { plan, addresses, formula, known, results, doubtful, products };
         for (stream, operand) in &plan.stores {
@@ -116,11 +127,18 @@ impl Formula {
                 builder.task(index, 0)?;
             }
         }
-        builder.doubt();
-        let Formula { carried, probed, values, .. } = &builder.formula;
-        let is_carried = |slot: &usize| carried.iter().any(|word| word.2 == *slot);
-        (plan.copied_slots.iter().all(is_carried) && probed.len() <= MAX_PROBED).then_some(())?;
-        (values.len() <= MAX_VALUES).then_some(builder.formula)
+        (builder.formula.quick_doubt, builder.formula.careful_doubt) = builder.doubt();
+        builder.end(varying().map(|task| task.0))?;
+        let Formula { carried, finals, .. } = &builder.formula;
+        let is_carried = |slot: &usize| carried.iter().any(|held| held.register == *slot);
+        let is_register = |held: &Held| held.register < ACCUMULATORS;
+        (plan.copied_slots.iter().all(is_carried) && carried.iter().chain(finals).all(is_register))
+            .then_some(())?;
+        // What is fixed may raise flags even if nothing uses it.
+        if plan.tasks.iter().any(|task| task.is_fixed) {
+            builder.formula.scratch_bytes = plan.scratch_bytes;
+        }
+        (builder.formula.values.len() <= MAX_VALUES).then_some(builder.formula)
     }
 }
 
@@ -142,37 +160,77 @@ impl Builder<'_> {
         Some(bytes * self.formula.passes).filter(|size| [VECTOR / 2, VECTOR].contains(size))
     }
 
+    /// Adds what the last vector needs. That is computed before any store, and starts so late that
+    /// nothing is carried into it.
+    fn end(&mut self, tasks: impl Iterator<Item = usize>) -> Option<()> {
+        let (loads, carried) = (self.formula.loads.clone(), self.formula.carried.clone());
+        for task in tasks {
+            self.task(task, 0)?;
+        }
+        for &(register, ref piece) in &self.plan.finals {
+            let (value, offset) = match piece.origin {
+                Origin::Scratch(0) => (self.fixed(piece), 0),
+                _ => {
+                    let (value, start, bytes) = self.column(piece, 0)?;
+                    let pass = self.formula.passes.checked_sub(1 + piece.delay)?;
+                    (value, pass * bytes + piece.offset - start)
+                }
+            };
+            self.formula.finals.push(Held { value, offset, register });
+        }
+        let more = self.doubt().1;
+        self.formula.final_doubt = self.binary(Binary::Or, self.formula.careful_doubt, more);
+        (self.formula.loads, self.formula.carried) = (loads, carried);
+        Some(())
+    }
+
+    fn fixed(&mut self, &Piece { offset, bytes, .. }: &Piece) -> usize {
+        let constant = (offset / 4).checked_sub(SLOTS).and_then(|at| self.plan.constants.get(at));
+        if let Some(&bits) = constant.filter(|_| bytes == 4) {
+            return self.value(Value::Constant(bits));
+        }
+        let in_registers = offset + bytes <= 4 * ACCUMULATORS;
+        if !in_registers {
+            self.formula.scratch_bytes = self.plan.scratch_bytes;
+        }
+        self.value(Value::Fixed { in_registers, offset, bytes })
+    }
+
+    /// The column that `piece` lies in, `lag` passes late, with its offset and its bytes a pass.
+    fn column(&mut self, piece: &Piece, lag: usize) -> Option<(usize, usize, usize)> {
+        match piece.origin {
+            Origin::Stream(stream) => {
+                let bytes = self.addresses.streams[stream].bytes as usize;
+                if lag > 0 && !self.formula.loads.contains(&(stream, lag)) {
+                    self.formula.loads.push((stream, lag));
+                }
+                let load = Value::Load { stream, back: lag * bytes, bytes: self.size(bytes)? };
+                Some((self.value(load), 0, bytes))
+            }
+            Origin::Scratch(bytes) => {
+                let holds =
+                    |task: &Task| (task.result..task.result + bytes).contains(&piece.offset);
+                let index = self.plan.tasks.iter().position(holds)?;
+                Some((self.task(index, lag)?, self.plan.tasks[index].result, bytes))
+            }
+        }
+    }
+
     /// `operand` as it was `lag` passes before.
     fn operand(&mut self, operand: &Operand, lag: usize) -> Option<usize> {
-        let (piece, size) = (&operand.pieces[0], self.size(operand.bytes)?);
+        let piece = self.size(operand.bytes).map(|_| &operand.pieces[0])?;
         if operand.is_fixed {
             let repeats = operand.pieces.iter().all(|other| other == piece);
-            let is_whole = repeats && [4, 8, 16].contains(&piece.bytes);
-            return is_whole
-                .then(|| self.value(Value::Fixed { offset: piece.offset, bytes: piece.bytes }));
+            return (repeats && [4, 8, 16].contains(&piece.bytes)).then(|| self.fixed(piece));
         }
-        let total = lag + piece.delay;
-        (piece.bytes == operand.bytes && total <= self.formula.passes).then_some(())?;
-        let value = match piece.origin {
-            Origin::Stream(stream)
-                if self.addresses.streams[stream].bytes as usize == piece.bytes =>
-            {
-                self.formula.loads.extend((total > 0).then_some((stream, total)));
-                self.value(Value::Load { stream, back: total * piece.bytes, bytes: size })
+        let total = Some(lag + piece.delay).filter(|total| *total <= self.formula.passes)?;
+        let (value, start, bytes) = self.column(piece, total)?;
+        ((start, bytes, bytes) == (piece.offset, piece.bytes, operand.bytes)).then_some(())?;
+        for &(pass, offset, register) in &operand.history {
+            let held = Held { value, offset: (pass + lag) * bytes + offset, register };
+            if !self.formula.carried.contains(&held) {
+                self.formula.carried.push(held);
             }
-            Origin::Scratch(stride) if stride == piece.bytes => self.task(
-                self.plan.tasks.iter().position(|task| task.result == piece.offset)?,
-                total,
-            )?,
-            _ => return None,
-        };
-        let Formula { probed, carried, .. } = &mut self.formula;
-        for &(pass, offset, slot) in &operand.history {
-            if !probed.contains(&value) {
-                probed.push(value);
-            }
-            let vector = probed.iter().position(|known| *known == value)?;
-            carried.push((vector, (pass + lag) * piece.bytes + offset, slot));
         }
         Some(value)
     }
@@ -237,22 +295,22 @@ impl Builder<'_> {
         values.into_iter().reduce(|x, y| self.binary(operation, x, y))
     }
 
-    /// The host flushes some products that a tile rounds up to its smallest normal number.
-    fn doubt(&mut self) {
+    /// The quick and the careful doubt of what has been added since the last. The host flushes some
+    /// products that a tile rounds up to its smallest normal number.
+    fn doubt(&mut self) -> (usize, usize) {
         let zero = self.value(Value::Constant(0));
-        let ends = self.doubtful.iter().map(|end| end.0).collect();
+        let ends = self.doubtful.drain(..).map(|end| end.0).collect();
         let sum = self.fold(Binary::Add, ends).unwrap_or(zero);
         let zero_or_nan = self.binary(Binary::Subtract, sum, sum);
         let mut doubts = vec![self.binary(Binary::Unordered, zero_or_nan, zero_or_nan)];
         let products = std::mem::take(&mut self.products);
         let all = self.fold(Binary::Multiply, products.iter().map(|one| one[0]).collect());
-        self.formula.quick_doubt =
-            all.map_or(doubts[0], |all| self.binary(Binary::Matches, all, zero_or_nan));
+        let quick = all.map_or(doubts[0], |all| self.binary(Binary::Matches, all, zero_or_nan));
         for [product, x, y] in products {
             let tests = [(Binary::Matches, product), (Binary::Differs, x), (Binary::Differs, y)];
             let tests = tests.map(|(test, value)| self.binary(test, value, zero));
             doubts.extend(self.fold(Binary::And, tests.into()));
         }
-        self.formula.careful_doubt = self.fold(Binary::Or, doubts).expect("there is one");
+        (quick, self.fold(Binary::Or, doubts).expect("there is one"))
     }
 }
