@@ -13,7 +13,7 @@ const TREMULA: &str = env!("CARGO_BIN_EXE_tremula");
 /// A shell's background jobs ignore Ctrl-C, and so would their children.
 const CATCHABLE: &str = "--default-signal=INT";
 /// Cycles that take far longer than a test waits, and still end one that has gone wrong.
-const PATIENCE: &str = "600000000000";
+const PATIENCE: &str = "6e11";
 const CODELET: &str = "\u{feff}#include <poplar/Vertex.hpp>\r
 #include <stdio.h>\r
 __attribute__((noinline)) int square(int x) {\r
@@ -111,8 +111,8 @@ fn debug(folder: &Path, program: &str, script: &str) -> (bool, String) {
 #[test]
 fn the_debugger_stops_steps_and_prints() {
     let folder = saved().unwrap();
-    let script = "break nothing; break squares.cpp:99; tile 7; registers; tile 1; break Squares; run; print the grid; \
-        delete; break squares.cpp:11; continue; step; backtrace; registers; finish; next; next; print row; \
+    let script = "break nothing; break squares.cpp:99; tile 7; registers; tile 1; break Squares::compute; run; print the grid; \
+        break squares.cpp:11 # The call; delete 3; delete 1; step 2; continue; step; backtrace; print $m0; registers; finish; next; next; print row; \
         print the grid[1][0]; print the grid[3]; stepi; memory $m13 1; delete; continue";
     let (passed, text) = debug(folder.path(), "0", script);
     assert!(passed, "{text}");
@@ -123,6 +123,9 @@ fn the_debugger_stops_steps_and_prints() {
         "error: no tile is stopped",
         "vertex Squares on tile 1, worker 0, compute set \"right\"",
         " [1 4]\n [3 4]\n [5 6]",
+        "breakpoint 2",
+        "error: there is no breakpoint 3",
+        "error: there is no command `step 2`",
         "    11 |       const int value = square(row[i]);",
         "(tremula) step",
         "in square(int)",
@@ -131,6 +134,7 @@ fn the_debugger_stops_steps_and_prints() {
         "#1",
         "squares.cpp:11",
         "$m0     0x00000003  3",
+        "(tremula) registers\n$m0     0x00000003  3",
         "(tremula) next",
         "12 |",
         "row: [9 4]",
@@ -185,7 +189,7 @@ fn a_trace_keeps_to_its_tiles_and_cycles() {
     let expected: Vec<&str> = whole.lines().filter(is_wanted).collect();
     assert!(expected.len() > 10);
     assert_eq!(
-        trace("part", " 2 ", "100-200").unwrap().lines().skip(1).collect::<Vec<_>>(),
+        trace("part", " 2 ", "1e2-2_00").unwrap().lines().skip(1).collect::<Vec<_>>(),
         expected
     );
     assert!(trace("bad", "3-1", "").unwrap_err().contains("TREMULA_TRACE_TILES is `3-1`"));
@@ -209,7 +213,8 @@ fn suppressions_silence_only_what_they_name() {
     for rule in [
         "out-of-bounds-store vertex:Squares",
         "*  source: squares.cpp:12",
-        "* function:*compute",
+        "* function:*compute  # Only padding.",
+        "# Old line ends.\r* Vertex:Squares",
         "* variable:*the grid*",
     ] {
         assert!(with(rule).0, "{rule}");

@@ -165,6 +165,15 @@ fn an_unwritten_predicate_is_traced_through_copies_to_its_tensor() -> Result<()>
     Ok(())
 }
 
+#[test]
+fn a_limit_on_cycles_never_blames_the_code_after_a_vertex_that_has_ended() {
+    let faults = (0..600).step_by(40).filter_map(|most| {
+        fault("UsesGlobalsAndState", "-O2", &Emulator::default().with_max_cycles(most))
+    });
+    let sites: Vec<_> = faults.map(|fault| fault.site).collect();
+    assert!(!sites.is_empty() && sites.iter().all(Option::is_none), "{sites:?}");
+}
+
 /// Hides what depends on the compiler: addresses, cycles, instructions and sizes of stacks.
 fn masked(report: &str) -> String {
     let word = |before: &str, word: &str| match word {

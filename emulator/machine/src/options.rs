@@ -1,7 +1,7 @@
 //! How to run, as opposed to what.
 
 use crate::Error;
-use tremula_observe::{self as observe, variable};
+use tremula_observe::{self as observe, variable, whole_number};
 
 /// What executes tile code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,7 +56,11 @@ impl Options {
             threads: variable("TREMULA_THREADS", "a number from 1 to 1024", |text| {
                 text.parse().ok().filter(|threads| (1..=MAX_THREADS).contains(threads))
             })?,
-            max_cycles: variable("TREMULA_MAX_CYCLES", "a whole number", |text| text.parse().ok())?,
+            max_cycles: variable(
+                "TREMULA_MAX_CYCLES",
+                "a whole number, such as 5000 or 1e9",
+                whole_number,
+            )?,
             max_memory: variable("TREMULA_MAX_MEMORY", "a number of MiB", |text| {
                 text.parse::<u64>().ok()?.checked_mul(1 << 20)
             })?,

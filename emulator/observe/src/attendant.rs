@@ -6,7 +6,7 @@ use crate::scene::Scene;
 use crate::trace::Trace;
 use std::cell::RefCell;
 use tremula_jit::{Watched, Watcher};
-use tremula_tile::{Cpu, Engine, Stop, Transfer};
+use tremula_tile::{Bytes, Cause, Cpu, Engine, Outcome, Phase, Stop, Tile, Transfer};
 
 pub struct Party<'a, 'b> {
     pub checker: Option<&'a mut Checker<'b>>,
@@ -25,6 +25,22 @@ pub struct Attendant<'a, 'b, 'c, 'd> {
 }
 
 impl Attendant<'_, '_, '_, '_> {
+    /// Does what [`Tile::compute`] does, and then again for the checker alone if that asks.
+    pub fn compute(&self, tile: &mut Tile, memory: &mut Bytes, phase: &Phase) -> Outcome {
+        let phase = Phase { engine: self, ..*phase };
+        let may_rewind = self.party.borrow().checker.as_ref().is_some_and(|one| one.may_rewind());
+        let before = may_rewind.then(|| Box::new(tile.clone()));
+        let outcome = tile.compute(memory, &phase);
+        let was_stopped = outcome.fault.as_ref().is_some_and(|one| one.cause == Cause::Interrupted);
+        let mut party = self.party.borrow_mut();
+        let rewinds =
+            |_: &_| !was_stopped && party.checker.as_mut().is_some_and(|one| one.rewind(memory));
+        let Some(before) = before.filter(rewinds) else { return outcome };
+        (*tile, party.trace, party.debugger) = (*before, None, None);
+        drop(party);
+        tile.compute(memory, &phase)
+    }
+
     fn issue(&self, party: &mut Party, cpu: &mut Cpu) -> Result<Transfer, Stop> {
         let Party { checker, trace, debugger } = party;
         debugger

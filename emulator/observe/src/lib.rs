@@ -19,7 +19,7 @@ pub use atlas::demangled;
 pub use checks::Checks;
 pub use fault::{Excerpt, Fault, FaultKind, Frame, Related, Site};
 pub use observers::{Observers, Task};
-pub use options::{BadOption, Options, variable};
+pub use options::{BadOption, Options, variable, whole_number};
 pub use trace::TraceOptions;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

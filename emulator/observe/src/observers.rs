@@ -15,7 +15,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use tremula_image::{Exchange, Executable, Region, TileWork};
 use tremula_jit::{Jit, Watched};
-use tremula_tile::{Bytes, Cause, Outcome, Phase, Tile};
+use tremula_tile::{Bytes, Outcome, Phase, Tile};
 
 /// The observers of one device.
 pub struct Observers {
@@ -133,7 +133,7 @@ impl Observers {
         &self,
         Task { set, work, tile, memory, others }: Task,
         phase: &Phase,
-        mut checker: Option<&mut Checker>,
+        checker: Option<&mut Checker>,
         jit: Option<&Watched>,
     ) -> Outcome {
         let scene = Scene { atlas: &self.atlas, set, work };
@@ -147,35 +147,11 @@ impl Observers {
         if checker.is_none() && trace.is_none() && debugger.is_none() {
             return tile.compute(memory, phase);
         }
-        let before = checker
-            .as_ref()
-            .is_some_and(|checker| checker.may_rewind())
-            .then(|| Box::new(tile.clone()));
-        let run = |tile: &mut Tile, memory: &mut Bytes, party: Party| {
-            let engine = Attendant {
-                scene,
-                party: RefCell::new(party),
-                surroundings: others,
-                jit,
-                interleave: self.interleave,
-            };
-            tile.compute(memory, &Phase { engine: &engine, ..*phase })
-        };
-        let party = Party {
-            checker: checker.as_deref_mut(),
-            trace: trace.as_deref_mut(),
-            debugger: debugger.as_deref_mut(),
-        };
-        let mut outcome = run(tile, memory, party);
-        let Some(checker) = checker else { return outcome };
-        let was_stopped =
-            outcome.fault.as_ref().is_some_and(|fault| fault.cause == Cause::Interrupted);
-        if let Some(before) = before.filter(|_| !was_stopped && checker.rewind(memory)) {
-            *tile = *before;
-            outcome =
-                run(tile, memory, Party { checker: Some(checker), trace: None, debugger: None });
-        }
-        outcome
+        let party =
+            Party { checker, trace: trace.as_deref_mut(), debugger: debugger.as_deref_mut() };
+        let (party, interleave) = (RefCell::new(party), self.interleave);
+        Attendant { scene, party, surroundings: others, jit, interleave }
+            .compute(tile, memory, phase)
     }
 
     /// Must be told of each exchange.

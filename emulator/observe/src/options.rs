@@ -50,17 +50,41 @@ impl Options {
     }
 }
 
+/// Parses a number such as `2500000`, `2_500_000` or `2.5e6`.
+pub fn whole_number(text: &str) -> Option<u64> {
+    let text = text.trim().replace('_', "");
+    let is_whole = |number: &f64| number.fract() == 0.0 && (0.0..u64::MAX as f64).contains(number);
+    let scientific = text.parse().ok().filter(is_whole).filter(|_| text.contains(['e', 'E']));
+    text.parse().ok().or(scientific.map(|number| number as u64))
+}
+
+/// The lines of a file that someone typed, trimmed and numbered, but for blank ones and comments.
+pub(crate) fn typed_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    (1..).zip(lines.map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'))
+}
+
+/// What comes before a comment at the end of `line`.
+pub(crate) fn uncommented(line: &str) -> &str {
+    let mut marks = line.match_indices('#').map(|mark| &line[..mark.0]);
+    marks
+        .find(|before| before.is_empty() || before.ends_with(char::is_whitespace))
+        .unwrap_or(line)
+        .trim_end()
+}
+
 /// Parses a list such as `0, 8-15, 1000-`.
 fn ranges(text: &str) -> Option<Vec<RangeInclusive<u64>>> {
     let range = |part: &str| {
         let (first, last) = part.split_once('-').unwrap_or((part, part));
-        let last = if last.trim().is_empty() { u64::MAX } else { last.trim().parse().ok()? };
-        Some(first.trim().parse().ok()?..=last).filter(|range| !range.is_empty())
+        let last = if last.trim().is_empty() { u64::MAX } else { whole_number(last)? };
+        Some(whole_number(first)?..=last).filter(|range| !range.is_empty())
     };
     text.split(',').map(range).collect()
 }
 
-/// The variable `name` of the environment, unless it is blank. `expected` says what `parse` takes.
+/// The variable `name` of the environment, unless it is blank. `parse` gets it in lower case, and
+/// `expected` says what that takes.
 pub fn variable<T>(
     name: &str,
     expected: &str,
@@ -70,7 +94,7 @@ pub fn variable<T>(
     if value.is_empty() {
         return Ok(None);
     }
-    parse(&value)
+    parse(&value.to_lowercase())
         .map(Some)
         .ok_or_else(|| BadOption(format!("{name} is `{value}`: expected {expected}")))
 }

@@ -10,8 +10,9 @@ pub fn text(title: &str, element: ElementType, shape: &[u64], bytes: &[u8]) -> S
 }
 
 fn write_block(text: &mut String, element: ElementType, shape: &[u64], bytes: &[u8], depth: usize) {
+    let numbers = || element.bits(bytes).map(|bits| number(element, bits));
     match shape {
-        [] => *text += &number(element, bytes),
+        [] => text.extend(numbers()),
         [outer, inner @ ..] if !inner.is_empty() && !bytes.is_empty() => {
             *text += "[\n";
             for part in bytes.chunks(bytes.len() / *outer as usize) {
@@ -21,22 +22,12 @@ fn write_block(text: &mut String, element: ElementType, shape: &[u64], bytes: &[
             }
             *text += &format!("{:depth$}]", "");
         }
-        _ => {
-            let numbers: Vec<_> =
-                bytes.chunks(element.size() as usize).map(|one| number(element, one)).collect();
-            *text += &format!("[{}]", numbers.join(" "));
-        }
+        _ => *text += &format!("[{}]", Vec::from_iter(numbers()).join(" ")),
     }
 }
 
-/// The unsigned number in up to eight bytes.
-pub fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |value, byte| value << 8 | u64::from(*byte))
-}
-
-fn number(element: ElementType, bytes: &[u8]) -> String {
-    let bits = little_endian(bytes);
-    let unused = 64 - 8 * bytes.len();
+fn number(element: ElementType, bits: u64) -> String {
+    let unused = 64 - 8 * element.size();
     match element {
         ElementType::Float => format!("{:.7}", f32::from_bits(bits as u32)).to_lowercase(),
         ElementType::Half => {

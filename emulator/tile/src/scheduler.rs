@@ -298,7 +298,8 @@ impl Run<'_> {
             Ok(Stop::Raise(exception)) => Some(Cause::Exception(exception)),
             Ok(Stop::Halt) => Some(Cause::Halted),
             Ok(Stop::Yield) => overdue(),
-            Ok(_) if clock > limit => Some(Cause::CycleLimit),
+            // A context that has ended is nowhere, and the next one is stopped instead.
+            Ok(Stop::Run | Stop::RunAll | Stop::SyncLocal) if overdue().is_some() => overdue(),
             Ok(stop) => {
                 if let Stop::Exit(success) = stop {
                     self.exited(context, success);

@@ -3,6 +3,7 @@
 use super::checker::Checker;
 use super::follow::Why;
 use super::races::Rival;
+use super::routines::LINK;
 use super::shadow::{bytes_of, words};
 use crate::scene::frame;
 use crate::{Fault, FaultKind, Related};
@@ -31,7 +32,7 @@ impl Checker<'_> {
         let place = (
             kind,
             if self.setting.recipes.routines.hold(cpu.thread.pc) {
-                cpu.thread.registers[10]
+                cpu.thread.registers[LINK]
             } else {
                 cpu.thread.pc
             },

@@ -2,6 +2,7 @@
 
 use super::checker::Checker;
 use super::recipe::{Half, Recipe};
+use super::routines::LINK;
 use super::rule::Rule;
 use super::shadow::Origin;
 use tremula_isa::access::{self, Fill, Reach};
@@ -65,7 +66,7 @@ impl Checker<'_> {
 
     pub(super) fn follow_group(&mut self, cpu: &mut Cpu, recipe: &Recipe) -> Result<(), Stop> {
         if let Some((bytes, register)) = recipe.routine {
-            let [address, .., link, _] = *cpu.thread.registers.first_chunk::<12>().expect("of 32");
+            let [address, link] = [0, LINK].map(|register| cpu.thread.registers[register]);
             let reach = Reach { address, bytes, register, is_store: true, fill: Fill::Zeros };
             if reach.is_valid() {
                 self.follow_store(cpu, reach, link.wrapping_sub(4), recipe.window)?;

@@ -1,5 +1,6 @@
 //! The findings that the user has asked not to hear of.
 
+use crate::options::{typed_lines, uncommented};
 use crate::{BadOption, Fault, FaultKind, Site};
 use std::io::Read;
 use std::path::Path;
@@ -43,10 +44,9 @@ impl Suppressions {
     }
 
     fn parse(text: &str) -> Result<Suppressions, String> {
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-        let rules = lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
-        let rules = rules
-            .map(|(number, line)| Rule::parse(line).map_err(|e| format!("line {number}: {e}")));
+        let rules = typed_lines(text).map(|(number, line)| {
+            Rule::parse(uncommented(line)).map_err(|e| format!("line {number}: {e}"))
+        });
         rules.collect::<Result<_, _>>().map(Suppressions)
     }
 
@@ -63,7 +63,7 @@ impl Rule {
         let form = "expected a kind, then vertex:, function:, source: or variable: and a pattern";
         let (kind, rest) = line.split_once(char::is_whitespace).ok_or(form)?;
         let (subject, pattern) = rest.split_once(':').ok_or(form)?;
-        let kind = match kind.parse() {
+        let kind = match kind.to_lowercase().parse() {
             Ok(
                 kind @ (OutOfBoundsStore | WriteToInput | UninitialisedUse | Race | LostStore
                 | StackOverflow),
@@ -71,8 +71,9 @@ impl Rule {
             _ if kind == "*" => None,
             _ => return Err(format!("`{kind}` is not one of {KINDS}")),
         };
-        let subject = subject.trim().parse().map_err(|_| form)?;
-        Ok(Rule { kind, subject, pattern: WildMatch::new(pattern.trim()) })
+        let pattern = Some(pattern.trim()).filter(|pattern| !pattern.is_empty()).ok_or(form)?;
+        let subject = subject.trim().to_lowercase().parse().map_err(|_| form)?;
+        Ok(Rule { kind, subject, pattern: WildMatch::new(pattern) })
     }
 
     fn covers(&self, fault: &Fault) -> bool {

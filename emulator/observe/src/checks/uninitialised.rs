@@ -4,13 +4,14 @@ use super::shadow::{DEFINED, MAX_USES, Origin, Shadow, span, words};
 use crate::atlas::Atlas;
 use crate::scene::frame;
 use crate::{Fault, FaultKind, Related, Site, lock};
+use memmap2::MmapMut;
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::sync::Mutex;
 use tremula_image::{Exchange, Executable, Region};
 use tremula_isa::WORKERS;
-use tremula_isa::memory_map::{BASE, SIZE};
-use tremula_jit::word_index;
+use tremula_isa::memory_map::BASE;
+use tremula_jit::{Words, word_index};
 
 /// The places that first computed with undefined bytes.
 #[derive(Default)]
@@ -22,8 +23,8 @@ struct Uses {
 }
 
 pub struct Uninitialised {
-    /// The cells of each tile, once it has been touched.
-    shadows: Vec<Mutex<Vec<u64>>>,
+    /// The cells of each tile, once it has been touched. A mapping is committed as it is used.
+    shadows: Vec<Mutex<Option<MmapMut>>>,
     uses: Mutex<Uses>,
 }
 
@@ -61,11 +62,11 @@ impl Uninitialised {
 
     pub fn with_shadow<T>(&self, atlas: &Atlas, tile: u32, work: impl FnOnce(Shadow) -> T) -> T {
         let mut cells = lock(&self.shadows[tile as usize]);
-        let is_new = cells.is_empty();
-        if is_new {
-            *cells = vec![0; SIZE as usize / 4];
-        }
-        let cells = Cell::from_mut(&mut cells[..]).as_slice_of_cells();
+        let is_new = cells.is_none();
+        let map =
+            || MmapMut::map_anon(size_of::<Words<u64>>()).expect("the host has addresses left");
+        let cells: &mut [u64] = bytemuck::cast_slice_mut(cells.get_or_insert_with(map));
+        let cells = Cell::from_mut(cells).as_slice_of_cells();
         let shadow = Shadow { tile, cells: cells.try_into().expect("there is one for each word") };
         if is_new {
             load(&atlas.executable, shadow);

@@ -3,6 +3,7 @@
 use crate::atlas::demangled;
 use crate::scene::Scene;
 use crate::unwind::code_word;
+use crate::whole_number;
 use std::path::Path;
 use tremula_image::{Executable, Image};
 use tremula_isa::Instruction;
@@ -15,9 +16,15 @@ pub enum Breakpoint {
     Cycle(Option<u64>),
 }
 
-/// A name may leave out its template arguments and its parameters.
+/// A name may leave out its result, its scopes, its template arguments and its parameters.
 fn is_named(full: &str, name: &str) -> bool {
-    full.strip_prefix(name).is_some_and(|rest| rest.is_empty() || rest.starts_with(['<', '(']))
+    full.match_indices(name).any(|(start, _)| {
+        let (before, after) = (&full[..start], &full[start + name.len()..]);
+        let is_outermost = before.matches(['<', '(']).count() == before.matches(['>', ')']).count();
+        is_outermost
+            && (before.is_empty() || before.ends_with([':', ' ']))
+            && (after.is_empty() || after.starts_with(['<', '(']))
+    })
 }
 
 /// The start of the instruction or bundle that holds `address`.
@@ -38,20 +45,20 @@ impl Breakpoint {
         };
         let line =
             text.rsplit_once(':').and_then(|(file, line)| Some((file, line.trim().parse().ok()?)));
-        if let Some(cycle) = text.strip_prefix("cycle ") {
-            cycle
-                .trim()
-                .parse()
-                .map(Some)
-                .map(Breakpoint::Cycle)
-                .map_err(|_| format!("`{cycle}` is not a cycle"))
+        // That method is mostly inlined into where the vertex starts.
+        let class = text.strip_suffix("::compute").unwrap_or(text);
+        if text.is_empty() {
+            Err("expected a vertex, a function, FILE:LINE or cycle N".into())
+        } else if let Some(cycle) = text.strip_prefix("cycle ") {
+            let number = whole_number(cycle).ok_or(format!("`{cycle}` is not a cycle"))?;
+            Ok(Breakpoint::Cycle(Some(number)))
         } else if let Some((file, line)) = line {
             let missing = format!(
                 "no code comes from {text}: was it compiled with -g, and not optimised away?"
             );
             Some(Breakpoint::Line(file.trim().into(), line)).filter(has_code).ok_or(missing)
-        } else if executable.vertex_types.iter().any(|vertex| is_named(vertex, text)) {
-            Ok(Breakpoint::Vertex(text.into()))
+        } else if executable.vertex_types.iter().any(|vertex| is_named(vertex, class)) {
+            Ok(Breakpoint::Vertex(class.into()))
         } else {
             let missing = format!("there is no vertex or function `{text}`");
             Some(Breakpoint::Function(text.into())).filter(has_code).ok_or(missing)

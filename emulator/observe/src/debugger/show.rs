@@ -64,6 +64,13 @@ impl Stopped<'_> {
         )
     }
 
+    /// The line of [`Stopped::registers`] for one.
+    fn register(&self, name: &str) -> Option<String> {
+        let is_named =
+            |line: &&str| line.split(' ').next().is_some_and(|own| own.eq_ignore_ascii_case(name));
+        self.registers().lines().find(is_named).map(String::from)
+    }
+
     /// A field of the vertex, or a global.
     fn variable(&self, name: &str) -> Option<Variable> {
         let (scene, tile) = (self.scene, self.scene.work.tile % self.scene.atlas.replica_tiles());
@@ -141,6 +148,14 @@ impl View<'_, '_> {
 
     /// `text` is a name and any indices. A tensor is that of the stopped tile's replica.
     pub fn print(&self, text: &str) -> Result<String, String> {
+        if let Some(line) = self.stopped.as_ref().and_then(|stopped| stopped.register(text)) {
+            return Ok(line);
+        }
+        let rows = (0..MOST_ELEMENTS).map(|row| format!("{text}[{row}]"));
+        let rows: Vec<String> = rows.take_while(|row| self.variable(row).is_some()).collect();
+        if !rows.is_empty() && self.variable(text).is_none() {
+            return rows.iter().map(|row| self.print(row)).collect();
+        }
         let (mut name, mut indices) = (text, Vec::new());
         let variable = loop {
             if let Some(variable) = self.variable(name) {
@@ -151,7 +166,7 @@ impl View<'_, '_> {
                 indexed.and_then(|(rest, index)| Some((rest, u64::from(number(index.trim())?))));
             let index;
             (name, index) =
-                indexed.ok_or(format!("there is no field, global or tensor `{name}`"))?;
+                indexed.ok_or(format!("there is no tensor, connected field or global `{name}`"))?;
             indices.insert(0, index);
         };
         let (shape, size) = (&variable.shape, u64::from(variable.element.size()));

@@ -1,13 +1,16 @@
 //! Walks the control program.
 
+mod remarks;
+mod transfer;
+
 use crate::clock::Clock;
-use crate::compute::{self, Setting, Summary, Tiles};
+use crate::compute::{self, Setting, Tiles};
 use crate::exchange::Plan;
 use crate::machine::State;
 use crate::{Activity, Cycles, Error, FaultKind, Host, Progress, fabric, memory};
 use std::sync::atomic::Ordering::Relaxed;
-use tremula_image::{Direction, Executable, Geometry, Region, Step, StreamRole};
-use tremula_observe::{Observers, print};
+use tremula_image::{Executable, Geometry, Region, Step};
+use tremula_observe::Observers;
 use tremula_tile::INTERRUPTED;
 
 pub struct Run<'a> {
@@ -33,23 +36,7 @@ impl Run<'_> {
             Step::Compute(index) => self.compute(*index as usize)?,
             Step::Exchange(index) => self.exchange(*index as usize),
             Step::Transfer { stream, regions } => self.transfer(*stream, regions)?,
-            Step::Print(index) => {
-                let tensor = &self.executable.prints[*index as usize];
-                let way = || format!("in the print {:?}", tensor.title);
-                self.observers.sent(&tensor.regions, way).map_err(Error::Fault)?;
-                let mut bytes =
-                    vec![0; tensor.regions.iter().map(|region| region.bytes as usize).sum()];
-                memory::gather(&self.state.memory, &tensor.regions, &mut bytes);
-                self.charge_transfer(
-                    Activity::Print(*index),
-                    &tensor.regions,
-                    Direction::ToHost,
-                    StreamRole::Fifo,
-                );
-                self.host.print(
-                    print::text(&tensor.title, tensor.element, &tensor.shape, &bytes).as_bytes(),
-                );
-            }
+            Step::Print(index) => self.print(*index)?,
             Step::Repeat { count, body } => (0..*count).try_for_each(|_| self.jump_to(body))?,
             Step::While { condition, predicate, expected, body } => loop {
                 self.step(condition)?;
@@ -74,22 +61,22 @@ impl Run<'_> {
             }
             Step::Abort(message) => return Err(Error::Abort(message.clone())),
         }
-        if self.state.clock.latest > self.limit {
-            let message = format!("the run passed its limit of {} cycles", self.max_cycles);
-            Err(Error::Fault(self.observers.stopped(
-                FaultKind::CycleLimit,
-                &message,
-                self.last_set,
-            )))
-        } else if INTERRUPTED.load(Relaxed) {
-            Err(Error::Fault(self.observers.stopped(
-                FaultKind::Interrupted,
-                "stopped by Ctrl-C",
-                self.last_set,
-            )))
-        } else {
-            Ok(())
+        if self.state.clock.latest > self.limit || INTERRUPTED.load(Relaxed) {
+            return Err(self.stopped());
         }
+        Ok(())
+    }
+
+    #[cold]
+    fn stopped(&self) -> Error {
+        let (kind, message) = match self.state.clock.latest > self.limit {
+            true => (
+                FaultKind::CycleLimit,
+                format!("the run passed its limit of {} cycles", self.max_cycles),
+            ),
+            false => (FaultKind::Interrupted, "stopped by Ctrl-C".into()),
+        };
+        Error::Fault(self.observers.stopped(kind, &message, self.last_set))
     }
 
     /// Holds every tile for `cycles`.
@@ -130,7 +117,12 @@ impl Run<'_> {
         let use_is = || "decides a branch of the control program".into();
         self.observers.tested(&[*region], use_is).map_err(Error::Fault)?;
         self.meet(Activity::Barrier, fabric::broadcast(self.zone, region.tile));
-        Ok(print::little_endian(&self.state.memory[memory::range(region)]))
+        let mut value = [0; 8];
+        value
+            .iter_mut()
+            .zip(&self.state.memory[memory::range(region)])
+            .for_each(|(to, byte)| *to = *byte);
+        Ok(u64::from_le_bytes(value))
     }
 
     fn compute(&mut self, index: usize) -> Result<(), Error> {
@@ -182,45 +174,6 @@ impl Run<'_> {
         if summary.remarks.is_empty() { Ok(()) } else { self.pass_on(index, summary) }
     }
 
-    /// Tells the host what tiles printed, which failed and which faulted.
-    #[cold]
-    fn pass_on(&mut self, index: usize, summary: Summary) -> Result<(), Error> {
-        let (executable, state) = (self.executable, &mut *self.state);
-        let (set, history) = (&executable.compute_sets[index], &mut state.compute_sets[index]);
-        let tile = |tile: u32| state.slots[tile as usize].tile.as_deref().expect("it has run");
-        let memory = |tile: u32| memory::of_tile(&state.memory, tile);
-        let (mut faults, mut stopped) = (Vec::new(), Vec::new());
-        for (work, outcome, finding) in summary.remarks {
-            if !outcome.printed.is_empty() {
-                self.host.print(&outcome.printed);
-            }
-            if let Some(launch) =
-                outcome.failed.filter(|_| !history.warned && set.status.is_empty())
-            {
-                history.warned = true;
-                let vertex = &executable.vertex_types[work.launches[launch].vertex_type as usize];
-                let (tile, name) = (work.tile, &set.name);
-                self.host.warn(&format!(
-                    "vertex {vertex} on tile {tile} returned false in compute set \"{name}\""
-                ));
-            }
-            if let Some(fault) = outcome.fault {
-                let state = (tile(work.tile), memory(work.tile));
-                faults.push(finding.map_or_else(
-                    || self.observers.explain(index, work, &fault, state),
-                    |found| *found,
-                ));
-                stopped.push((work, fault.launch));
-            }
-        }
-        let Some(fault) = self.observers.conclude(faults) else { return Ok(()) };
-        let is_shown = |tile: u32| fault.site.as_ref().is_some_and(|site| site.tile == tile);
-        if let Some((work, launch)) = stopped.into_iter().find(|(work, _)| is_shown(work.tile)) {
-            self.observers.inspect(&fault, (index, work, launch), tile(work.tile), &memory);
-        }
-        Err(Error::Fault(fault))
-    }
-
     fn exchange(&mut self, index: usize) {
         let (executable, state) = (self.executable, &mut *self.state);
         let plan = state.plans[index]
@@ -244,64 +197,5 @@ impl Run<'_> {
                 record.exchange(index, cost, arrival, &state.slots, clock);
             }
         }
-    }
-
-    fn transfer(&mut self, index: u32, regions: &[Region]) -> Result<(), Error> {
-        let (stream, memory) = (&self.executable.streams[index as usize], &mut self.state.memory);
-        match stream.direction {
-            Direction::ToDevice => self.observers.written(regions),
-            Direction::ToHost if stream.role == StreamRole::RemoteIndices => {
-                let use_is = || format!("chooses a row of the remote buffer {:?}", stream.name);
-                self.observers.tested(regions, use_is).map_err(Error::Fault)?;
-            }
-            Direction::ToHost => {
-                let way = || format!("through the stream {:?}", stream.name);
-                self.observers.sent(regions, way).map_err(Error::Fault)?;
-            }
-        }
-        let (expected, mut found) = (stream.bytes(), 0);
-        let mut fits = |buffer: &[u8]| {
-            found = buffer.len() as u64;
-            found == expected
-        };
-        let served = match stream.direction {
-            Direction::ToDevice => self.host.input(index, &mut |buffer| {
-                fits(buffer).then(|| memory::scatter(memory, regions, buffer));
-            }),
-            Direction::ToHost => self.host.output(index, &mut |buffer| {
-                fits(buffer).then(|| memory::gather(memory, regions, buffer));
-            }),
-        };
-        served.map_err(Error::Host)?;
-        if found != expected {
-            return Err(Error::BufferSize {
-                what: format!("stream `{}`", stream.name),
-                expected,
-                found,
-            });
-        }
-        let cycles =
-            self.charge_transfer(Activity::Transfer(index), regions, stream.direction, stream.role);
-        if self.state.profiling {
-            self.state.profile.streams[index as usize].record(cycles, expected);
-        }
-        Ok(())
-    }
-
-    fn charge_transfer(
-        &mut self,
-        activity: Activity,
-        regions: &[Region],
-        direction: Direction,
-        role: StreamRole,
-    ) -> u64 {
-        let (geometry, state) = (self.executable.geometry, &mut *self.state);
-        // Empty lists have no address of their own.
-        let key = if regions.is_empty() { direction as usize } else { regions.as_ptr().addr() };
-        let new = || fabric::Transfer::new(regions, direction, role, geometry);
-        let transfer = state.transfer_costs.entry(key).or_insert_with(new);
-        let cycles = state.batch.add(transfer, state.clock.latest, geometry);
-        self.meet(activity, cycles);
-        cycles.total()
     }
 }

@@ -1,0 +1,46 @@
+//! What the host hears of a compute set.
+
+use super::Run;
+use crate::compute::Summary;
+use crate::{Error, memory};
+
+impl Run<'_> {
+    /// Tells the host what tiles printed, which failed and which faulted.
+    #[cold]
+    pub(super) fn pass_on(&mut self, index: usize, summary: Summary) -> Result<(), Error> {
+        let (executable, state) = (self.executable, &mut *self.state);
+        let (set, history) = (&executable.compute_sets[index], &mut state.compute_sets[index]);
+        let tile = |tile: u32| state.slots[tile as usize].tile.as_deref().expect("it has run");
+        let memory = |tile: u32| memory::of_tile(&state.memory, tile);
+        let (mut faults, mut stopped) = (Vec::new(), Vec::new());
+        for (work, outcome, finding) in summary.remarks {
+            if !outcome.printed.is_empty() {
+                self.host.print(&outcome.printed);
+            }
+            if let Some(launch) =
+                outcome.failed.filter(|_| !history.warned && set.status.is_empty())
+            {
+                history.warned = true;
+                let vertex = &executable.vertex_types[work.launches[launch].vertex_type as usize];
+                let (tile, name) = (work.tile, &set.name);
+                self.host.warn(&format!(
+                    "vertex {vertex} on tile {tile} returned false in compute set \"{name}\""
+                ));
+            }
+            if let Some(fault) = outcome.fault {
+                let state = (tile(work.tile), memory(work.tile));
+                faults.push(finding.map_or_else(
+                    || self.observers.explain(index, work, &fault, state),
+                    |found| *found,
+                ));
+                stopped.push((work, fault.launch));
+            }
+        }
+        let Some(fault) = self.observers.conclude(faults) else { return Ok(()) };
+        let is_shown = |tile: u32| fault.site.as_ref().is_some_and(|site| site.tile == tile);
+        if let Some((work, launch)) = stopped.into_iter().find(|(work, _)| is_shown(work.tile)) {
+            self.observers.inspect(&fault, (index, work, launch), tile(work.tile), &memory);
+        }
+        Err(Error::Fault(fault))
+    }
+}
