@@ -160,6 +160,7 @@ fn an_executable_can_be_listed_and_inspected() {
         "{summary}"
     );
     assert!(tremula(folder, "inspect saved.exe --tile 2").unwrap().contains("16  variable   y"));
+    assert!(tremula(folder, "inspect saved.exe --target ipu2").unwrap_err().contains("--target"));
     assert!(
         tremula(folder, "disasm saved.exe --tile 1")
             .unwrap()
@@ -183,6 +184,9 @@ fn an_archive_can_be_inspected_extracted_and_disassembled() {
             tremula(folder, &format!("inspect {archive}"))
                 .unwrap()
                 .contains("8  out: Output<Vector<float, SPAN, 4>>")
+        );
+        assert!(
+            tremula(folder, &format!("disasm {archive} --tile 0")).unwrap_err().contains("--tile")
         );
         tremula(folder, &format!("extract {archive} --target ipu2 -o scale.o")).unwrap();
         let header = binutils(folder, "readelf", "-ahW scale.o");

@@ -26,7 +26,7 @@ fn a_run_is_profiled_and_a_regression_fails_the_comparison() {
             ["-o", name, "--", TREMULA, "run", saved, "--input", "in=in", "--output", "out=out"];
         let (passed, text) =
             profile(folder, &[&run[..], &["--program", "0"].repeat(runs)].concat());
-        assert!(passed && text.contains(&format!("scale ({} runs, 1 tiles", 2 * runs)), "{text}");
+        assert!(passed && text.contains(&format!("scale ({} runs, 1 tile,", 2 * runs)), "{text}");
     }
     let compare = |before, after| profile(folder, &["--diff", before, after, "--fail-above", "5"]);
     let (passed, text) = compare("once", "twice/profile.json");
@@ -38,6 +38,17 @@ fn a_run_is_profiled_and_a_regression_fails_the_comparison() {
 
     let (passed, text) = profile(folder, &["-o", "once", "--", "true"]);
     assert!(!passed && text.contains("true wrote no profile"), "{text}");
+}
+
+#[test]
+fn the_program_needs_no_dashes_before_it_and_keeps_its_own_options() {
+    let scratch = TempDir::new().unwrap();
+    let (_, text) = profile(scratch.path(), &["-o", "p", "echo", "-o", "q", "--diff"]);
+    assert!(text.starts_with("-o q --diff\n"), "{text}");
+
+    std::fs::write(scratch.path().join("my-program"), "").unwrap();
+    let (passed, text) = profile(scratch.path(), &["my-program"]);
+    assert!(!passed && text.contains("write ./my-program"), "{text}");
 }
 
 #[test]

@@ -41,6 +41,13 @@ fn table(heading: &str, rows: impl Iterator<Item = (u64, String)>, complete: boo
     }
 }
 
+fn counted(count: impl Into<u64>, noun: &str) -> String {
+    match count.into() {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
 fn amounts(amounts: &[Amount]) -> impl Iterator<Item = (u64, String)> {
     amounts.iter().map(|entry| (entry.amount, entry.name.clone()))
 }
@@ -50,11 +57,11 @@ impl Profile {
     pub fn graph_summary(&self, verbosity: Verbosity) -> String {
         let (device, graph) = (&self.device, &self.graph);
         let mut text = format!(
-            "Target:\n  Emulated {}: {} IPUs of {} tiles, {} replicas, {} MHz\n  Code made by {}\n",
+            "Target:\n  Emulated {}: {} of {}, {}, {} MHz\n  Code made by {}\n",
             printable(&device.chip),
-            device.ipus,
-            device.tiles_per_ipu,
-            device.replicas,
+            counted(device.ipus, "IPU"),
+            counted(device.tiles_per_ipu, "tile"),
+            counted(device.replicas, "replica"),
             device.clock_hz / 1_000_000,
             printable(&self.compilers.join("; "))
         );
@@ -125,12 +132,12 @@ fn phase(phase: &Phase) -> (u64, String) {
     let more = match &phase.balance {
         Some(balance) => {
             let ratio = phase.cycles as f64 / balance.mean_cycles.max(1) as f64;
-            format!(", {} tiles, slowest {ratio:.2} times the mean", balance.tiles)
+            format!(", {}, slowest {ratio:.2} times the mean", counted(balance.tiles, "tile"))
         }
         None if phase.bytes > 0 => format!(", {} bytes", phase.bytes),
         None => String::new(),
     };
-    (phase.cycles, format!("{} ({} runs{more})", phase.name, phase.runs))
+    (phase.cycles, format!("{} ({}{more})", phase.name, counted(phase.runs, "run")))
 }
 
 fn hot_spots(detail: &Detail, verbosity: Verbosity) -> String {

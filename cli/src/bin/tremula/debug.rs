@@ -1,10 +1,11 @@
 //! `tremula debug`: runs a program with the debugger on in each engine that it loads.
 
+use crate::launch;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -18,16 +19,8 @@ pub struct Arguments {
     #[arg(long)]
     batch: bool,
     /// The program to run, and its arguments
-    #[arg(last = true, required = true)]
+    #[arg(trailing_var_arg = true, required = true)]
     program: Vec<OsString>,
-}
-
-/// A command for `program` and its arguments, in which its codelets are compiled with `-g`.
-pub fn with_source_lines(program: &[OsString]) -> Command {
-    const FLAGS: &str = "TREMULA_CODELET_FLAGS";
-    let mut command = Command::new(&program[0]);
-    command.args(&program[1..]).env(FLAGS, std::env::var(FLAGS).unwrap_or_default() + " -g");
-    command
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -35,10 +28,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))
     };
     let script = arguments.script.as_ref().map(read).transpose()?.unwrap_or_default();
-    let mut command = with_source_lines(&arguments.program);
+    let mut command = launch::with_source_lines(&arguments.program);
     command.env("TREMULA_DEBUG", format!("{script}\n{}", arguments.command.join("\n")));
     if arguments.batch {
         command.stdin(Stdio::null());
     }
-    Err(command.exec()).with_context(|| format!("cannot run {}", arguments.program[0].display()))
+    Err(launch::failure(&arguments.program[0], command.exec()))
 }

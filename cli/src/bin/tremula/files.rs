@@ -1,6 +1,6 @@
 //! Opening what the commands take, and saving what they make.
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use std::path::Path;
 use tremula_image::{Executable, FormatError};
 use tremula_object::{Arch, Archive, Codelets, Object};
@@ -25,6 +25,20 @@ pub fn open(path: &Path) -> Result<Content> {
         Err(FormatError::Foreign) => Content::Codelets(Archive::read(&bytes, &name)?),
         executable => Content::Executable(Box::new(executable.context(name)?)),
     })
+}
+
+/// Opens a file of which `--target` or `--tile` may choose a part, and refuses the one that cannot.
+pub fn open_part(path: &Path, target: Option<Arch>, tile: Option<u32>) -> Result<Content> {
+    let name = path.display();
+    match open(path)? {
+        Content::Codelets(_) if tile.is_some() => {
+            bail!("--tile is for executables, and {name} holds codelets")
+        }
+        Content::Executable(_) if target.is_some() => {
+            bail!("--target is for codelets, and {name} is an executable")
+        }
+        content => Ok(content),
+    }
 }
 
 pub fn choose<'a>(archive: &'a Archive, target: Option<Arch>, path: &Path) -> Result<&'a Codelets> {

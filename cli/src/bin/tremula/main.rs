@@ -5,6 +5,7 @@ mod debug;
 mod doctor;
 mod files;
 mod inspect;
+mod launch;
 mod listing;
 mod npy;
 mod port;
@@ -78,7 +79,7 @@ fn execute(command: Command) -> Result<()> {
         Command::Doctor => return doctor::run(),
         Command::Conform(arguments) => return conform::run(&arguments),
         Command::ConformWorker { backend } => conform::work(backend),
-        Command::Inspect { file, target, tile } => match files::open(&file)? {
+        Command::Inspect { file, target, tile } => match files::open_part(&file, target, tile)? {
             Content::Codelets(archive) if target.is_none() && !archive.targets.is_empty() => {
                 archive.targets.iter().map(inspect::codelets).collect::<Vec<_>>().join("\n")
             }
@@ -90,7 +91,7 @@ fn execute(command: Command) -> Result<()> {
                 None => inspect::executable(&executable),
             },
         },
-        Command::Disasm { file, target, tile } => match files::open(&file)? {
+        Command::Disasm { file, target, tile } => match files::open_part(&file, target, tile)? {
             Content::Codelets(archive) => {
                 tremula_assembler::disassemble(&files::choose(&archive, target, &file)?.object)
             }

@@ -1,5 +1,6 @@
 //! `tremula profile`: profiles a program, or compares two profiles.
 
+use crate::launch;
 use anyhow::{Context, Result, ensure};
 use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
@@ -20,7 +21,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PERCENT", conflicts_with = "program", value_parser = percentage)]
     fail_above: Option<f64>,
     /// The program to run, and its arguments
-    #[arg(last = true, required_unless_present = "diff", conflicts_with = "diff")]
+    #[arg(trailing_var_arg = true, required_unless_present = "diff", conflicts_with = "diff")]
     program: Vec<OsString>,
 }
 
@@ -73,9 +74,9 @@ fn record(program: &[OsString], folder: &Path) -> Result<()> {
             .map(|file| (file.ino(), file.ctime(), file.ctime_nsec()))
     };
     let (name, old) = (program[0].display(), identity());
-    let mut command = crate::debug::with_source_lines(program);
+    let mut command = launch::with_source_lines(program);
     command.env(ENGINE_OPTIONS, serde_json::to_string(&options)?);
-    let status = command.status().with_context(|| format!("cannot run {name}"))?;
+    let status = command.status().map_err(|error| launch::failure(&program[0], error))?;
     let written = identity() != old;
     if written {
         let (profile, brief) = (Profile::open(folder)?, Verbosity::default());

@@ -1,0 +1,24 @@
+//! Starting the user's program, for `tremula debug` and `tremula profile`.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{Error, ErrorKind};
+use std::path::Path;
+use std::process::Command;
+
+/// A command for `program` and its arguments, in which its codelets are compiled with `-g`.
+pub fn with_source_lines(program: &[OsString]) -> Command {
+    const FLAGS: &str = "TREMULA_CODELET_FLAGS";
+    let mut command = Command::new(&program[0]);
+    command.args(&program[1..]).env(FLAGS, std::env::var(FLAGS).unwrap_or_default() + " -g");
+    command
+}
+
+/// Why `program` did not start.
+pub fn failure(program: &OsStr, error: Error) -> anyhow::Error {
+    let (path, name) = (Path::new(program), program.display());
+    let bare = path.file_name() == Some(program);
+    if error.kind() == ErrorKind::NotFound && bare && path.is_file() {
+        return anyhow::anyhow!("{name} is not on the PATH: write ./{name} for the one here");
+    }
+    anyhow::Error::new(error).context(format!("cannot run {name}"))
+}
