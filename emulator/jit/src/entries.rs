@@ -111,8 +111,12 @@ impl Entries {
             function(pointer, thread, memory, way_in, budget, last)
         };
         call.cpu.thread.clock = deadline.wrapping_sub(left.budget as u64);
-        let exit =
-            [Exit::Jumped, Exit::Continue, Exit::Yield, Exit::Interpret][left.status as usize % 4];
+        let exit = match left.status % 4 {
+            0 => Exit::Jumped,
+            1 => Exit::Continue,
+            2 => Exit::Yield,
+            _ => Exit::Interpret,
+        };
         Some((left.status as u32 & !3, exit))
     }
 }

@@ -113,17 +113,42 @@ pub fn new_tile(executable: &Executable, tile: u32) -> Box<Tile> {
     Box::new(Tile::new(executable.geometry.chip.arch(), id, image).seeded(tile))
 }
 
-/// Each tile's vertex state is on a page of its own, which a small vertex would wait for.
+/// Each tile's registers and vertex state are on pages of their own, which a small vertex would
+/// wait for.
 #[inline]
 #[allow(unused_variables, reason = "only x86 hosts prefetch")]
 fn prefetch(work: &TileWork, tiles: &Tiles) {
     #[cfg(target_arch = "x86_64")]
     if let Some(launch) = work.launches.first() {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        let tile = (work.tile - tiles.first) as usize * STRIDE;
-        let offset = tile + launch.state.wrapping_sub(tremula_isa::memory_map::BASE) as usize;
         // SAFETY: a prefetch of any address is harmless, and every x86-64 host has the instruction.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(tiles.memory.as_ptr().wrapping_add(offset).cast()) };
+        let touch = |place: *const u32| unsafe { _mm_prefetch::<_MM_HINT_T0>(place.cast()) };
+        let position = (work.tile - tiles.first) as usize;
+        let state = launch.state.wrapping_sub(tremula_isa::memory_map::BASE) as usize;
+        touch(tiles.memory.as_ptr().wrapping_add(position * STRIDE + state).cast());
+        if let Some(tile) = &tiles.slots[position].tile {
+            tile.first_touched().into_iter().for_each(touch);
+        }
+    }
+}
+
+impl<'a> Summary<'a> {
+    /// Adds a tile that started at `start`, and returns when it was done.
+    #[inline(always)]
+    fn add(
+        &mut self,
+        work: &'a TileWork,
+        start: u64,
+        outcome: Outcome,
+        finding: Option<Box<Fault>>,
+    ) -> u64 {
+        let end = outcome.end;
+        (self.end, self.longest) = (self.end.max(end), self.longest.max(end - start));
+        self.total += end - start;
+        if !outcome.printed.is_empty() || outcome.failed.is_some() || outcome.fault.is_some() {
+            self.remarks.push((work, outcome, finding));
+        }
+        end
     }
 }
 
@@ -142,23 +167,19 @@ fn run_here<'a>(setting: &Setting, work: &'a [TileWork], tiles: Tiles) -> Summar
         let tile = slot.tile.get_or_insert_with(|| new_tile(executable, share.tile));
         let (Loaded { code, engine }, start) = (&images[image], clock.ready(slot.clock));
         let phase = Phase { launches: &share.launches, code, engine: &**engine, start, limit };
-        let (outcome, finding) = match observers {
-            None => (tile.compute(memory, &phase), None),
+        let end = match observers {
+            None => summary.add(share, start, tile.compute(memory, &phase), None),
             Some((observers, set)) => {
                 let others = &|other: u32| match other < share.tile {
                     true => memory::of_tile(below, other - tiles.first),
                     false => memory::of_tile(above, other - share.tile - 1),
                 };
-                observers.compute(Task { set, work: share, tile, memory, others }, &phase)
+                let (outcome, finding) =
+                    observers.compute(Task { set, work: share, tile, memory, others }, &phase);
+                summary.add(share, start, outcome, finding)
             }
         };
-        slot.clock = outcome.end - clock.control;
-        summary.end = summary.end.max(outcome.end);
-        summary.longest = summary.longest.max(outcome.end - start);
-        summary.total += outcome.end - start;
-        if !outcome.printed.is_empty() || outcome.failed.is_some() || outcome.fault.is_some() {
-            summary.remarks.push((share, outcome, finding));
-        }
+        slot.clock = end - clock.control;
     }
     summary
 }

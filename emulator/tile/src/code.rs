@@ -117,13 +117,16 @@ pub struct Code {
     /// For workers and for the supervisor, each filled as it is first needed.
     groups: [OnceLock<Decoded>; 2],
     pub(crate) host_call: Option<u32>,
+    data_floor: u32,
 }
 
 impl Code {
     /// The code of `image`, for tiles of `arch`.
     pub fn new(image: &Image, arch: Arch) -> Code {
         let words = image.words();
-        Code { arch, words, groups: Default::default(), host_call: image.address_of(HOST_CALL) }
+        let data_floor = memory_map::first_data_address(BASE + 4 * words.len() as u32);
+        let host_call = image.address_of(HOST_CALL);
+        Code { arch, words, groups: Default::default(), host_call, data_floor }
     }
 
     /// The address after the last instruction.
@@ -133,8 +136,9 @@ impl Code {
     }
 
     /// From here on, an access cannot conflict with a fetch of this code.
+    #[inline(always)]
     pub fn data_floor(&self) -> u32 {
-        memory_map::first_data_address(self.end())
+        self.data_floor
     }
 
     /// The position of the word at `pc` among those of this code, if it is one of them.

@@ -109,6 +109,23 @@ impl Tile {
         self
     }
 
+    /// Places in all the cache lines that the start and the end of a lone worker touch.
+    #[inline]
+    pub fn first_touched(&self) -> [*const u32; 8] {
+        let (worker, shared) = (&self.threads[0], &self.shared);
+        let clock = |thread: &Thread| (&raw const thread.clock).cast();
+        [
+            &worker.registers[0],
+            &worker.registers[Thread::WORKER_BASE],
+            &worker.registers[Thread::AUX + 7],
+            &worker.unit.status,
+            clock(worker),
+            clock(&self.threads[SUPERVISOR]),
+            &shared.active,
+            &shared.worker_bases[0],
+        ]
+    }
+
     /// Runs the vertices of `phase` to their end, or to the first fault.
     pub fn compute(&mut self, memory: &mut Bytes, phase: &Phase) -> Outcome {
         self.shared.active = 0;
@@ -127,9 +144,12 @@ impl Tile {
             .and_then(|()| run.sync())
             .err();
         // After a fault some workers are still ahead of the supervisor.
-        let contexts = if run.outcome.fault.is_some() { 0 } else { SUPERVISOR };
-        let end = run.tile.threads[contexts..].iter().fold(0, |end, thread| thread.clock.max(end));
-        Outcome { end, ..run.outcome }
+        let Run { tile, outcome: Outcome { printed, failed, fault, .. }, .. } = run;
+        let end = match fault {
+            None => tile.threads[SUPERVISOR].clock,
+            Some(_) => tile.threads.iter().fold(0, |end, thread| thread.clock.max(end)),
+        };
+        Outcome { end, printed, failed, fault }
     }
 }
 
@@ -165,6 +185,7 @@ impl Run<'_> {
         }
     }
 
+    #[inline(never)]
     fn supervise(&mut self, vertex: Request) -> Progress {
         let thread = &mut self.tile.threads[SUPERVISOR];
         thread.pc = vertex.entry;
@@ -187,6 +208,7 @@ impl Run<'_> {
 
     /// Runs the workers that are behind the supervisor. The supervisor has no slot while all six
     /// run, so it first waits for one to exit. Returns the lowest worker that is idle by then.
+    #[inline(never)]
     fn catch_up(&mut self) -> Progress<usize> {
         loop {
             let Tile { threads, shared, .. } = &*self.tile;
@@ -227,6 +249,7 @@ impl Run<'_> {
         }
     }
 
+    #[inline(always)]
     fn start_one(&mut self, request: Request, cost: u64) -> Progress {
         let Tile { threads, shared, .. } = &*self.tile;
         let first_is_idle = shared.active == 0 && threads[0].clock <= threads[SUPERVISOR].clock;

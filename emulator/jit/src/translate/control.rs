@@ -414,7 +414,7 @@ impl<'a> Walker<'a> {
             let address = emitter.constant(address);
             emitter.store_field(address, field);
         }
-        match Loop::new(body).filter(|_| !self.stepwise) {
+        match Loop::new(body, emitter.data_floor).filter(|_| !self.stepwise) {
             Some(wide) => {
                 let live = self.registers.live[node] | written;
                 emitter.widen(wide, (body, count), live, [head, done]);

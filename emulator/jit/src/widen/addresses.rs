@@ -19,15 +19,12 @@ pub enum Term {
 }
 
 impl Term {
-    #[inline]
+    #[inline(always)]
     fn value(self, registers: &Registers) -> u32 {
         let register = |index: u8| registers[index as usize % 32];
-        // A test is predicted better than a jump through a table.
-        if let Term::Register(index) = self {
-            return register(index);
-        }
         match self {
-            Term::One | Term::Register(_) => 1,
+            Term::One => 1,
+            Term::Register(index) => register(index),
             Term::Packed(pair, which) => {
                 packed::unpack([register(pair), register(pair + 1)])[which as usize]
             }
@@ -39,9 +36,9 @@ impl Term {
 /// A sum of multiples of terms, which wraps.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Linear {
-    constant: u32,
+    pub constant: u32,
     /// Ascending.
-    terms: Vec<(Term, u32)>,
+    pub terms: Vec<(Term, u32)>,
 }
 
 impl Linear {
@@ -65,16 +62,12 @@ impl Linear {
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn value(&self, registers: &Registers) -> u32 {
         let add = |sum: u32, &(term, factor): &(Term, u32)| {
             sum.wrapping_add(term.value(registers).wrapping_mul(factor))
         };
-        match &self.terms[..] {
-            [] => self.constant,
-            [only] => add(self.constant, only),
-            terms => terms.iter().fold(self.constant, add),
-        }
+        self.terms.iter().fold(self.constant, add)
     }
 }
 
@@ -103,11 +96,11 @@ pub struct Addresses {
     /// How far each term has moved since the pass began.
     drift: BTreeMap<Term, Linear>,
     /// The same once it is over.
-    strides: Vec<(Term, Linear)>,
+    pub strides: Vec<(Term, Linear)>,
     /// Streams of one instruction, which must not meet in a memory element.
-    together: Vec<[usize; 2]>,
+    pub together: Vec<[usize; 2]>,
     /// A store, another stream, and the first later pass in which that must not reach its bytes.
-    hazards: Vec<(usize, usize, isize)>,
+    pub hazards: Vec<(usize, usize, isize)>,
 }
 
 impl Addresses {

@@ -50,11 +50,13 @@ pub struct Loop {
     /// With fewer passes, the ordinary translation is faster.
     pub worth_from: u32,
     /// The same for strips.
-    strips_from: u32,
+    pub strips_from: u32,
 }
 
 impl Loop {
-    pub fn new(body: &[Unit]) -> Option<Loop> {
+    /// For code whose data starts at `floor`.
+    #[allow(unused_variables, reason = "only x86 hosts fuse")]
+    pub fn new(body: &[Unit], floor: u32) -> Option<Loop> {
         let graph = graph::trace(Some(body).filter(|body| body.len() <= MAX_BUNDLES)?)?;
         let plan = Plan::new(&graph)?;
         // A call for each instruction is so dear that widening pays almost at once.
@@ -62,10 +64,10 @@ impl Loop {
             body.iter().filter_map(|unit| unit.aux).any(|aux| crate::translate::calls(&aux));
         let strips_from = plan.fewest_passes.max(if calls { 4 } else { 40 }) as u32;
         #[cfg(target_arch = "x86_64")]
-        let fused = Fused::new(&plan, &graph.addresses);
+        let fused = Fused::new(&plan, &graph.addresses, floor);
         #[cfg(target_arch = "x86_64")]
         let worth_from =
-            fused.as_ref().map_or(strips_from, |fused| fused.fewest_passes().max(12) as u32);
+            fused.as_ref().map_or(strips_from, |fused| fused.fewest_passes.max(8) as u32);
         #[cfg(not(target_arch = "x86_64"))]
         let worth_from = strips_from;
         Some(Loop {
@@ -79,22 +81,36 @@ impl Loop {
         })
     }
 
+    /// The routine that does what [`Loop::run`] tries first, if it needs no scratch.
+    #[cfg(target_arch = "x86_64")]
+    pub fn shortcut(&self) -> Option<*const ()> {
+        self.fused.as_ref().filter(|fused| fused.scratch_bytes == 0).map(Fused::routine)
+    }
+
     /// Runs as many of `passes` as it can, but for their cycles, and returns how many that was.
     pub fn run(&self, cpu: &mut Cpu, passes: u32) -> u32 {
         if self.plan.rounds && cpu.thread.unit.control & FloatUnit::STOCHASTIC != 0 {
             return 0;
         }
         WORKSPACE.with_borrow_mut(|(scratch, spans)| {
-            let spans = &mut spans[..self.addresses.streams.len()];
-            if !self.addresses.locate(&cpu.thread.registers, passes, cpu.code.data_floor(), spans) {
+            #[cfg(target_arch = "x86_64")]
+            if let Some(fused) = &self.fused
+                && (fused.scratch_bytes == 0 || Strip::new(&self.plan, cpu, scratch, spans).fix())
+                && let done @ 1.. = fused.run(cpu, scratch.take(fused.scratch_bytes), passes)
+            {
+                #[cfg(test)]
+                tests::FUSED.set(true);
+                return done;
+            }
+            let (spans, floor) =
+                (&mut spans[..self.addresses.streams.len()], cpu.code.data_floor());
+            if passes < self.strips_from
+                || !self.addresses.locate(&cpu.thread.registers, passes, floor, spans)
+            {
                 return 0;
             }
-            let done = match self.fuse(cpu, scratch, spans, passes as usize) {
-                0 if passes >= self.strips_from => {
-                    self.in_strips(Strip::new(&self.plan, cpu, scratch, spans), passes as usize)
-                }
-                done => done,
-            } as u32;
+            let strip = Strip::new(&self.plan, cpu, scratch, spans);
+            let done = self.in_strips(strip, passes as usize) as u32;
             if done > 0 {
                 #[cfg(test)]
                 tests::WIDENED.set(true);
@@ -102,32 +118,6 @@ impl Loop {
             }
             done
         })
-    }
-
-    /// A fused loop that stops early leaves some registers for the next pass to set, so that must
-    /// not trap.
-    #[inline]
-    #[allow(unused_variables, reason = "only x86 hosts fuse")]
-    fn fuse(
-        &self,
-        cpu: &mut Cpu,
-        scratch: &mut Scratch,
-        spans: &mut [Span],
-        passes: usize,
-    ) -> usize {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(fused) = &self.fused
-            && cpu.thread.unit.control & FloatUnit::TRAPS == 0
-            && (fused.scratch_bytes == 0 || Strip::new(&self.plan, cpu, scratch, spans).fix())
-        {
-            let (registers, scratch) =
-                (&mut cpu.thread.registers, scratch.take(fused.scratch_bytes));
-            let done = fused.run((cpu.memory.bytes, spans), registers, scratch, passes);
-            #[cfg(test)]
-            tests::FUSED.set(tests::FUSED.get() || done > 0);
-            return done;
-        }
-        0
     }
 
     #[inline(never)]

@@ -46,15 +46,6 @@ impl Span {
         Span { sweep, bytes, low: first.min(last), high: first.max(last) + bytes }
     }
 
-    /// The same from `lag` passes before its first.
-    #[cfg(target_arch = "x86_64")]
-    #[inline]
-    pub fn earlier(&self, lag: usize) -> Span {
-        let back = lag as isize * self.sweep.stride;
-        let sweep = Sweep { start: self.sweep.start - back, ..self.sweep };
-        Span { sweep, low: self.low - back, high: self.high - back, ..*self }
-    }
-
     /// Whether `other` may reach bytes that this reached at least `later` of `passes` before.
     #[inline]
     pub fn is_reached_by(&self, other: &Span, later: isize, passes: usize) -> bool {

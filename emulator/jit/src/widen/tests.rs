@@ -108,6 +108,9 @@ fn simple_body(rng: &mut Rng, halves: bool) -> Vec<String> {
             "st32step A, $mzero, $m2+=, 1",
         ];
     }
+    if rng.u8(..4) == 0 {
+        main[1..].copy_from_slice(&["ldst64pace P, P, $m8:9+=, $m3, 0", "nop"]);
+    }
     rng.shuffle(&mut main);
     main.iter().map(|main| format!("{}; {}", one_of(rng, main), one_of(rng, aux))).collect()
 }
@@ -160,7 +163,7 @@ fn start(rng: &mut Rng, rarity: u32) -> (Thread, Shared) {
 }
 
 /// Returns in how many of the seeds a loop was widened, among any bodies and matrix bodies, and in
-/// how many one was fused.
+/// how many one was fused. Only the portable translator's fused loops are all counted.
 fn compare(seeds: std::ops::Range<u64>) -> [u64; 3] {
     let mut rng = Rng::with_seed(seeds.start);
     let contents = [u32::MAX, 3000, 200].map(|rarity| {
@@ -180,7 +183,7 @@ fn compare(seeds: std::ops::Range<u64>) -> [u64; 3] {
         let mut bodies = (0..100).map(|_| make(&mut rng, halves));
         let (image, body) = bodies.find_map(|body| Some((image(&body)?, body))).unwrap();
         let code = Arc::new(Code::new(&image, Arch::Ipu21));
-        let new = if seed % 7 == 0 { Lockstep::portable } else { Lockstep::new };
+        let new = if seed % 3 == 0 { Lockstep::portable } else { Lockstep::new };
         let lockstep = new(code.clone(), &image);
         WIDENED.set(false);
         for (content, rarity) in contents.iter().chain(&contents) {
@@ -203,7 +206,7 @@ fn widened_loops_agree_with_the_interpreter_on_every_vector_unit() {
         let [any, matrix, fused] = compare(first..first + seeds);
         assert!(any > seeds / 5 && matrix > seeds / 8, "only {any} and {matrix} were widened");
         #[cfg(target_arch = "x86_64")]
-        assert!(fused > seeds / 20 || !crate::vector::has_avx2(), "only {fused} were fused");
+        assert!(fused > seeds / 40 || !crate::vector::has_avx2(), "only {fused} were fused");
         crate::vector::use_portable_vectors();
     }
 }

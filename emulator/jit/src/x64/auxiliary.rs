@@ -5,11 +5,9 @@
 
 use super::emit;
 use super::emitter::Emitter;
-use super::frame::{ARGUMENTS, RCX, REPLACED, Word};
+use super::frame::{RCX, REPLACED, Word};
 use crate::abi;
 use crate::region::Unit;
-use crate::vector::lanewise::NOT_ORDINARY;
-use crate::vector::matrix::Lone;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use tremula_isa::{Instruction, Kind, Op, members};
 use tremula_tile::{Group, Thread};
@@ -53,7 +51,7 @@ impl<'a> Emitter<'a> {
         for ((_, register), slot) in results(aux).zip(REPLACED) {
             emit!(self.code; vmovss [BYTE rsp + slot], Rx(register));
         }
-        self.suspend(abi::execute_aux as _, group);
+        self.suspend_with(abi::execute_aux as _, group);
         emit!(self.code; test ecx, ecx; jnz =>fallback);
         for ((result, register), slot) in results(aux).zip(REPLACED) {
             emit!(self.code; vmovaps Rx(result), Rx(register); vmovss Rx(register), [BYTE rsp + slot]);
@@ -151,19 +149,6 @@ impl<'a> Emitter<'a> {
         let x = self.lane(instruction, 1, 0, 14);
         let y = self.lane(instruction, instruction.form.operands.len() - 1, 0, 15);
         emit!(self.code; vunpcklps Rx(to), Rx(x), Rx(y); vpshufb Rx(to), Rx(to), [=>order]);
-        true
-    }
-
-    fn matrix(&mut self, aux: &Instruction, exact: DynamicLabel) -> bool {
-        let Some(step) = Lone::new(aux) else { return false };
-        for index in [1, 2] {
-            self.pair(aux, index, 0, X);
-            emit!(self.code; vmovq QWORD [BYTE rsp + ARGUMENTS[index]], Rx(X));
-        }
-        let step = self.keep(step);
-        self.suspend(abi::matrix_step as _, step);
-        emit!(self.code; cmp rcx, NOT_ORDINARY as i32; je =>exact; vmovq Rx(RESULTS), rcx);
-        self.split_result();
         true
     }
 }

@@ -56,7 +56,7 @@ pub struct Emitter<'a> {
     fallback: Option<DynamicLabel>,
     /// Rare paths, which go after all others.
     cold: Vec<(DynamicLabel, Cold<'a>)>,
-    constants: BTreeMap<[u32; 4], DynamicLabel>,
+    constants: BTreeMap<Vec<u32>, DynamicLabel>,
     kept: Kept,
 }
 
@@ -81,7 +81,7 @@ impl<'a> Emitter<'a> {
         );
         for (words, label) in self.constants {
             emit!(self.code; =>label);
-            self.code.extend(bytemuck::bytes_of(&words));
+            self.code.extend(bytemuck::cast_slice::<_, u8>(&words));
         }
         (self.code, self.kept)
     }
@@ -97,9 +97,9 @@ impl<'a> Emitter<'a> {
         label
     }
 
-    /// Where `words` lie, aligned.
-    pub fn constant(&mut self, words: [u32; 4]) -> DynamicLabel {
-        *self.constants.entry(words).or_insert_with(|| self.code.new_dynamic_label())
+    /// Where `words` lie, aligned to 16 bytes. They are a multiple of four.
+    pub fn constant<const N: usize>(&mut self, words: [u32; N]) -> DynamicLabel {
+        *self.constants.entry(words.into()).or_insert_with(|| self.code.new_dynamic_label())
     }
 
     /// The address of `value`, which then lives as long as the translation.
@@ -110,14 +110,18 @@ impl<'a> Emitter<'a> {
         address
     }
 
-    /// Calls `function` as [`Runtime::suspend`] does, with `first` as its second argument.
-    pub fn suspend<T>(&mut self, function: *const (), first: *const T) {
+    /// Calls `function` as [`Runtime::suspend`] does.
+    pub fn suspend(&mut self, function: *const ()) {
+        emit!(self.code; mov rcx, QWORD function.expose_provenance() as i64; call QWORD [->suspend]);
+    }
+
+    /// The same, with `first` as the first of the arguments in the frame.
+    pub fn suspend_with<T>(&mut self, function: *const (), first: *const T) {
         emit!(self.code
             ; mov rcx, QWORD first.expose_provenance() as i64
             ; mov [BYTE rsp + frame::ARGUMENTS[0]], rcx
-            ; mov rcx, QWORD function.expose_provenance() as i64
-            ; call QWORD [->suspend]
         );
+        self.suspend(function);
     }
 
     pub fn begin_group(&mut self, pc: u32) {

@@ -52,7 +52,7 @@ impl Emitter<'_> {
             F32sub | F32v2sub => emit!(self.code; vsubss Rx(to), Rx(x), Rx(y)),
             F32sqrt => emit!(self.code; vsqrtss Rx(to), Rx(x), Rx(x)),
             F32oorx => {
-                let one = self.constant(bytemuck::cast([1f64; 2]));
+                let one = self.constant::<4>(bytemuck::cast([1f64; 2]));
                 emit!(self.code
                     ; vcvtss2sd xmm14, Rx(x), Rx(x); vsqrtsd xmm14, xmm14, xmm14
                     ; vmovaps xmm15, [=>one]; vdivsd xmm14, xmm15, xmm14

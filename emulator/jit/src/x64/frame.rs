@@ -17,7 +17,7 @@ pub const RCX: u8 = 1;
 /// The frame. Its first word takes the return address of a guest call.
 pub const TABLE: i8 = 8;
 pub const THREAD: i8 = 16;
-const CALL: i8 = 24;
+pub const CALL: i8 = 24;
 /// The budget after the `rpt` that is running.
 pub const LAST_BUDGET: i8 = 32;
 /// The arguments of [`Runtime::suspend`].

@@ -14,10 +14,11 @@ mod frame;
 mod group;
 mod half;
 mod integer;
+mod matrix;
 mod packed;
 mod repeat;
 
-pub use frame::{LANDING_BYTES, Runtime};
+pub use frame::{LANDING_BYTES, Runtime, offset_of_register};
 
 use crate::region::{Region, Source};
 use crate::translation::{Executable, Translation};
@@ -25,6 +26,7 @@ use std::error::Error;
 
 pub type Assembler = dynasmrt::VecAssembler<dynasmrt::x64::X64Relocation>;
 
+/// dynasm 4 misencodes blends, `vcmpps`, and `vbroadcastss` from memory, so none is used.
 macro_rules! emit {
     ($code:expr; $($tokens:tt)*) => { dynasmrt::dynasm!($code; .arch x64; $($tokens)*) };
 }

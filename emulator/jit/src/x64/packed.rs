@@ -81,10 +81,10 @@ impl Emitter<'_> {
     }
 
     fn pack(&mut self, pair: usize) {
-        for lane in 0..2 {
+        for (lane, slot) in ADDRESSES[..2].iter().enumerate() {
             emit!(self.code
                 ; mov eax, [BYTE rsp + ADDRESSES[2]]; shr eax, 11 * lane as i8; shl eax, 21
-                ; or eax, [BYTE rsp + ADDRESSES[lane]]
+                ; or eax, [BYTE rsp + *slot]
             );
             self.write(pair + lane, RAX);
         }

@@ -34,7 +34,9 @@ impl<'a> Emitter<'a> {
             ; imul rcx, rax, each; sub r14, rcx; mov [BYTE rsp + LAST_BUDGET], r14
             ; mov r14d, eax
         );
-        if let Some(wide) = Loop::new(body).filter(|_| !self.stepwise) {
+        if let Some(wide) =
+            Loop::new(body, self.source.code.data_floor()).filter(|_| !self.stepwise)
+        {
             self.widen(wide, head, last);
         }
 
@@ -91,9 +93,21 @@ impl<'a> Emitter<'a> {
 
     /// Lets `wide` run what it can of a long loop, and goes to `head` if passes are left.
     fn widen(&mut self, wide: Loop, head: DynamicLabel, last: DynamicLabel) {
-        emit!(self.code; cmp eax, wide.worth_from as i32; jb =>head; mov [BYTE rsp + ARGUMENTS[1]], rax);
+        emit!(self.code; cmp eax, wide.worth_from as i32; jb =>head);
+        if let Some(routine) = wide.shortcut() {
+            emit!(self.code
+                ; mov rcx, [BYTE rsp + THREAD]; mov [BYTE rsp + ARGUMENTS[0]], rcx
+                ; mov [BYTE rsp + ARGUMENTS[1]], r15; mov [BYTE rsp + ARGUMENTS[2]], rax
+            );
+            self.suspend(routine);
+            emit!(self.code
+                ; sub r14d, ecx; jz =>last
+                ; test ecx, ecx; jnz =>head; cmp eax, wide.strips_from as i32; jb =>head
+            );
+        }
+        emit!(self.code; mov [BYTE rsp + ARGUMENTS[1]], rax);
         let wide = self.keep(wide);
-        self.suspend(abi::widen as _, wide);
+        self.suspend_with(abi::widen as _, wide);
         emit!(self.code; sub r14d, ecx; jz =>last);
     }
 }

@@ -1,64 +1,64 @@
 //! A formula as x86 code. Cranelift has neither vectors this wide nor conversions of halves.
 
-#![allow(clippy::useless_conversion, reason = "dynasm converts every register number")]
-
+use super::VECTOR;
 use super::expression::{Binary, Formula, Held, Value};
-use super::{MAX_STREAMS, VECTOR};
-use crate::translation::Executable;
-use crate::x64::{Assembler, emit};
+use super::streams::{self, FREE_STARTS, STARTS};
+use crate::widen::addresses::Addresses;
+use crate::x64::{Assembler, emit, offset_of_register};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::collections::BTreeSet;
+use std::mem::offset_of;
+use tremula_tile::Thread;
 
-/// The register that holds where each stream starts. All but the first four are the caller's.
-const STARTS: [u8; MAX_STREAMS] = [8, 9, 10, 11, 3, 5, 12, 13, 14, 15];
-const FREE_STARTS: usize = 4;
 const RSI: u8 = 6;
 const RDI: u8 = 7;
-/// `rdx` counts in these, so that it indexes halves, and doubled, words.
-pub const STEP: usize = VECTOR / 2;
+/// `rdx` counts vectors in these, so that it indexes halves, and doubled, words.
+const STEP: usize = VECTOR / 2;
 
-pub type Starts = [*mut u8; MAX_STREAMS];
+/// The code of a [`Routine`](super::Routine), or `None` if the registers do not suffice. It refuses
+/// addresses below `floor`, and a thread with any of the bits `modes` in its `$FP_CTL`.
+pub fn routine(
+    formula: &Formula,
+    addresses: &Addresses,
+    floor: u32,
+    modes: u32,
+) -> Option<Vec<u8>> {
+    let held = formula.carried.iter().chain(&formula.finals).map(|held| held.value);
+    let spilt = BTreeSet::from_iter(held.chain(formula.stores.iter().map(|store| store.1)));
+    // A frame of less than a page cannot step over the guard of the stack.
+    let frame = Some((2 * VECTOR * spilt.len()) as i32).filter(|frame| *frame < 4096)?;
+    let starts = STARTS.get(..addresses.streams.len())?;
+    let saved = starts.get(FREE_STARTS..).unwrap_or_default();
+    let shift = (STEP / formula.passes).ilog2() as i8;
 
-pub struct Routine(Executable);
+    let mut code = Assembler::new(0);
+    let (refused, done) = (code.new_dynamic_label(), code.new_dynamic_label());
+    saved.iter().for_each(|&register| emit!(code; push Rq(register)));
+    emit!(code
+        ; sub rsp, frame
+        ; test DWORD [rsi + offset_of!(Thread, unit.control) as i32], modes as i32; jnz =>refused
+        ; cmp rcx, formula.fewest_passes() as i32; jb =>refused
+    );
+    streams::locate(&mut code, addresses, (floor, &formula.loads), refused);
+    starts.iter().for_each(|&start| emit!(code; add Rq(start), rdx));
+    emit!(code; sub rcx, formula.passes as i32; shl rcx, shift);
 
-impl Routine {
-    /// `None` if the registers do not suffice.
-    pub fn new(formula: &Formula) -> Option<Routine> {
-        let (code, fixed) = (Assembler::new(0), vec![None; formula.values.len()]);
-        let held = formula.carried.iter().chain(&formula.finals).map(|held| held.value);
-        let spilt = BTreeSet::from_iter(held.chain(formula.stores.iter().map(|store| store.1)));
-        // A frame of less than a page cannot step over the guard of the stack.
-        (2 * VECTOR * spilt.len() < 4096).then_some(())?;
-        let emitter =
-            Emitter { code, formula, fixed, free: u16::MAX, spilt: Vec::from_iter(spilt) };
-        Executable::new(&emitter.routine()?.finalize().ok()?).ok().map(Routine)
-    }
+    let (fixed, spilt) = (vec![None; formula.values.len()], Vec::from_iter(spilt));
+    let mut emitter = Emitter { code, formula, fixed, free: u16::MAX, spilt };
+    emitter.hoist()?;
+    emitter.body(refused, done)?;
 
-    /// Runs all the passes up to the end of the vector at `last`, or stops before the vector before
-    /// one that is not ordinary. Both `last` and the result are in [`STEP`]s for a vector.
-    ///
-    /// # Safety
-    /// For those passes, all that the formula loads must be readable and all that it stores
-    /// writable. `last` must be at least a step, and the scratch of the formula's size.
-    #[inline]
-    pub unsafe fn run(
-        &self,
-        starts: &Starts,
-        registers: &mut [u32; 32],
-        scratch: &[u8],
-        last: usize,
-    ) -> usize {
-        type Function =
-            unsafe extern "sysv64" fn(&Starts, &mut [u32; 32], *const u8, usize) -> usize;
-        // SAFETY: `new` made a function of this signature, and the caller promises the rest.
-        unsafe {
-            let function = std::mem::transmute::<usize, Function>(self.0.address(0) as usize);
-            function(starts, registers, scratch.as_ptr(), last)
-        }
-    }
+    let mut code = emitter.code;
+    emit!(code; =>done; shr rdx, shift; jz =>refused);
+    streams::advance(&mut code, addresses);
+    emit!(code; mov eax, edx; leave:; add rsp, frame);
+    saved.iter().rev().for_each(|&register| emit!(code; pop Rq(register)));
+    emit!(code; vzeroupper; ret; =>refused; xor eax, eax; jmp <leave);
+    code.finalize().ok()
 }
 
-/// `rsi` points at the registers, `rdi` at the scratch, and `rsp` at the values that are set aside.
+/// `rsi` points at the thread, `rdi` at the scratch, and `rsp` at the values that are set aside.
+/// `rcx` is where the last vector starts.
 struct Emitter<'a> {
     code: Assembler,
     formula: &'a Formula,
@@ -77,29 +77,6 @@ fn take(free: &mut u16) -> Option<u8> {
 }
 
 impl Emitter<'_> {
-    fn routine(mut self) -> Option<Assembler> {
-        let formula = self.formula;
-        let loaded = formula.values.iter().filter_map(|value| match value {
-            Value::Load { stream, .. } => Some(*stream),
-            _ => None,
-        });
-        let streams = loaded.chain(formula.stores.iter().map(|store| store.0)).max()? + 1;
-        let (saved, frame) =
-            (&STARTS[FREE_STARTS.min(streams)..streams], (2 * VECTOR * self.spilt.len()) as i32);
-        saved.iter().for_each(|&register| emit!(self.code; push Rq(register)));
-        for (stream, &register) in (0..).zip(&STARTS[..streams]) {
-            emit!(self.code; mov Rq(register), [rdi + 8 * stream]);
-        }
-        emit!(self.code; mov rdi, rdx; sub rsp, frame);
-        let (refused, done) = (self.code.new_dynamic_label(), self.code.new_dynamic_label());
-        self.hoist()?;
-        self.body(refused, done)?;
-        emit!(self.code; =>refused; xor eax, eax; =>done; add rsp, frame);
-        saved.iter().rev().for_each(|&register| emit!(self.code; pop Rq(register)));
-        emit!(self.code; vzeroupper; ret);
-        Some(self.code)
-    }
-
     /// Computes what is the same for every vector.
     fn hoist(&mut self) -> Option<()> {
         let formula = self.formula;
@@ -134,7 +111,7 @@ impl Emitter<'_> {
             let at = self.aside(value, false) + offset as i32;
             emit!(self.code
                 ; mov eax, [rsp + at]
-                ; cmp eax, [rsi + 4 * register as i32]; jne =>refused
+                ; cmp eax, [rsi + offset_of_register(register)]; jne =>refused
             );
         }
         let [quick, careful, ended, stopped] = [(); 4].map(|()| self.code.new_dynamic_label());
@@ -198,16 +175,16 @@ impl Emitter<'_> {
         emit!(self.code; add rdx, BYTE STEP as i8);
     }
 
-    /// Sets the registers from values that were set aside, and returns how far the loop has come.
+    /// Sets the registers from values that were set aside, and ends the loop where it has come to.
     fn give(&mut self, words: &[Held], is_last: bool, done: DynamicLabel) {
         for &Held { value, offset, register } in words {
             let at = self.aside(value, is_last) + offset as i32;
             emit!(self.code
                 ; mov eax, [rsp + at]
-                ; mov [rsi + 4 * register as i32], eax
+                ; mov [rsi + offset_of_register(register)], eax
             );
         }
-        emit!(self.code; mov rax, rdx; jmp =>done);
+        emit!(self.code; jmp =>done);
     }
 
     /// Where a value is set aside, for the last vector or for another.
@@ -264,14 +241,16 @@ impl Emitter<'_> {
     }
 
     fn value(&mut self, value: Value, to: u8, register: impl Fn(usize) -> u8) {
-        // dynasm 4 misencodes `vcmpps`, and `vbroadcastss` from memory, so neither is used.
         match value {
             Value::Constant(0) => emit!(self.code; vxorps Rx(to), Rx(to), Rx(to)),
             Value::Constant(bits) => {
                 emit!(self.code; mov eax, bits as i32; vmovd Rx(to), eax; vpbroadcastd Ry(to), Rx(to))
             }
             Value::Fixed { in_registers, offset, bytes } => {
-                let (base, offset) = (if in_registers { RSI } else { RDI }, offset as i32);
+                let (base, offset) = match in_registers {
+                    true => (RSI, offset_of_register(offset / 4)),
+                    false => (RDI, offset as i32),
+                };
                 match bytes {
                     4 => emit!(self.code; vpbroadcastd Ry(to), DWORD [Rq(base) + offset]),
                     8 => emit!(self.code; vbroadcastsd Ry(to), QWORD [Rq(base) + offset]),

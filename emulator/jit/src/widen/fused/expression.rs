@@ -107,6 +107,10 @@ fn kernel(task: &Task) -> Option<Kernel> {
 }
 
 impl Formula {
+    pub fn fewest_passes(&self) -> usize {
+        2 * self.passes
+    }
+
     pub fn new(plan: &Plan, addresses: &Addresses) -> Option<Formula> {
         let varying = || (0..).zip(&plan.tasks).filter(|task: &(usize, &Task)| !task.1.is_fixed);
         let (_, first) = varying().next().filter(|_| plan.sums.is_empty())?;

@@ -4,82 +4,69 @@
 //! if it gives what the registers hold when the loop starts, which the first vector tests. The last
 //! vector may overlap the one before it, so it is computed first and stored last.
 
+#![allow(clippy::useless_conversion, reason = "dynasm converts every register number")]
+
 mod emit;
 mod expression;
+mod streams;
 
 use super::addresses::Addresses;
 use super::plan::Plan;
-use super::sweep::Span;
-use emit::{Routine, STEP};
+use crate::translation::Executable;
 use expression::Formula;
-use tremula_tile::Bytes;
+use tremula_isa::memory_map::BASE;
+use tremula_tile::{Cpu, FloatUnit, Thread};
 
 /// The bytes of the host's vectors.
 const VECTOR: usize = 32;
-const MAX_STREAMS: usize = 10;
+
+/// Does what [`Fused::run`] does. `memory` is where address zero would be.
+type Routine = unsafe extern "C" fn(
+    scratch: *const u8,
+    thread: &mut Thread,
+    memory: *mut u8,
+    passes: u64,
+) -> u64;
 
 pub struct Fused {
-    routine: Routine,
-    /// How many passes a vector holds, which is a power of two.
-    passes: usize,
-    /// A stream that is loaded late, by how many passes, and a stream that stores.
-    lags: Vec<(usize, usize, usize)>,
+    code: Executable,
+    pub fewest_passes: usize,
     /// How much of the scratch it reads, once the fixed tasks have run there.
     pub scratch_bytes: usize,
 }
 
 impl Fused {
-    pub fn new(plan: &Plan, addresses: &Addresses) -> Option<Fused> {
-        let streams = &addresses.streams;
-        (crate::vector::has_avx2() && streams.len() <= MAX_STREAMS).then_some(())?;
-        streams.iter().all(|stream| stream.may_be_dense()).then_some(())?;
+    /// For code whose data starts at `floor`.
+    pub fn new(plan: &Plan, addresses: &Addresses, floor: u32) -> Option<Fused> {
+        let may_be_dense = addresses.streams.iter().all(|stream| stream.may_be_dense());
+        (crate::vector::has_avx2() && may_be_dense).then_some(())?;
         let formula = Formula::new(plan, addresses)?;
-        let stores = || (0..streams.len()).filter(|store| streams[*store].is_store);
-        let lags =
-            formula.loads.iter().flat_map(|&(load, lag)| stores().map(move |s| (load, lag, s)));
+        // A loop that stops early leaves some registers for the next pass to set, so that must not trap.
+        let modes = FloatUnit::TRAPS | if plan.rounds { FloatUnit::STOCHASTIC } else { 0 };
         Some(Fused {
-            routine: Routine::new(&formula)?,
-            passes: formula.passes,
-            lags: lags.collect(),
+            code: Executable::new(&emit::routine(&formula, addresses, floor, modes)?).ok()?,
+            fewest_passes: formula.fewest_passes(),
             scratch_bytes: formula.scratch_bytes,
         })
     }
 
-    pub fn fewest_passes(&self) -> usize {
-        2 * self.passes
+    /// The address of its [`Routine`].
+    pub fn routine(&self) -> *const () {
+        std::ptr::with_exposed_provenance(self.code.address(0) as usize)
     }
 
-    /// Runs some of the `passes` that `spans` were found valid for, and returns how many. Unless
-    /// that is all, it sets only the registers that the next pass reads.
+    /// Runs some of `passes`, and returns how many. Unless that is all, it sets only the registers
+    /// that the next pass reads.
     #[inline]
-    pub fn run(
-        &self,
-        (memory, spans): (&mut Bytes, &[Span]),
-        registers: &mut [u32; 32],
-        scratch: &[u8],
-        passes: usize,
-    ) -> usize {
-        let is_overwritten = |&(load, lag, store): &(usize, usize, usize)| {
-            spans[store].is_reached_by(&spans[load].earlier(lag), 1, passes)
-        };
-        if passes < self.fewest_passes() || self.lags.iter().any(is_overwritten) {
-            return 0;
-        }
-        let mut starts = [memory.as_mut_ptr(); MAX_STREAMS];
-        for (start, span) in starts.iter_mut().zip(spans) {
-            if span.sweep.stride != span.bytes {
-                return 0;
-            }
-            let end = span.low + span.bytes * passes as isize;
-            assert!(span.low >= VECTOR as isize && end <= memory.len() as isize);
-            *start = start.wrapping_offset(span.low);
-        }
+    pub fn run(&self, cpu: &mut Cpu, scratch: &[u8], passes: u32) -> u32 {
         assert!(scratch.len() >= self.scratch_bytes);
-        let shift = STEP.ilog2() - self.passes.ilog2();
-        // SAFETY: each stream is dense and lies in `memory` for `passes`, as does the vector before
-        // it, which is as far back as a late load goes.
+        let memory = cpu.memory.bytes.as_mut_ptr().wrapping_sub(BASE as usize);
+        // SAFETY: `new` made such a function. It reaches memory only once `streams::locate` has
+        // found each stream between the floor and the end, and at most a vector before the start of
+        // one. The floor is further than that from the start of memory.
         unsafe {
-            self.routine.run(&starts, registers, scratch, (passes - self.passes) << shift) >> shift
+            let routine = std::mem::transmute::<*const (), Routine>(self.routine());
+            routine(scratch.as_ptr(), cpu.thread, memory, passes.into()) as u32
         }
     }
 }
