@@ -112,7 +112,7 @@ fn debug(folder: &Path, program: &str, script: &str) -> (bool, String) {
 fn the_debugger_stops_steps_and_prints() {
     let folder = saved().unwrap();
     let script = "break nothing; break squares.cpp:99; tile 7; registers; tile 1; break Squares::compute; run; print the grid; \
-        break squares.cpp:11 # The call; delete 3; delete 1; step 2; continue; step; backtrace; print $m0; registers; finish; next; next; print row; \
+        break squares.cpp:11 # The call; delete 3; delete 1; step 2; continue; step; backtrace; print $m0; registers; finish; next; next; print row; print count; \
         print the grid[1][0]; print the grid[3]; stepi; memory $m13 1; delete; continue";
     let (passed, text) = debug(folder.path(), "0", script);
     assert!(passed, "{text}");
@@ -138,6 +138,7 @@ fn the_debugger_stops_steps_and_prints() {
         "(tremula) next",
         "12 |",
         "row: [9 4]",
+        "count: 2",
         "the grid[1][0]: 9",
         "error: `the grid` has the shape [3, 2]",
         "the state of vertex 0",
@@ -192,6 +193,7 @@ fn a_trace_keeps_to_its_tiles_and_cycles() {
         trace("part", " 2 ", "1e2-2_00").unwrap().lines().skip(1).collect::<Vec<_>>(),
         expected
     );
+    assert!(trace("far", "3-9", "").unwrap_err().contains("none of the device's 3 tiles"));
     assert!(trace("bad", "3-1", "").unwrap_err().contains("TREMULA_TRACE_TILES is `3-1`"));
     assert!(trace("no/folder", "", "").unwrap_err().contains("cannot write the trace no/folder"));
     assert!(trace("/dev/full", "", "").unwrap_err().contains("cannot write the trace /dev/full"));

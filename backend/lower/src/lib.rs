@@ -94,6 +94,7 @@ pub fn lower(
         workload.classes().iter().map(|class| class.metadata.name.clone()).collect();
     executable.variable_names = memory::placement_names(workload);
     executable.names.fields = fields.names;
+    executable.names.scalars = names::scalars(workload);
     executable.names.variables = names::variables(workload, &layout, &reached.variables);
     executable.compilers = provenance::compilers(workload);
     executable.liveness = liveness::report(workload, &lifetimes, &executions, &plans);

@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use tremula_graph::{ElementType, VertexId, Workload};
-use tremula_image::{Connection, Variable};
+use tremula_image::{Connection, ScalarField, Variable};
+use tremula_object::FieldType;
 
 use crate::edges::Edge;
 use crate::layout::Layout;
@@ -22,6 +23,23 @@ pub fn variables(workload: &Workload, layout: &Layout, used: &[bool]) -> Vec<Var
         regions: layout.regions(&variable.tensor).into_vec(),
     });
     described.collect()
+}
+
+pub fn scalars(workload: &Workload) -> Vec<ScalarField> {
+    let mut scalars = Vec::new();
+    for (vertex_type, class) in (0..).zip(workload.classes()) {
+        for field in &class.metadata.fields {
+            if let FieldType::Scalar(element) = field.ty {
+                scalars.push(ScalarField {
+                    vertex_type,
+                    name: field.name.clone(),
+                    element,
+                    offset: field.offset,
+                });
+            }
+        }
+    }
+    scalars
 }
 
 /// The names of all classes' fields.

@@ -24,7 +24,7 @@ pub use executable::{Executable, Placement, Segment, TileMemory};
 pub use format::FormatError;
 pub use image::{Image, SourceLine, SourceLines, Symbol};
 pub use liveness::{Liveness, Moment, Temporary};
-pub use names::{Connection, FieldAccess, Names, Variable};
+pub use names::{Connection, FieldAccess, Names, ScalarField, Variable};
 pub use program::{
     ComputeSet, Direction, Exchange, HostTensor, Launch, LaunchKind, Location, Message, Print,
     Region, RemoteBuffer, Step, Stream, StreamRole, TileWork,

@@ -12,6 +12,22 @@ pub struct Names {
     pub fields: Vec<String>,
     /// For each compute set, in the order of tiles and then of launches.
     pub connections: Vec<Vec<Connection>>,
+    /// The fields that are one number in their vertex's state.
+    #[serde(default)]
+    pub scalars: Vec<ScalarField>,
+}
+
+/// A field that is one number in its vertex's state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ScalarField {
+    /// Index into the executable's types of vertex.
+    pub vertex_type: u32,
+    /// Its name in C++.
+    pub name: String,
+    /// What it holds.
+    pub element: ElementType,
+    /// Bytes from the start of the state.
+    pub offset: u32,
 }
 
 /// A variable or a constant.

@@ -94,6 +94,8 @@ pub struct Passes<'a> {
     pub body: Range<u32>,
     /// How many passes.
     pub count: u32,
+    /// Whether each would otherwise make calls, and so be slow.
+    pub calls: bool,
     /// The accesses, in the order of the body.
     pub sweeps: &'a [Sweep],
 }

@@ -61,8 +61,14 @@ impl Atlas {
     pub fn connections(&self, set: usize, tile: u32) -> &[Connection] {
         let all = self.executable.names.connections.get(set).map_or(&[][..], |all| all);
         let tile = tile % self.replica_tiles();
-        &all[all.partition_point(|one| one.tile < tile)
-            ..all.partition_point(|one| one.tile <= tile)]
+        // Most sets spread evenly over their tiles, and then a guess saves a search.
+        let guess =
+            all.last().map_or(0, |last| all.len() * tile as usize / (last.tile as usize + 1));
+        let start = match all.get(guess).filter(|one| one.tile == tile) {
+            Some(_) => guess - all[..guess].iter().rev().take_while(|one| one.tile == tile).count(),
+            None => all.partition_point(|one| one.tile < tile),
+        };
+        &all[start..][..all[start..].iter().take_while(|one| one.tile == tile).count()]
     }
 
     pub fn field_name(&self, connection: &Connection) -> String {

@@ -70,13 +70,15 @@ impl Observers {
             (recipes, jit)
         });
         let suppressions = options.suppressions.as_deref().map(Suppressions::read).transpose()?;
+        let trace =
+            options.trace.as_ref().map(|trace| Trace::new(trace, executable.geometry.tiles()));
         Ok(Observers {
             checks,
             suppressions: suppressions.unwrap_or_default(),
             undefined: checks.uninit.then(|| Uninitialised::new(&executable)),
             checked: checked.collect(),
             interleave,
-            trace: options.trace.as_ref().map(Trace::new).transpose()?.map(Mutex::new),
+            trace: trace.transpose()?.map(Mutex::new),
             debugger: options.debug_script.as_deref().map(Debugger::new).map(Mutex::new),
             fault_file: options.fault_file.clone(),
             atlas: Atlas::new(executable),
@@ -109,18 +111,17 @@ impl Observers {
 
     /// Does what [`Tile::compute`] does, and also returns what a check found.
     pub fn compute(&self, task: Task, phase: &Phase) -> (Outcome, Option<Box<Fault>>) {
-        let (scene, tile) =
-            (Scene { atlas: &self.atlas, set: task.set, work: task.work }, task.work.tile);
+        let (scene, tile) = (Scene::new(&self.atlas, task.set, task.work), task.work.tile);
         let image = self.atlas.executable.tiles[tile as usize].image;
         let Some((recipes, jit)) = image.and_then(|image| self.checked.get(image as usize)) else {
-            return (self.attend(task, phase, None, None), None);
+            return (self.attend(scene, task, phase, None, None), None);
         };
         let (suppressions, undefined) = (&self.suppressions, self.undefined.as_ref());
         let setting = Setting { checks: self.checks, suppressions, recipes, undefined };
         let check = |shadow: Option<Shadow>| {
             WORKSPACE.with_borrow_mut(|workspace| {
                 let mut checker = Checker::new(scene, setting, workspace, shadow);
-                (self.attend(task, phase, Some(&mut checker), jit.as_ref()), checker.finding)
+                (self.attend(scene, task, phase, Some(&mut checker), jit.as_ref()), checker.finding)
             })
         };
         match undefined {
@@ -131,12 +132,12 @@ impl Observers {
 
     fn attend(
         &self,
-        Task { set, work, tile, memory, others }: Task,
+        scene: Scene,
+        Task { work, tile, memory, others, .. }: Task,
         phase: &Phase,
         checker: Option<&mut Checker>,
         jit: Option<&Watched>,
     ) -> Outcome {
-        let scene = Scene { atlas: &self.atlas, set, work };
         let mut trace =
             self.trace.as_ref().map(lock).filter(|trace| trace.covers(work.tile, phase.start));
         let mut debugger = self
@@ -200,7 +201,7 @@ impl Observers {
         fault: &tremula_tile::Fault,
         state: (&Tile, &Bytes),
     ) -> Fault {
-        explain(&Scene { atlas: &self.atlas, set, work }, fault, state.0, state.1)
+        explain(&Scene::new(&self.atlas, set, work), fault, state.0, state.1)
     }
 
     /// The report of a run that was stopped between compute sets, the last being `set`.
@@ -232,7 +233,7 @@ impl Observers {
         tile: &Tile,
         memory: &'a dyn Fn(u32) -> &'a Bytes,
     ) {
-        let scene = Scene { atlas: &self.atlas, set, work };
+        let scene = Scene::new(&self.atlas, set, work);
         self.debugger
             .as_ref()
             .map(lock)

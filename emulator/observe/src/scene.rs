@@ -6,11 +6,16 @@ use tremula_image::{Connection, Image, TileWork};
 use tremula_isa::Instruction;
 use tremula_tile::{Bytes, Cpu, Thread, word_at};
 
+/// An address is taken for an overrun of a field within so many bytes, or within its own size.
+const NEAR: u32 = 256;
+
 #[derive(Clone, Copy)]
 pub struct Scene<'a> {
     pub atlas: &'a Atlas,
     pub set: usize,
     pub work: &'a TileWork,
+    /// Those of all its vertices.
+    pub all_connections: &'a [Connection],
 }
 
 /// Where a context was at some time. It is cheaper than a [`Site`], and enough to make one later.
@@ -28,6 +33,11 @@ pub fn frame(image: &Image, pc: u32) -> Frame {
 }
 
 impl<'a> Scene<'a> {
+    #[inline]
+    pub fn new(atlas: &'a Atlas, set: usize, work: &'a TileWork) -> Scene<'a> {
+        Scene { atlas, set, work, all_connections: atlas.connections(set, work.tile) }
+    }
+
     pub fn image(&self) -> &'a Image {
         self.atlas.image(self.work.tile).expect("a tile with work has an image")
     }
@@ -38,7 +48,7 @@ impl<'a> Scene<'a> {
 
     /// The fields and the state of one vertex.
     pub fn connections(&self, launch: usize) -> &'a [Connection] {
-        let (all, launch) = (self.atlas.connections(self.set, self.work.tile), launch as u32);
+        let (all, launch) = (self.all_connections, launch as u32);
         &all[all.partition_point(|one| one.launch < launch)
             ..all.partition_point(|one| one.launch <= launch)]
     }
@@ -76,22 +86,23 @@ impl<'a> Scene<'a> {
         self.site(&self.moment(cpu.launch, cpu.thread, cpu.memory.bytes), cpu.memory.bytes)
     }
 
-    /// The field of a vertex that holds `address`, or else that is nearest to it.
+    /// The field of a vertex that holds `address`, or else one that it may have been meant for.
     pub fn nearest_field(&self, launch: usize, address: u32) -> Option<&'a Connection> {
-        let fields = self.connections(launch).iter().filter(|one| one.access.is_some());
         // Running past an end is far commoner than running before a start.
-        fields.min_by_key(|field| match address.checked_sub(field.address) {
+        let distance = |field: &&Connection| match address.checked_sub(field.address) {
             Some(offset) => u64::from(offset.saturating_add(1).saturating_sub(field.bytes)),
             None => 2 * u64::from(field.address - address),
-        })
+        };
+        let fields = self.connections(launch).iter().filter(|one| one.access.is_some());
+        let is_near = |field: &&Connection| distance(field) <= field.bytes.max(NEAR).into();
+        fields.min_by_key(distance).filter(is_near).filter(|_| address >= self.image().end)
     }
 
     /// Says in `fault` what lies at `address`, and which element of a field that would be.
     pub fn locate(&self, fault: &mut Fault, launch: usize, address: u32) {
         fault.address = Some(address);
         fault.variable = self.atlas.describe(self.work.tile, address, Some(self.set));
-        let in_reach = address >= self.image().end;
-        if let Some(field) = self.nearest_field(launch, address).filter(|_| in_reach) {
+        if let Some(field) = self.nearest_field(launch, address) {
             let size = field.element.size();
             let index = (i64::from(address) - i64::from(field.address)).div_euclid(size.into());
             let (name, count) = (self.atlas.field_name(field), field.bytes / size);

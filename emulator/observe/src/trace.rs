@@ -31,7 +31,11 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub fn new(options: &TraceOptions) -> Result<Trace, BadOption> {
+    /// For a device of so many `tiles`.
+    pub fn new(options: &TraceOptions, tiles: u32) -> Result<Trace, BadOption> {
+        if options.tiles.iter().all(|listed| *listed.start() >= tiles.into()) {
+            return Err(BadOption(format!("the trace lists none of the device's {tiles} tiles")));
+        }
         let file = File::options().create(true).append(true).open(&options.file);
         let file = file.map_err(|error| unwritable(options, &error))?;
         Ok(Trace { options: options.clone(), out: BufWriter::new(file), failure: None, last: None })

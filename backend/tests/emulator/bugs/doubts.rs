@@ -6,11 +6,11 @@ use crate::rig::Rig;
 use tremula::ElementType::{self, Float, Half, UnsignedChar, UnsignedInt};
 use tremula::{Backend, CodeletSource, Direction, Engine, Fault, OptionFlags, Result, Streams};
 
-const LENGTH: usize = 432;
+const LENGTH: usize = 864;
 
 /// Long stretches, lone elements, and the last.
 fn is_unwritten(index: usize) -> bool {
-    matches!(index, 2 | 30..=171 | 173 | 260..=399 | 431)
+    matches!(index, 2 | 30..=171 | 173 | 260..=719 | 863)
 }
 
 /// What reading each element of `out` reports.
@@ -41,6 +41,30 @@ fn reports(class: &str, element: ElementType, engine: Engine) -> Result<Vec<Opti
     Ok((0..LENGTH).map(report).collect())
 }
 
+/// Where each of those says that the data came from, which must not depend on the engine.
+fn origins(class: &str, element: ElementType) -> Result<Vec<Option<String>>> {
+    let found = reports(class, element, Engine::Interpreter)?;
+    assert!(found == reports(class, element, Engine::EagerJit)?, "{class}");
+    Ok(found.into_iter().map(|fault| fault?.variable).collect())
+}
+
+#[test]
+fn a_result_of_several_elements_names_one_of_them() -> Result<()> {
+    let named = |indices: std::ops::Range<usize>| {
+        Vec::from_iter(
+            indices.filter(|index| is_unwritten(*index)).map(|index| format!("x[{index}]")),
+        )
+    };
+    for (index, origin) in origins("Neighbours", Float)?.into_iter().enumerate().take(LENGTH - 1) {
+        let expected = named(index..index + 2);
+        assert!(origin.map_or(expected.is_empty(), |name| expected.contains(&name)), "{index}");
+    }
+    assert!(
+        origins("Total", Float)?[0].as_ref().is_some_and(|name| named(3..LENGTH).contains(name))
+    );
+    Ok(())
+}
+
 #[test]
 fn each_result_of_a_loop_names_the_element_that_it_came_from() -> Result<()> {
     let classes = [
@@ -53,13 +77,11 @@ fn each_result_of_a_loop_names_the_element_that_it_came_from() -> Result<()> {
         ("InSixShares", Float),
     ];
     for (class, element) in classes {
-        let found = reports(class, element, Engine::Interpreter)?;
-        assert!(found == reports(class, element, Engine::EagerJit)?, "{class}");
-        for (index, fault) in found.into_iter().enumerate() {
+        for (index, origin) in origins(class, element)?.into_iter().enumerate() {
             // An origin is a word.
             let first = index - index % (4 / element.size() as usize);
             let expected = is_unwritten(index).then(|| format!("x[{first}]"));
-            assert_eq!(fault.and_then(|fault| fault.variable), expected, "{class}: {index}");
+            assert_eq!(origin, expected, "{class}: {index}");
         }
     }
     Ok(())

@@ -42,6 +42,30 @@ struct CopiesFirst : Vertex {
   }
 };
 
+// Here it depends on the next element too.
+struct Neighbours : Vertex {
+  Input<Vector<float, VectorLayout::SPAN, 8>> x;
+  Output<Vector<float, VectorLayout::SPAN, 8>> out;
+  void compute() {
+    const float *__restrict from = &x[0];
+    float *__restrict to = &out[0];
+    for (unsigned i = 0, last = x.size() - 1; i < last; ++i)
+      to[i] = from[i] + from[i + 1];
+  }
+};
+
+// Here the first element depends on all.
+struct Total : Vertex {
+  Input<Vector<float, VectorLayout::SPAN, 8>> x;
+  Output<Vector<float, VectorLayout::SPAN, 8>> out;
+  void compute() {
+    float total = 0;
+    for (unsigned i = 3; i < x.size(); ++i)
+      total += x[i];
+    out[0] = total;
+  }
+};
+
 struct InSixShares : MultiVertex {
   Input<Vector<float, VectorLayout::SPAN, 8>> x;
   Output<Vector<float, VectorLayout::SPAN, 8>> out;

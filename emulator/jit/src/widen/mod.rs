@@ -51,6 +51,8 @@ pub struct Loop {
     pub worth_from: u32,
     /// The same for strips.
     pub strips_from: u32,
+    /// Whether the ordinary translation of the body has calls.
+    calls: bool,
 }
 
 impl Loop {
@@ -74,6 +76,7 @@ impl Loop {
             #[cfg(target_arch = "x86_64")]
             fused,
             strips_from,
+            calls,
             addresses: graph.addresses,
             body: body[0].pc..body[body.len() - 1].next(),
             plan,

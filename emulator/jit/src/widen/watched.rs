@@ -12,7 +12,7 @@ impl Loop {
     pub fn run_watched(&self, Call { cpu, watcher, notes }: &mut Call, count: u32) -> u32 {
         let (Some(watcher), Some(notes)) = (watcher, notes) else { return self.run(cpu, count) };
         let Some(sweeps) = self.describe(cpu, count) else { return 0 };
-        let passes = Passes { body: self.body.clone(), count, sweeps: &sweeps };
+        let passes = Passes { body: self.body.clone(), count, calls: self.calls, sweeps: &sweeps };
         let done = match watcher.permit(cpu.memory.bytes, &passes) {
             0 => 0,
             permitted => self.run(cpu, permitted),

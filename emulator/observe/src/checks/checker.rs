@@ -82,7 +82,7 @@ impl<'a> Checker<'a> {
     ) -> Self {
         // The buffer of an `Output` holds whatever the last compute set left there.
         if let Some(shadow) = shadow {
-            let fields = scene.atlas.connections(scene.set, scene.work.tile).iter();
+            let fields = scene.all_connections.iter();
             let stale =
                 fields.filter(|field| field.is_stale && field.access == Some(FieldAccess::Output));
             stale.for_each(|field| shadow.forget(field.range(), None));
@@ -140,8 +140,11 @@ impl<'a> Checker<'a> {
             {
                 self.parked[before] = Some(Box::new(doubts.each_ref().map(Cell::get)));
             }
-            let own = self.parked[context].take().map_or_else(Default::default, |own| *own);
-            doubts.iter().zip(own).for_each(|(doubt, own)| doubt.set(own));
+            let own = self.parked[context].take();
+            doubts
+                .iter()
+                .zip(own.as_deref().unwrap_or(&[Doubt { why: 0, bits: 0 }; _]))
+                .for_each(|(doubt, own)| doubt.set(*own));
         }
     }
 

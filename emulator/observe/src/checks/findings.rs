@@ -125,8 +125,7 @@ impl Checker<'_> {
         } else if !self.setting.checks.bounds {
             return Ok(());
         }
-        let is_near = address >= self.scene.image().end;
-        let field = self.scene.nearest_field(cpu.launch, address).filter(|_| is_near);
+        let field = self.scene.nearest_field(cpu.launch, address);
         let is_input = field.is_some_and(|field| {
             field.access == Some(FieldAccess::Input) && field.range().contains(&address)
         });

@@ -1,16 +1,23 @@
 //! The cells of all that a loop loads, and tokens that stand for them.
 
 use super::shadow::{SOURCE, Shadow, cell_of, doubt_of};
-use super::sweeps::{column, ranges};
+use super::sweeps::{address, column, ranges};
+use super::wide::widely;
 use std::ops::Range;
-use tremula_jit::{Doubt, Passes, Sweep};
+use tremula_jit::{Doubt, Passes, Sweep, word_index};
 
 /// Marks a `why` whose source is a position among the cells.
 const TOKEN: u64 = 2;
 
+/// The position that a token stands for, or by which a step moves it.
+#[inline(always)]
+fn position(why: u64) -> usize {
+    ((why & SOURCE) / Doubt::NEXT_WORD) as usize
+}
+
 #[derive(Default)]
 pub struct Loaded {
-    /// By merged sweep, and then by pass.
+    /// By merged sweep, and then by pass. Those of earlier loops may follow.
     cells: Vec<u64>,
     /// Where the cells of each merged sweep begin, and how many there are to a pass.
     columns: Vec<(usize, usize)>,
@@ -21,11 +28,16 @@ pub struct Loaded {
 impl Loaded {
     pub fn gather(&mut self, shadow: Shadow, passes: &Passes, merged: &[Sweep]) {
         let is_load = |sweep: &&Sweep| !sweep.is_store;
-        self.cells.clear();
+        let mut end = 0;
         self.columns.clear();
         for sweep in merged.iter().filter(is_load) {
-            self.columns.push((self.cells.len(), sweep.bytes as usize / 4));
-            ranges(sweep, passes.count).for_each(|words| self.cells.extend(shadow.read(words)));
+            let words = sweep.bytes as usize / 4;
+            self.columns.push((end, words));
+            self.cells.resize(self.cells.len().max(end + words * passes.count as usize), 0);
+            for words in ranges(sweep, passes.count) {
+                shadow.read(words.start, &mut self.cells[end..][..words.len()]);
+                end += words.len();
+            }
         }
         let place = |load: &Sweep| {
             let mut wholes = merged.iter().filter(is_load).zip(&self.columns);
@@ -41,17 +53,16 @@ impl Loaded {
 
     /// The end of those `passes` whose cells differ from the first's only in their sources.
     pub fn alike(&self, passes: Range<u32>) -> u32 {
-        const CHUNK: usize = 64;
+        const CHUNK: usize = 256;
         self.columns.iter().fold(passes.end, |end, &(start, words)| {
             let cells = &self.cells[start..][passes.start as usize * words..end as usize * words];
             let change = |(one, next): (&u64, &u64)| (one ^ next) & !SOURCE;
-            let pairs = |from: usize| cells[from..].iter().zip(&cells[from + words..]);
-            let mut chunks = (0..cells.len() - words).step_by(CHUNK);
-            let first = chunks.find(|from| {
-                pairs(*from).take(CHUNK).map(change).fold(0, |all, one| all | one) != 0
+            let mut chunks = cells.chunks(CHUNK).zip(cells[words..].chunks(CHUNK)).enumerate();
+            let first = chunks.find_map(|(chunk, (ones, nexts))| {
+                let changes = || ones.iter().zip(nexts).map(change);
+                let any = widely(nexts.len(), || changes().fold(0, |all, one| all | one));
+                Some(chunk * CHUNK + (any != 0).then(changes)?.position(|change| change != 0)?)
             });
-            let first =
-                first.and_then(|from| Some(from + pairs(from).position(|pair| change(pair) != 0)?));
             first.map_or(end, |first| passes.start + 1 + (first / words) as u32)
         })
     }
@@ -70,10 +81,7 @@ impl Loaded {
     pub fn resolve(&self, why: u64) -> u64 {
         match why & TOKEN {
             0 => why,
-            _ => {
-                why & !(SOURCE | TOKEN)
-                    | self.cells[((why & SOURCE) / Doubt::NEXT_WORD) as usize] & SOURCE
-            }
+            _ => why & !(SOURCE | TOKEN) | self.cells[position(why)] & SOURCE,
         }
     }
 
@@ -84,20 +92,38 @@ impl Loaded {
         shadow: Shadow,
         sweeps: &[Sweep],
         passes: Range<u32>,
-        mut doubts: impl Iterator<Item = (Doubt, u64)>,
+        mut doubts: &[(Doubt, u64)],
     ) {
         for sweep in sweeps.iter().filter(|sweep| sweep.is_store) {
-            for (word, (doubt, step)) in (0..sweep.bytes as usize / 4).zip(&mut doubts) {
+            let own = doubts.split_off(..sweep.bytes as usize / 4).expect("there is one a word");
+            let (first, step) = own[0];
+            let follows = |(word, (doubt, own_step)): (u64, &(Doubt, u64))| {
+                (doubt.why, doubt.bits, *own_step)
+                    == (first.why + word * Doubt::NEXT_WORD, first.bits, step)
+            };
+            // The usual case is one run of cells that becomes another.
+            if sweep.stride == sweep.bytes as i32
+                && step == own.len() as u64 * Doubt::NEXT_WORD
+                && (0..).zip(own).all(follows)
+            {
+                let places = &shadow.cells[word_index(address(sweep, passes.start))..];
+                let (cell, loaded) = (cell_of(first) & !SOURCE, &self.cells[position(first.why)..]);
+                let pairs = places[..own.len() * passes.len()].iter().zip(loaded);
+                widely(pairs.len(), || {
+                    pairs.for_each(|(place, from)| place.set(cell | from & SOURCE))
+                });
+                continue;
+            }
+            for (word, &(doubt, step)) in own.iter().enumerate() {
                 let places = column(sweep, word, passes.clone()).map(|word| &shadow.cells[word]);
                 let cell = cell_of(Doubt { why: self.resolve(doubt.why), ..doubt });
                 if step == 0 {
                     places.for_each(|place| place.set(cell));
                     continue;
                 }
-                let [position, step] =
-                    [doubt.why & SOURCE, step].map(|why| (why / Doubt::NEXT_WORD) as usize);
                 for (pass, place) in places.enumerate() {
-                    place.set(cell & !SOURCE | self.cells[position + pass * step] & SOURCE);
+                    let from = self.cells[position(doubt.why) + pass * position(step)];
+                    place.set(cell & !SOURCE | from & SOURCE);
                 }
             }
         }

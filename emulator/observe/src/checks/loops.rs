@@ -11,12 +11,13 @@ use super::recipe::Recipe;
 use super::rule::Rule;
 use super::shadow::{DEFINED, SOURCE, Shadow, span};
 use super::sweeps::{self, column, hull, ranges, while_holds};
-use tremula_isa::{access, members};
+use tremula_isa::members;
 use tremula_jit::{Doubt, Passes};
 use tremula_tile::{Bytes, Cpu, Thread};
 
-/// So many passes at the end, such as those that read ahead, are not worth following as a loop.
-const FEW_PASSES: u32 = 8;
+/// Doubts are followed sooner in the ordinary translation through up to so many passes, or through
+/// so many that make calls.
+const FEW_PASSES: [u32; 2] = [128, 8];
 
 /// What the passes that were last permitted need once they have run.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -133,7 +134,7 @@ impl<'a> Checker<'a> {
             }),
         };
         let can_follow = is_blind && !is_raced && self.among(addresses).is_none();
-        match can_follow && passes.count - plain > FEW_PASSES {
+        match can_follow && passes.count - plain > FEW_PASSES[usize::from(passes.calls)] {
             true => (passes.count, Permit::Doubtful),
             false => (plain, Permit::Plain),
         }
@@ -158,7 +159,7 @@ impl<'a> Checker<'a> {
     fn follow_doubtful(&mut self, cpu: &mut Cpu, passes: &Passes, loaded: &Loaded, shadow: Shadow) {
         cpu.thread.clock += cycles(cpu, cpu.thread.pc);
         let (mut states, mut pass) = (<[Vec<Doubt>; 3]>::default(), 0);
-        let mut run = 0..0;
+        let (mut run, mut moving) = (0..0, Vec::new());
         while pass < passes.count {
             if pass == run.end {
                 run = pass..loaded.alike(pass..passes.count);
@@ -166,12 +167,9 @@ impl<'a> Checker<'a> {
             states.rotate_left(1);
             let start = cpu.thread.clock;
             self.follow_pass(cpu, passes, (loaded, pass), &mut states[2]);
-            loaded.scatter(
-                shadow,
-                passes.sweeps,
-                pass..pass + 1,
-                states[2].iter().map(|doubt| (*doubt, 0)),
-            );
+            moving.clear();
+            moving.extend(states[2].iter().map(|doubt| (*doubt, 0)));
+            loaded.scatter(shadow, passes.sweeps, pass..pass + 1, &moving);
             pass += 1;
             if (run.start + 3..run.end).contains(&pass)
                 && let Some(steps) = steps(&states)
@@ -181,7 +179,9 @@ impl<'a> Checker<'a> {
                         (Doubt { why: doubt.why + u64::from(passes) * step, ..*doubt }, *step)
                     })
                 };
-                loaded.scatter(shadow, passes.sweeps, pass..run.end, after(1));
+                moving.clear();
+                moving.extend(after(1));
+                loaded.scatter(shadow, passes.sweeps, pass..run.end, &moving);
                 let registers = after(run.end - pass)
                     .skip(steps.len() - Thread::WRITABLE.count_ones() as usize);
                 for (register, (doubt, _)) in members(Thread::WRITABLE).zip(registers) {
@@ -210,7 +210,7 @@ impl<'a> Checker<'a> {
             cpu.thread.pc = recipe.first.pc;
             let results = [Some(&recipe.first), recipe.second.as_ref()]
                 .map(|half| half.map(|half| (half, self.results(cpu, half))));
-            let reaches = || access::reaches(&recipe.first.instruction, &[0; 32]);
+            let reaches = || recipe.reaches.iter();
             let stored = reaches()
                 .filter(|reach| reach.is_store)
                 .flat_map(|store| members(store.registers()));

@@ -19,6 +19,7 @@ mod suppress;
 mod sweeps;
 mod undo;
 mod uninitialised;
+mod wide;
 
 use crate::BadOption;
 use std::str::FromStr;

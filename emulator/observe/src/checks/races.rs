@@ -7,6 +7,7 @@
 //! A word's mark has its readers, its writers and an epoch, which counts barriers and phases. In
 //! the second run its readers are instead the workers for whom it is in doubt.
 
+use super::wide::widely;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use tremula_isa::WORKERS;
@@ -100,8 +101,9 @@ impl<'a> Races<'a> {
     /// Whether any of `words` has one of `bits` in this epoch.
     #[inline(always)]
     fn any(&self, words: Range<usize>, bits: u32) -> bool {
-        let floor = *self.floor;
-        self.notes.marks[words].iter().fold(0, |all, mark| all | mark.get().max(floor)) & bits != 0
+        let (floor, marks) = (*self.floor, &self.notes.marks[words]);
+        widely(marks.len(), || marks.iter().fold(0, |all, mark| all | mark.get().max(floor))) & bits
+            != 0
     }
 
     /// Whether a load of `words` may give a doubt.
@@ -148,11 +150,14 @@ impl<'a> Races<'a> {
         if self.is_replay && !is_store {
             return;
         }
-        let (marking, mut seen) = (self.notes.markings[usize::from(is_store)].get(), 0);
-        for mark in &self.notes.marks[words.clone()] {
-            mark.set(marking.after(mark.get()));
-            seen |= mark.get();
-        }
+        let (marking, marks) =
+            (self.notes.markings[usize::from(is_store)].get(), &self.notes.marks[words.clone()]);
+        let seen = widely(marks.len(), || {
+            marks.iter().fold(0, |seen, mark| {
+                mark.set(marking.after(mark.get()));
+                seen | mark.get()
+            })
+        });
         if seen & marking.rivals != 0 && !self.is_replay {
             self.contest(words, marking.rivals);
         }

@@ -5,7 +5,7 @@ use super::routines::Routines;
 use super::rule::Rule;
 use std::sync::{Arc, OnceLock};
 use tremula_image::Image;
-use tremula_isa::access::{self, STACK_POINTER};
+use tremula_isa::access::{self, Reach, STACK_POINTER};
 use tremula_isa::{Instruction, Issue, members};
 use tremula_jit::{Ask, Flow, Notes, Question, Watching, word_index};
 use tremula_tile::Thread;
@@ -26,6 +26,8 @@ pub struct Recipe {
     pub first: Half,
     /// The aux half of a bundle.
     pub second: Option<Half>,
+    /// The accesses of `first`, but for their addresses.
+    pub reaches: Vec<Reach>,
     /// If it starts one of the [`Routines`], the size of its store and the register that holds it.
     pub routine: Option<(u32, usize)>,
     /// Whether it is in one, so that its accesses do not count.
@@ -76,6 +78,7 @@ impl Recipes {
         };
         let is_to_stack = first.reads >> STACK_POINTER & 1 != 0;
         Some(Box::new(Recipe {
+            reaches: access::reaches(&first.instruction, &[0; 32]).collect(),
             routine: self.routines.starting_at(pc),
             is_in_routine: self.routines.hold(pc),
             frame: access::frame(&first.instruction),
@@ -101,7 +104,7 @@ impl Recipe {
     fn question(&self, checks: Checks) -> Question {
         let (mut certain, mut flows) = (0, Vec::new());
         let reaches = matches!(self.first.rule, Rule::Reaches(_)) && !self.is_in_routine;
-        let loads = access::reaches(&self.first.instruction, &[0; 32]).filter(|one| !one.is_store);
+        let loads = self.reaches.iter().filter(|one| !one.is_store);
         let loaded = loads.filter(|_| reaches).fold(0, |all, load| all | load.registers());
         for half in self.halves() {
             let unusual = match &half.rule {

@@ -1,6 +1,6 @@
 //! Which bytes of a tile's memory hold something, and where the others came from.
 
-use std::cell::Cell;
+use super::wide::widely;
 use std::ops::Range;
 use tremula_isa::memory_map::BASE;
 use tremula_jit::{Doubt, Words, word_index};
@@ -99,25 +99,35 @@ pub struct Shadow<'a> {
 }
 
 impl Shadow<'_> {
-    /// The cells of `words`, each with its origin unless it is defined.
+    /// `cell`, which is that of `word`, with its origin unless it is defined.
     #[inline(always)]
-    pub fn read(self, words: Range<usize>) -> impl Iterator<Item = u64> {
-        let blank = Origin::memory(self.tile, BASE).0;
-        self.cells[words.clone()].iter().map(Cell::get).zip(words).map(move |(cell, word)| {
-            cell | if cell < DEFINED { blank + word as u64 * Doubt::NEXT_WORD } else { 0 }
-        })
+    fn completed(self, word: usize, cell: u64) -> u64 {
+        let own = Origin::memory(self.tile, BASE).0 + word as u64 * Doubt::NEXT_WORD;
+        cell | if cell < DEFINED { own } else { 0 }
     }
 
-    /// The same for one word.
+    /// The cell of `word`, with its origin unless it is defined.
     #[inline(always)]
     pub fn cell(self, word: usize) -> u64 {
-        self.read(word..word + 1).sum()
+        self.completed(word, self.cells[word].get())
+    }
+
+    /// Fills `cells` with the same for the words from `first` on.
+    #[inline(always)]
+    pub fn read(self, first: usize, cells: &mut [u64]) {
+        let own = &self.cells[first..][..cells.len()];
+        widely(own.len(), || {
+            for (index, (cell, own)) in cells.iter_mut().zip(own).enumerate() {
+                *cell = self.completed(first + index, own.get());
+            }
+        });
     }
 
     /// Whether all of each of `words` is defined.
     #[inline(always)]
     pub fn are_defined(self, words: Range<usize>) -> bool {
-        self.cells[words].iter().fold(DEFINED, |all, cell| all & cell.get()) == DEFINED
+        let cells = &self.cells[words];
+        widely(cells.len(), || cells.iter().fold(DEFINED, |all, cell| all & cell.get())) == DEFINED
     }
 
     /// Gives the `bytes` of a word the state that they have in `cell`.
@@ -131,7 +141,8 @@ impl Shadow<'_> {
 
     #[inline(always)]
     pub fn fill(self, words: Range<usize>, cell: u64) {
-        self.cells[words].iter().for_each(|one| one.set(cell));
+        let cells = &self.cells[words];
+        widely(cells.len(), || cells.iter().for_each(|one| one.set(cell)));
     }
 
     #[inline(always)]

@@ -32,7 +32,7 @@ pub fn column(
 
 /// The address that `sweep` reaches on `pass`.
 #[inline(always)]
-fn address(sweep: &Sweep, pass: u32) -> u32 {
+pub fn address(sweep: &Sweep, pass: u32) -> u32 {
     sweep.start.wrapping_add_signed(sweep.stride.wrapping_mul(pass as i32))
 }
 

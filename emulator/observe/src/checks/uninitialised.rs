@@ -98,7 +98,9 @@ impl Uninitialised {
         self.with_shadow(atlas, region.tile, |shadow| {
             let is_doubtful = !shadow.are_defined(words.clone());
             if is_doubtful {
-                cells.extend(shadow.read(words));
+                let start = cells.len();
+                cells.resize(start + words.len(), 0);
+                shadow.read(words.start, &mut cells[start..]);
             }
             is_doubtful
         })

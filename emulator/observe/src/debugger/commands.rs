@@ -17,7 +17,7 @@ step, next            go on to the next line, into calls or over them
 stepi                 issue one instruction or bundle
 finish                go on until this function returns
 where, backtrace, registers
-print NAME            a tensor such as grid[3], a field that is connected to one, a global or a register
+print NAME            a tensor such as grid[3], a field of this vertex, a global or a register
 memory ADDRESS [WORDS]
 quit";
 

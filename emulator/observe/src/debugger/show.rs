@@ -73,26 +73,28 @@ impl Stopped<'_> {
 
     /// A field of the vertex, or a global.
     fn variable(&self, name: &str) -> Option<Variable> {
-        let (scene, tile) = (self.scene, self.scene.work.tile % self.scene.atlas.replica_tiles());
-        let fields = scene.connections(self.launch).iter();
-        let mut fields = fields.filter(|field| scene.atlas.field_name(field) == name);
-        let field = fields.next().map(|field| (field.element, field.address, field.bytes));
-        let mut globals = scene
-            .image()
-            .symbols
-            .iter()
-            .filter(|symbol| symbol.address >= scene.image().data_address);
-        let global = globals.find(|symbol| demangled(symbol) == name);
-        let (element, address, bytes) = field.or(global.map(|symbol| {
-            let element = if symbol.size % 4 == 0 {
-                ElementType::UnsignedInt
-            } else {
-                ElementType::UnsignedChar
-            };
-            (element, symbol.address, symbol.size)
-        }))?;
-        let (shape, regions) =
-            (vec![(bytes / element.size()).into()], vec![Region { tile, address, bytes }]);
+        let (scene, launch) = (self.scene, self.scene.work.launches[self.launch]);
+        let mut fields = scene.connections(self.launch).iter();
+        let field = fields.find(|field| scene.atlas.field_name(field) == name);
+        let mut scalars = scene.atlas.executable.names.scalars.iter();
+        let scalar = scalars.find(|one| one.vertex_type == launch.vertex_type && one.name == name);
+        let mut symbols = scene.image().symbols.iter();
+        let global =
+            symbols.find(|one| one.address >= scene.image().data_address && demangled(one) == name);
+        let (element, address, bytes) = match (field, scalar, global) {
+            (Some(field), ..) => (field.element, field.address, field.bytes),
+            (_, Some(one), _) => {
+                (one.element, launch.state.checked_add(one.offset)?, one.element.size())
+            }
+            (.., Some(one)) if one.size % 4 == 0 => {
+                (ElementType::UnsignedInt, one.address, one.size)
+            }
+            (.., global) => (ElementType::UnsignedChar, global?.address, global?.size),
+        };
+        let shape =
+            scalar.is_none().then_some((bytes / element.size()).into()).into_iter().collect();
+        let regions =
+            vec![Region { tile: scene.work.tile % scene.atlas.replica_tiles(), address, bytes }];
         Some(Variable { name: name.into(), element, shape, regions })
     }
 }
@@ -166,7 +168,7 @@ impl View<'_, '_> {
                 indexed.and_then(|(rest, index)| Some((rest, u64::from(number(index.trim())?))));
             let index;
             (name, index) =
-                indexed.ok_or(format!("there is no tensor, connected field or global `{name}`"))?;
+                indexed.ok_or(format!("there is no tensor, field or global `{name}`"))?;
             indices.insert(0, index);
         };
         let (shape, size) = (&variable.shape, u64::from(variable.element.size()));

@@ -115,9 +115,10 @@ impl Display for Fault {
             )?;
         }
         self.write_others(f)?;
-        if self.kind != FaultKind::Internal
-            && self.site.as_ref().is_some_and(|site| site.source().is_none())
-        {
+        // The codelets of library operations never have lines.
+        let wants_lines =
+            |site: &Site| site.source().is_none() && !site.vertex.starts_with("tremula::");
+        if self.kind != FaultKind::Internal && self.site.as_ref().is_some_and(wants_lines) {
             write!(
                 f,
                 "\n  help     for source lines, compile codelets with -g, or set TREMULA_CODELET_FLAGS=-g"
