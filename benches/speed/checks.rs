@@ -1,9 +1,9 @@
 //! What `TREMULA_CHECK` costs, beside the same run without it.
 
-use crate::rig::{self, Outcome, Rig, Target};
-use crate::{scalar, supersteps, vector};
+use crate::rig::{self, Outcome, Rig, TILES, Target};
+use crate::{exchange, scalar, supersteps, vector};
 use tremula::ElementType::{self, Float, Half, UnsignedInt};
-use tremula::{CodeletSource, Direction, Program, Workload};
+use tremula::{CodeletSource, Direction, Program, Tensor, Workload};
 
 const WORDS: usize = 2048;
 const VERTICES: usize = 96;
@@ -46,7 +46,7 @@ fn spread(
 }
 
 /// One worker to a tile has no races to look for, so each kernel also runs on six.
-fn kernels(is_written: bool) -> Outcome<Vec<Case>> {
+fn list(is_written: bool) -> Outcome<Vec<Case>> {
     let mut cases = Vec::new();
     for (workers, label) in [(1, "one worker"), (6, "six workers")] {
         for kernel in scalar::KERNELS.iter().filter(|name| is_written || OBLIVIOUS.contains(name)) {
@@ -74,6 +74,25 @@ fn kernels(is_written: bool) -> Outcome<Vec<Case>> {
             name: format!("AMP, {element}, {rows} rows on a tile"),
             workload: vector::matrix_workload(element, rows, words)?,
             inputs: ["left", "right", "sums"].into_iter().zip(numbers).collect(),
+        });
+    }
+    let exchanges = [
+        (
+            "exchange of 8 KiB from each tile",
+            WORDS,
+            exchange::workload(WORDS, |from| from.reverse(0))?,
+        ),
+        (
+            "exchange of a word from each tile to each",
+            TILES,
+            exchange::workload(TILES, Tensor::transpose)?,
+        ),
+    ];
+    for (name, row, workload) in exchanges {
+        cases.push(Case {
+            name: name.into(),
+            workload,
+            inputs: vec![("from", vec![0; TILES * row])],
         });
     }
     Ok(cases)
@@ -104,12 +123,11 @@ fn compare(rig: &mut Rig, heading: &str, cases: &[Case], checks: &[(&str, f64)])
 }
 
 pub fn measure(rig: &mut Rig) -> Outcome {
-    let mut cases = kernels(true)?;
-    let (name, inputs) =
-        ("a tiny vertex on each tile".into(), vec![("count", vec![0; rig::TILES])]);
-    cases.push(Case { name, workload: supersteps::workload(1, rig::TILES, 10)?, inputs });
+    let mut cases = list(true)?;
+    let (name, inputs) = ("a tiny vertex on each tile".into(), vec![("count", vec![0; TILES])]);
+    cases.push(Case { name, workload: supersteps::workload(1, TILES, 10)?, inputs });
     compare(rig, "", &cases, &[("bounds", 5.0), ("all", 30.0)])?;
-    let mut cases = kernels(false)?;
+    let mut cases = list(false)?;
     cases.iter_mut().for_each(|case| case.inputs.clear());
     compare(rig, ", on unwritten data", &cases, &[("all", 30.0)])
 }

@@ -2,14 +2,14 @@
 
 use crate::rig::{self, Outcome, Rig, TILES, Target};
 use std::hint::black_box;
-use tremula::{Direction, ElementType, Program, Result, Session, Tensor};
+use tremula::{Direction, ElementType, Program, Result, Session, Tensor, Workload};
 
 const LARGE_WORDS: usize = 16 << 10;
 
-/// Copies `view` of a matrix with a row on each tile to another such matrix.
-fn load(input: &[u32], view: impl Fn(&Tensor) -> Result<Tensor>) -> Outcome<Box<dyn Session>> {
+/// Copies `view` of a matrix with a `row` of words on each tile to another such matrix.
+pub fn workload(row: usize, view: impl Fn(&Tensor) -> Result<Tensor>) -> Outcome<Workload> {
     let mut workload = rig::whole(1)?;
-    let (mut graph, shape) = (workload.graph(), [TILES, input.len() / TILES]);
+    let (mut graph, shape) = (workload.graph(), [TILES, row]);
     let from = graph.add_variable(ElementType::UnsignedInt, &shape, "from")?;
     let to = graph.add_variable(ElementType::UnsignedInt, &shape, "to")?;
     for tile in 0..TILES {
@@ -19,7 +19,11 @@ fn load(input: &[u32], view: impl Fn(&Tensor) -> Result<Tensor>) -> Outcome<Box<
     graph.add_host_tensor("from", Direction::ToDevice, &from)?;
     graph.add_host_tensor("to", Direction::ToHost, &to)?;
     workload.set_programs([Program::new().copy(&view(&from)?, &to)?.clone()]);
-    let mut session = rig::load(&rig::one_thread(), &workload)?;
+    Ok(workload)
+}
+
+fn load(input: &[u32], view: impl Fn(&Tensor) -> Result<Tensor>) -> Outcome<Box<dyn Session>> {
+    let mut session = rig::load(&rig::one_thread(), &workload(input.len() / TILES, view)?)?;
     session.write("from", input)?;
     Ok(session)
 }

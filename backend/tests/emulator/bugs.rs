@@ -143,6 +143,13 @@ fn each_check_finds_only_its_own_kinds() {
     }
 }
 
+/// What the check `uninit` says of the program of `rig`.
+fn first_error(mut rig: Rig) -> Result<String> {
+    rig.workload.set_programs([rig.program]);
+    let compiled = checking("uninit", Engine::Jit).compile(&rig.workload, &OptionFlags::new())?;
+    Ok(compiled.load()?.run(0, &mut Streams::new()).unwrap_err().to_string())
+}
+
 #[test]
 fn an_unwritten_predicate_is_traced_through_copies_to_its_tensor() -> Result<()> {
     let mut rig = Rig::new();
@@ -153,13 +160,28 @@ fn an_unwritten_predicate_is_traced_through_copies_to_its_tensor() -> Result<()>
     graph.set_tile(&copy, 4)?;
     let (predicate, [then, otherwise]) = (copy.at(1)?.at(2)?, Default::default());
     rig.program.copy(&source, &copy)?.push(tremula::Step::If { predicate, then, otherwise })?;
-    rig.workload.set_programs([rig.program]);
-    let mut session =
-        checking("uninit", Engine::Jit).compile(&rig.workload, &OptionFlags::new())?.load()?;
-    let error = session.run(0, &mut Streams::new()).unwrap_err().to_string();
+    let error = first_error(rig)?;
     assert!(
         error.contains("decides a branch of the control program")
             && error.contains("from flags[1][2] on tile 3"),
+        "{error}"
+    );
+    Ok(())
+}
+
+#[test]
+fn an_unwritten_index_of_a_remote_buffer_is_reported() -> Result<()> {
+    let mut rig = Rig::new();
+    let buffer = rig.workload.add_remote_buffer("rows", Int, 1, 4)?;
+    let mut graph = rig.workload.graph();
+    let [tensor, index] = ["row", "index"].map(|name| graph.add_variable(Int, &[1], name).unwrap());
+    graph.set_tile(&tensor, 1)?;
+    graph.set_tile(&index, 2)?;
+    let (direction, indices) = (Direction::ToDevice, Some(index));
+    rig.program.push(tremula::Step::Remote { buffer, direction, tensor, indices })?;
+    let error = first_error(rig)?;
+    assert!(
+        error.contains("a row of the remote buffer \"rows\"") && error.contains("index[0]"),
         "{error}"
     );
     Ok(())

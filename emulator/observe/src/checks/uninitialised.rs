@@ -26,6 +26,8 @@ pub struct Uninitialised {
     /// The cells of each tile, once it has been touched. A mapping is committed as it is used.
     shadows: Vec<Mutex<Option<MmapMut>>>,
     uses: Mutex<Uses>,
+    /// The cells that an exchange sends, kept for the next.
+    staging: Mutex<Vec<u64>>,
 }
 
 /// Only code, globals, vertex state and initial values are defined at first.
@@ -43,7 +45,10 @@ fn load(executable: &Executable, shadow: Shadow) {
 
 /// Gives the bytes from `address` on the state of `source`, whose words have these `cells`.
 fn deliver(shadow: Shadow, address: u32, source: &Region, cells: &[u64]) {
-    if address % 4 == source.address % 4 {
+    if (address | source.address | source.bytes).is_multiple_of(4) {
+        let places = shadow.cells[span(address, source.bytes)].iter();
+        return places.zip(cells).for_each(|(place, cell)| place.set(*cell));
+    } else if address % 4 == source.address % 4 {
         let words = words(address, source.bytes).zip(cells);
         return words.for_each(|((word, bytes), cell)| shadow.write(word, bytes, *cell));
     }
@@ -57,7 +62,7 @@ fn deliver(shadow: Shadow, address: u32, source: &Region, cells: &[u64]) {
 impl Uninitialised {
     pub fn new(executable: &Executable) -> Uninitialised {
         let shadows = executable.tiles.iter().map(|_| Mutex::default()).collect();
-        Uninitialised { shadows, uses: Mutex::default() }
+        Uninitialised { shadows, uses: Mutex::default(), staging: Mutex::default() }
     }
 
     pub fn with_shadow<T>(&self, atlas: &Atlas, tile: u32, work: impl FnOnce(Shadow) -> T) -> T {
@@ -107,16 +112,15 @@ impl Uninitialised {
     }
 
     pub fn exchange(&self, atlas: &Atlas, exchange: &Exchange) {
-        // The messages that are not all defined, each with where its cells begin.
-        let (mut doubtful, mut cells) = (Vec::new(), Vec::new());
-        for (index, message) in exchange.messages.iter().enumerate() {
-            let start = cells.len();
-            doubtful
-                .extend(self.read(atlas, &message.source, &mut cells).then_some((index, start)));
-        }
-        let mut doubtful = doubtful.into_iter().peekable();
-        for (index, message) in exchange.messages.iter().enumerate() {
-            let sent = doubtful.next_if(|one| one.0 == index).map(|one| &cells[one.1..]);
+        let cells = &mut *lock(&self.staging);
+        cells.clear();
+        let messages = || exchange.messages.iter();
+        let doubtful: Vec<bool> =
+            messages().map(|one| self.read(atlas, &one.source, cells)).collect();
+        let mut cells = &cells[..];
+        for (message, is_doubtful) in messages().zip(doubtful) {
+            let words = span(message.source.address, message.source.bytes).len();
+            let sent = if is_doubtful { cells.split_off(..words) } else { None };
             for to in &message.destinations {
                 self.with_shadow(atlas, to.tile, |shadow| match sent {
                     None => shadow.define(to.address, message.source.bytes),
