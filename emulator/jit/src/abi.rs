@@ -23,6 +23,9 @@ pub enum Exit {
     Interpret,
 }
 
+/// A status with this bit is that of a worker which has exited. The next says whether with success.
+pub const EXITED: u64 = 1 << 30;
+
 #[repr(C)]
 pub struct Left {
     /// An address and an [`Exit`].
@@ -58,7 +61,7 @@ pub type Function = unsafe extern "C" fn(
 ) -> Left;
 
 /// Executes the aux instruction of `group` for translated code. Returns zero unless it raises, in
-/// which case it has changed nothing that issuing it again would not.
+/// which case it has changed nothing but its result that issuing it again would not.
 ///
 /// # Safety
 /// `call` must be the one that the code was entered with, and `group` must be one of its code.

@@ -184,23 +184,41 @@ impl Jit {
             return Err("the engine was made for other code".into());
         }
         let _mode = FloatMode::enter();
-        let context = call.cpu.thread.context();
-        let tables = self.tables(context);
-        let mut arrived_at = call.cpu.thread.pc;
-        self.arrive(tables, arrived_at, context, false)?;
+        let tables = self.tables(call.cpu.thread.context());
+        match self.enter(tables, call, deadline) {
+            Some(Err(stop)) => Ok(stop),
+            left => self.go_on(tables, call, deadline, left),
+        }
+    }
+
+    #[inline(always)]
+    fn enter(&self, tables: &Tables, call: &mut Call, deadline: u64) -> Option<Result<Exit, Stop>> {
+        let may_enter = call.cpu.thread.repeat.count == 0 && !call.cpu.memory.code_changed;
+        let index = self.code.index(call.cpu.thread.pc).filter(|_| may_enter)?;
+        tables.entries.enter(index, call, deadline)
+    }
+
+    /// The rest of a quantum, after translated code has `left` or there was none.
+    #[inline(never)]
+    fn go_on(
+        &self,
+        tables: &Tables,
+        call: &mut Call,
+        deadline: u64,
+        mut left: Option<Result<Exit, Stop>>,
+    ) -> Result<Stop, String> {
+        let (context, mut arrived_at) = (call.cpu.thread.context(), call.cpu.thread.pc);
+        if left.is_none() {
+            self.arrive(tables, arrived_at, context, false)?;
+        }
         loop {
-            let may_enter = call.cpu.thread.repeat.count == 0 && !call.cpu.memory.code_changed;
-            let index = self.code.index(call.cpu.thread.pc).filter(|_| may_enter);
-            let left = index.and_then(|index| tables.entries.enter(index, call, deadline));
-            if let Some((pc, _)) = left {
-                call.cpu.thread.pc = pc;
-            }
+            let left = left.take().or_else(|| self.enter(tables, call, deadline));
             let issued = call.cpu.thread.pc;
             let transfer = match left {
-                Some((_, Exit::Yield)) => return Ok(Stop::Yield),
-                Some((_, Exit::Continue)) => Transfer::Forward,
-                Some((pc, Exit::Jumped)) => {
-                    call.cpu.land(pc);
+                Some(Err(stop)) => return Ok(stop),
+                Some(Ok(Exit::Continue)) => Transfer::Forward,
+                Some(Ok(Exit::Jumped)) => {
+                    call.cpu.land(issued);
                     Transfer::YieldPoint
                 }
                 _ if self.policy == Policy::Stepwise && call.cpu.thread.clock >= deadline => {

@@ -1,12 +1,13 @@
 //! The places at which translated code can be entered, and the translator that makes them.
 
-use crate::abi::{ADDRESS_BITS, Call, Exit, Function, MAX_DEPTH};
+use crate::abi::{ADDRESS_BITS, Call, EXITED, Exit, Function, MAX_DEPTH};
 use crate::region::{Region, Source};
 use crate::translation::Translation;
 #[cfg(target_arch = "x86_64")]
 use crate::x64;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tremula_isa::memory_map::BASE;
+use tremula_tile::Stop;
 
 #[derive(Clone, Copy)]
 pub enum Translator {
@@ -82,9 +83,14 @@ impl Entries {
         self.table[index].load(Ordering::Relaxed) != self.vacant
     }
 
-    /// Runs translated code from the word `index`, if there is some. Returns where and why it left.
-    #[inline]
-    pub fn enter(&self, index: usize, call: &mut Call, deadline: u64) -> Option<(u32, Exit)> {
+    /// Runs translated code from the word `index`, if there is some. Returns why it left.
+    #[inline(always)]
+    pub fn enter(
+        &self,
+        index: usize,
+        call: &mut Call,
+        deadline: u64,
+    ) -> Option<Result<Exit, Stop>> {
         let entry = self.table[index].load(Ordering::Acquire);
         let (function, way_in, last) = match self.translator {
             _ if entry == self.vacant => return None,
@@ -111,12 +117,13 @@ impl Entries {
             function(pointer, thread, memory, way_in, budget, last)
         };
         call.cpu.thread.clock = deadline.wrapping_sub(left.budget as u64);
-        let exit = match left.status % 4 {
-            0 => Exit::Jumped,
-            1 => Exit::Continue,
-            2 => Exit::Yield,
-            _ => Exit::Interpret,
-        };
-        Some((left.status as u32 & !3, exit))
+        call.cpu.thread.pc = (left.status % EXITED) as u32 & !3;
+        Some(match left.status % 4 {
+            _ if left.status & EXITED != 0 => Err(Stop::Exit(left.status & EXITED << 1 != 0)),
+            0 => Ok(Exit::Jumped),
+            1 => Ok(Exit::Continue),
+            2 => Err(Stop::Yield),
+            _ => Ok(Exit::Interpret),
+        })
     }
 }

@@ -18,6 +18,10 @@ const INLINE_UNTIL: usize = 800;
 const MAX_INLINE_DEPTH: usize = 4;
 pub const LINK_REGISTER: usize = 10;
 
+pub fn is_exit(op: Op) -> bool {
+    matches!(op, Op::Exitz | Op::Exitnz | Op::Exitneg | Op::Exitpos)
+}
+
 /// The code that regions are cut from.
 pub struct Source<'a> {
     pub code: &'a Code,
@@ -252,7 +256,7 @@ impl<'a> Search<'a, '_> {
     fn after_interpreting(&mut self, pc: u32, frame: Option<usize>) -> Flow<'a> {
         let Source { code, context, .. } = self.source;
         let next = match code.issue(pc, *context) {
-            Some(Issue::Solo(exit)) if exit.op().mnemonic().starts_with("exit") => None,
+            Some(Issue::Solo(exit)) if is_exit(exit.op()) => None,
             Some(issue @ (Issue::Solo(main) | Issue::Bundle(main, _))) if main.op() == Op::Rpt => {
                 Some(pc + issue.size() + 8 * (main.values[1] + 1))
             }

@@ -288,6 +288,7 @@ impl Run<'_> {
     }
 
     /// Waits for every worker.
+    #[inline(always)]
     fn sync(&mut self) -> Progress {
         while let Some(worker) = self.slowest() {
             self.advance(worker, false)?;
@@ -298,6 +299,7 @@ impl Run<'_> {
     }
 
     /// Runs one context for a quantum, or for `one_group`.
+    #[inline(always)]
     fn advance(&mut self, context: usize, one_group: bool) -> Progress<(Stop, Request)> {
         let Tile { threads, shared, code_changed, .. } = &mut *self.tile;
         let deadline = threads[context].clock + timing::QUANTUM;
@@ -307,32 +309,41 @@ impl Run<'_> {
         let engine = self.phase.engine;
         let stop = if one_group { engine.step(&mut cpu) } else { engine.run(&mut cpu, deadline) };
         *code_changed = cpu.memory.code_changed;
-        let (request, pc, clock) = (cpu.request, cpu.thread.pc, cpu.thread.clock);
-        let limit = self.phase.limit;
-        let overdue = || match clock > limit {
+        let request = cpu.request;
+        match stop {
+            Ok(Stop::Exit(success)) if cpu.thread.clock <= self.phase.limit => {
+                self.exited(context, success);
+                Ok((Stop::Exit(success), request))
+            }
+            _ => Ok((self.stopped(context, stop)?, request)),
+        }
+    }
+
+    /// Deals with all else that ends a quantum.
+    #[inline(never)]
+    fn stopped(&mut self, context: usize, stop: Result<Stop, String>) -> Progress<Stop> {
+        let thread = &mut self.tile.threads[context];
+        let is_late = thread.clock > self.phase.limit;
+        let overdue = || match is_late {
             true => Some(Cause::CycleLimit),
             false => INTERRUPTED.load(Relaxed).then_some(Cause::Interrupted),
         };
         let cause = match stop {
             Err(message) => Some(Cause::Engine(message)),
-            Ok(Stop::Raise(Exception::Trap(1))) if Some(pc) == self.phase.code.host_call => {
-                serve_host_call(&mut cpu, &mut self.outcome.printed).err().or_else(overdue)
+            Ok(Stop::Raise(Exception::Trap(1))) if Some(thread.pc) == self.phase.code.host_call => {
+                let (memory, printed) = (Memory::new(self.memory), &mut self.outcome.printed);
+                serve_host_call(thread, &memory, printed).err().or_else(overdue)
             }
             Ok(Stop::Raise(exception)) => Some(Cause::Exception(exception)),
             Ok(Stop::Halt) => Some(Cause::Halted),
             Ok(Stop::Yield) => overdue(),
-            // A context that has ended is nowhere, and the next one is stopped instead.
-            Ok(Stop::Run | Stop::RunAll | Stop::SyncLocal) if overdue().is_some() => overdue(),
-            Ok(stop) => {
-                if let Stop::Exit(success) = stop {
-                    self.exited(context, success);
-                }
-                return Ok((stop, request));
-            }
+            Ok(_) if is_late => Some(Cause::CycleLimit),
+            Ok(stop) => return Ok(stop),
         };
-        cause.map_or(Ok((Stop::Yield, request)), |cause| Err(self.fault(context, cause)))
+        cause.map_or(Ok(Stop::Yield), |cause| Err(self.fault(context, cause)))
     }
 
+    #[inline(always)]
     fn exited(&mut self, worker: usize, success: bool) {
         self.tile.shared.active &= !(1 << worker);
         self.tile.shared.consensus &= success;
@@ -354,10 +365,13 @@ impl Run<'_> {
 
 /// `$m0` chooses the service, and `$m1` and `$m2` give the address and length of its text.
 #[cold]
-fn serve_host_call(cpu: &mut Cpu, printed: &mut Vec<u8>) -> Result<(), Cause> {
-    let [service, address, length, ..] = cpu.thread.registers;
-    let text =
-        cpu.memory.slice(address, length).ok_or(Cause::Exception(Exception::Unmapped(address)));
+fn serve_host_call(
+    thread: &mut Thread,
+    memory: &Memory,
+    printed: &mut Vec<u8>,
+) -> Result<(), Cause> {
+    let [service, address, length, ..] = thread.registers;
+    let text = memory.slice(address, length).ok_or(Cause::Exception(Exception::Unmapped(address)));
     match service {
         1 if printed.len() > MAX_PRINTED => {
             return Err(Cause::Abort(format!(
@@ -370,7 +384,7 @@ fn serve_host_call(cpu: &mut Cpu, printed: &mut Vec<u8>) -> Result<(), Cause> {
         3 => return Err(Cause::StackOverflow),
         _ => return Err(Cause::Exception(Exception::Trap(1))),
     }
-    cpu.thread.pc += 4;
-    cpu.thread.clock += u64::from(timing::SLOT);
+    thread.pc += 4;
+    thread.clock += u64::from(timing::SLOT);
     Ok(())
 }

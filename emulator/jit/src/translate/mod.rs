@@ -14,7 +14,7 @@ pub use auxiliary::calls;
 pub use float::{accumulated_lanes, accumulated_terms, lane_of};
 
 use crate::abi::ADDRESS_BITS;
-use crate::region::{Region, Source};
+use crate::region::{Region, Source, is_exit};
 use crate::translation::{Executable, Kept, Translation};
 use cranelift_codegen::ir::{AbiParam, Function, Signature, UserFuncName, types::I64};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
@@ -46,9 +46,8 @@ pub fn handles(main: &Instruction) -> bool {
         return true;
     }
     let rare_load = matches!(op, Ld64a32 | Ldb16b16 | Ldd16a32 | Ldd16a64 | Ldd16b16 | Ldd16v2a32);
-    let exits = matches!(op, Exitz | Exitnz | Exitneg | Exitpos);
     let special = tremula_isa::Traits::SYSTEM | tremula_isa::Traits::EXCHANGE;
-    !(rare_load || exits || op.forms()[0].traits.intersects(special))
+    !(rare_load || is_exit(op) || op.forms()[0].traits.intersects(special))
 }
 
 fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {

@@ -29,6 +29,8 @@ pub enum Simple {
     Add,
     Subtract,
     Multiply,
+    Divide,
+    Root,
     Min,
     Max,
     /// From the format of the input to that of the output.
@@ -148,9 +150,9 @@ pub fn of(op: Op) -> Option<Kernel> {
         F32sub | F32v2sub => f32_kernel!(floats!(|x, y| finite(x - y))).is(Simple::Subtract),
         F32absadd | F32v2absadd => f32_kernel!(floats!(|x, y| finite(x.abs() + y.abs()))),
         F32mul | F32v2mul => MULTIPLY,
-        F32div => f32_kernel!(floats!(|x, y| unless_flushed(x / y, x != 0.0))),
+        F32div => f32_kernel!(floats!(|x, y| unless_flushed(x / y, x != 0.0))).is(Simple::Divide),
         F32oox => f32_kernel!(floats!(|x, _| normal(x.recip()))),
-        F32sqrt => f32_kernel!(floats!(|x, _| finite(x.sqrt()))),
+        F32sqrt => f32_kernel!(floats!(|x, _| finite(x.sqrt()))).is(Simple::Root),
         F32oorx => f32_kernel!(floats!(|x, _| finite(f64::from(x).sqrt().recip() as f32))),
         F32min | F32v2min => {
             kernel!(Word => Word, floats!(|x, y| flushed(smaller(x, y)))).is(Simple::Min)

@@ -82,14 +82,6 @@ pub struct Stream {
     pub bundle: usize,
 }
 
-impl Stream {
-    /// Whether each access may follow the last, for all that is known before the loop runs.
-    #[cfg(target_arch = "x86_64")]
-    pub fn may_be_dense(&self) -> bool {
-        !self.stride.terms.is_empty() || self.stride.constant == self.bytes
-    }
-}
-
 #[derive(Default)]
 pub struct Addresses {
     pub streams: Vec<Stream>,

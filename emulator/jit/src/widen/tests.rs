@@ -101,10 +101,10 @@ fn simple_body(rng: &mut Rng, halves: bool) -> Vec<String> {
     ];
     // Single words.
     if !halves && rng.bool() {
-        aux = "f32add A, A, A|f32mul A, A, A|f32sub A, A, A|f32min A, A, A|setzi A, 7|mov A, A";
+        aux = "f32add A, A, A|f32mul A, A, A|f32sub A, A, A|f32div A, A, A|f32min A, A, A|setzi A, 7|mov A, A";
         main = [
             "ld32step A, $mzero, $m0+=, 1",
-            "ld32step A, $mzero, $m1+=, 1",
+            "ld32step A, $mzero, $m1+=, 1|ld32step A, $mzero, $m1+=, 5|ld32 A, $m1, $mzero, 2",
             "st32step A, $mzero, $m2+=, 1",
         ];
     }
@@ -113,6 +113,25 @@ fn simple_body(rng: &mut Rng, halves: bool) -> Vec<String> {
     }
     rng.shuffle(&mut main);
     main.iter().map(|main| format!("{}; {}", one_of(rng, main), one_of(rng, aux))).collect()
+}
+
+/// Loads at any constant stride, and a running sum of what is made of them.
+fn summing_body(rng: &mut Rng, _: bool) -> Vec<String> {
+    let [main, aux, sum] = match rng.bool() {
+        true => [
+            "ld32step A, $mzero, R+=, 1|ld32step A, $mzero, R+=, 3|ld32 A, $m4, $mzero, 1",
+            "f32mul A, A, A|f32sub A, A, A|f32div A, A, A|f32sqrt A, A|or A, $a15, 0x3f800000|fnop",
+            "f32add $a7, $a7, A|f32add $a6, A, $a6|f32mac A, A",
+        ],
+        false => [
+            "ld64step P, $mzero, R+=, 1|ld64step P, $mzero, R+=, 2|ld2x64pace $a0:1, $a4:5, $m8:9+=, $m3, 0",
+            "f32v2mul P, P, P|f32v2add P, A:B, P|fnop",
+            "f32v2add $a6:7, $a6:7, P|f32v2mac P, P|f32add $a7, $a7, A",
+        ],
+    };
+    let mut halves = [aux, aux, sum];
+    rng.shuffle(&mut halves);
+    halves.iter().map(|aux| format!("{}; {}", one_of(rng, main), one_of(rng, aux))).collect()
 }
 
 fn image(body: &[String]) -> Option<Image> {
@@ -163,20 +182,22 @@ fn start(rng: &mut Rng, rarity: u32) -> (Thread, Shared) {
 }
 
 /// Returns in how many of the seeds a loop was widened, among any bodies and matrix bodies, and in
-/// how many one was fused. Only the portable translator's fused loops are all counted.
-fn compare(seeds: std::ops::Range<u64>) -> [u64; 3] {
+/// how many one was fused, among other bodies and summing ones. Only the portable translator's fused loops are all counted.
+fn compare(seeds: std::ops::Range<u64>) -> [u64; 4] {
     let mut rng = Rng::with_seed(seeds.start);
     let contents = [u32::MAX, 3000, 200].map(|rarity| {
         let words = (0..SIZE / 4).flat_map(|_| word(&mut rng, rarity).to_le_bytes());
         (words.collect::<Vec<u8>>(), rarity / 20)
     });
-    let mut widened = [0; 3];
+    let mut widened = [0; 4];
     for seed in seeds {
         let (mut rng, halves, is_matrix) = (Rng::with_seed(seed), seed % 2 == 0, seed % 10 < 2);
         let make = if is_matrix {
             matrix_body
-        } else if seed % 10 < 6 {
+        } else if seed % 10 < 5 {
             simple_body
+        } else if seed % 10 < 7 {
+            summing_body
         } else {
             any_body
         };
@@ -194,7 +215,7 @@ fn compare(seeds: std::ops::Range<u64>) -> [u64; 3] {
             assert!(outcome.is_ok(), "seed {seed}: {outcome:?} in {body:#?}");
         }
         widened[usize::from(is_matrix)] += u64::from(WIDENED.get());
-        widened[2] += u64::from(FUSED.take());
+        widened[2 + usize::from(matches!(seed % 10, 5 | 6))] += u64::from(FUSED.take());
     }
     widened
 }
@@ -203,10 +224,13 @@ fn compare(seeds: std::ops::Range<u64>) -> [u64; 3] {
 fn widened_loops_agree_with_the_interpreter_on_every_vector_unit() {
     let seeds = std::env::var("TREMULA_FUZZ_SEEDS").map_or(300, |count| count.parse().unwrap());
     for first in [0, seeds] {
-        let [any, matrix, fused] = compare(first..first + seeds);
+        let [any, matrix, fused, summed] = compare(first..first + seeds);
         assert!(any > seeds / 5 && matrix > seeds / 8, "only {any} and {matrix} were widened");
         #[cfg(target_arch = "x86_64")]
-        assert!(fused > seeds / 40 || !crate::vector::has_avx2(), "only {fused} were fused");
+        assert!(
+            (fused > seeds / 40 && summed > seeds / 100) || !crate::vector::has_avx2(),
+            "only {fused} and {summed} were fused"
+        );
         crate::vector::use_portable_vectors();
     }
 }

@@ -52,10 +52,10 @@ impl<'a> Emitter<'a> {
             emit!(self.code; vmovss [BYTE rsp + slot], Rx(register));
         }
         self.suspend_with(abi::execute_aux as _, group);
-        emit!(self.code; test ecx, ecx; jnz =>fallback);
         for ((result, register), slot) in results(aux).zip(REPLACED) {
             emit!(self.code; vmovaps Rx(result), Rx(register); vmovss Rx(register), [BYTE rsp + slot]);
         }
+        emit!(self.code; test ecx, ecx; jnz =>fallback);
     }
 
     /// The vector register that has `word`, which is `spare` unless another does. Keeps the flags.

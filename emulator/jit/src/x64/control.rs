@@ -7,12 +7,12 @@
 use super::emit;
 use super::emitter::{Condition, Emitter, Knowledge, target};
 use super::frame::{LANDING_BYTES, RAX, RCX, TABLE, home};
-use crate::abi::Exit;
+use crate::abi::{EXITED, Exit};
 use crate::foresight::foresee;
-use crate::region::{Edge, Flow, Region, Unit};
+use crate::region::{Edge, Flow, Region, Source, Unit};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use tremula_isa::memory_map::BASE;
-use tremula_isa::{Instruction, Op};
+use tremula_isa::{Instruction, Issue, Op};
 
 struct Walker<'a, 'b> {
     emitter: &'b mut Emitter<'a>,
@@ -91,8 +91,7 @@ impl<'a> Walker<'a, '_> {
         emit!(self.emitter.code; =>self.labels[index]);
         self.emitter.begin_group(node.pc);
         let Some(unit) = &node.unit else {
-            let fallback = self.emitter.fallback();
-            emit!(self.emitter.code; jmp =>fallback);
+            self.leave(node.pc);
             return None;
         };
         match &node.flow {
@@ -127,6 +126,27 @@ impl<'a> Walker<'a, '_> {
         None
     }
 
+    /// Leaves the group at `pc` to the interpreter, unless it is a worker's exit.
+    fn leave(&mut self, pc: u32) {
+        let Source { code, context, .. } = self.emitter.source;
+        let exit = match (code.issue(pc, *context), code.group(pc, *context)) {
+            (Some(Issue::Solo(only)), Some(Ok(group))) if crate::region::is_exit(only.op()) => {
+                Some((only, group))
+            }
+            _ => None,
+        };
+        let Some((exit, group)) = exit.filter(|_| !self.emitter.stepwise) else {
+            let fallback = self.emitter.fallback();
+            return emit!(self.emitter.code; jmp =>fallback);
+        };
+        let (succeeds, status) = (self.condition(&exit), (pc + 4) | EXITED as u32);
+        let (failure, emitter) = (self.emitter.label(), &mut *self.emitter);
+        emitter.charge(emitter.known.unpaid + i32::from(group.cycles));
+        emit!(emitter.code; mov ecx, status as i32);
+        emitter.jump_if(!succeeds, failure);
+        emit!(emitter.code; or ecx, (EXITED << 1) as i32; =>failure; jmp ->leave);
+    }
+
     fn landing(&self, edge: Edge) -> i32 {
         self.emitter.source.landing(edge.pc) as i32
     }
@@ -145,7 +165,7 @@ impl<'a> Walker<'a, '_> {
         }
     }
 
-    /// When `branch` is taken.
+    /// When `branch` is taken, or an exit succeeds.
     fn condition(&mut self, branch: &Instruction) -> Condition {
         let (emitter, register) = (&mut *self.emitter, branch.register(0));
         let is_not_zero = match (branch.op(), emitter.known.flags) {
@@ -165,9 +185,9 @@ impl<'a> Walker<'a, '_> {
             }
         };
         match branch.op() {
-            Op::Brz => !is_not_zero,
-            Op::Brneg => Condition::SIGN,
-            Op::Brpos => !Condition::SIGN,
+            Op::Brz | Op::Exitz => !is_not_zero,
+            Op::Brneg | Op::Exitneg => Condition::SIGN,
+            Op::Brpos | Op::Exitpos => !Condition::SIGN,
             _ => is_not_zero,
         }
     }

@@ -4,9 +4,9 @@
 //! first four units are in the even lanes.
 
 use super::auxiliary::{RESULTS, X};
-use super::emit;
 use super::emitter::Emitter;
 use super::frame::{ARGUMENTS, CALL, THREAD};
+use super::{blend, emit};
 use crate::abi::{self, Call};
 use crate::vector::lanewise::NOT_ORDINARY;
 use crate::vector::matrix::{Lone, Shape};
@@ -84,7 +84,7 @@ impl Emitter<'_> {
                 self.gather(X, set, others);
                 let new = (0..UNITS).step_by(2).filter(|lane| is_on(*lane));
                 let new = new.fold(0u8, |all, lane| all | 1 << lane);
-                self.blend(X, SUMS, new);
+                blend(&mut self.code, X, SUMS, new);
                 emit!(self.code; vmovups [rsp + waiting(set, half)], Ry(X));
                 emit!(self.code; vmovshdup Ry(SUMS), Ry(SUMS));
             }
@@ -128,7 +128,7 @@ impl Emitter<'_> {
             let to = if unit == 0 { 14 } else { 15 };
             emit!(self.code; vpbroadcastd Ry(to), DWORD [rcx + weight as i32]);
             if unit > 0 {
-                self.blend(14, 15, 1 << lane_of(unit));
+                blend(&mut self.code, 14, 15, 1 << lane_of(unit));
             }
         }
         // As elsewhere, a product of zero is trusted only if a factor is zero.
@@ -138,18 +138,6 @@ impl Emitter<'_> {
             ; vcmpeqps ymm15, Ry(SUMS), ymm15; vandps ymm14, ymm14, Ry(X)
             ; vtestps ymm14, ymm15; jnz =>odd
         );
-    }
-
-    /// `vpblendd to, to, from, lanes` for two of the upper eight registers, which dynasm misencodes.
-    fn blend(&mut self, to: u8, from: u8, lanes: u8) {
-        self.code.extend([
-            0xc4,
-            0x43,
-            (!to & 15) << 3 | 0b101,
-            0x02,
-            0xc0 | (to & 7) << 3 | from & 7,
-            lanes,
-        ]);
     }
 
     /// Puts `words` of `set` in `to`, with `rcx` at the thread.
@@ -171,7 +159,7 @@ impl Emitter<'_> {
                 emit!(self.code; vmovups ymm14, [=>order]; vpermps Ry(into), ymm14, [rcx + at]);
             }
             if !std::mem::take(&mut is_first) {
-                self.blend(to, 15, mask);
+                blend(&mut self.code, to, 15, mask);
             }
         }
     }

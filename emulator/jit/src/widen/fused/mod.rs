@@ -6,19 +6,23 @@
 
 #![allow(clippy::useless_conversion, reason = "dynasm converts every register number")]
 
-mod emit;
-mod expression;
+mod builder;
+mod formula;
+mod routine;
 mod streams;
+mod vectors;
 
 use super::addresses::Addresses;
 use super::plan::Plan;
 use crate::translation::Executable;
-use expression::Formula;
+use formula::Formula;
 use tremula_isa::memory_map::BASE;
 use tremula_tile::{Cpu, FloatUnit, Thread};
 
 /// The bytes of the host's vectors.
 const VECTOR: usize = 32;
+/// The loop counts vectors in these, so that its count indexes halves, and doubled, words.
+const STEP: usize = VECTOR / 2;
 
 /// Does what [`Fused::run`] does. `memory` is where address zero would be.
 type Routine = unsafe extern "C" fn(
@@ -38,13 +42,12 @@ pub struct Fused {
 impl Fused {
     /// For code whose data starts at `floor`.
     pub fn new(plan: &Plan, addresses: &Addresses, floor: u32) -> Option<Fused> {
-        let may_be_dense = addresses.streams.iter().all(|stream| stream.may_be_dense());
-        (crate::vector::has_avx2() && may_be_dense).then_some(())?;
+        crate::vector::has_avx2().then_some(())?;
         let formula = Formula::new(plan, addresses)?;
         // A loop that stops early leaves some registers for the next pass to set, so that must not trap.
         let modes = FloatUnit::TRAPS | if plan.rounds { FloatUnit::STOCHASTIC } else { 0 };
         Some(Fused {
-            code: Executable::new(&emit::routine(&formula, addresses, floor, modes)?).ok()?,
+            code: Executable::new(&routine::routine(&formula, addresses, floor, modes)?).ok()?,
             fewest_passes: formula.fewest_passes(),
             scratch_bytes: formula.scratch_bytes,
         })
@@ -62,7 +65,7 @@ impl Fused {
         assert!(scratch.len() >= self.scratch_bytes);
         let memory = cpu.memory.bytes.as_mut_ptr().wrapping_sub(BASE as usize);
         // SAFETY: `new` made such a function. It reaches memory only once `streams::locate` has
-        // found each stream between the floor and the end, and at most a vector before the start of
+        // found each stream between the floor and the end, and at most a vector's passes before the start of
         // one. The floor is further than that from the start of memory.
         unsafe {
             let routine = std::mem::transmute::<*const (), Routine>(self.routine());

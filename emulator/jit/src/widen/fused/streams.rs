@@ -1,8 +1,8 @@
 //! The part of a fused loop that checks its addresses beforehand, and moves them on afterwards.
 //!
-//! It asks what [`Addresses::locate`] does, but of dense streams only. `rsi` points at the thread.
+//! It asks what [`Addresses::locate`] does, but of constant strides only. `rsi` points at the thread.
 
-use crate::widen::addresses::{Addresses, Linear, Term};
+use crate::widen::addresses::{Addresses, Linear, Stream, Term};
 use crate::x64::{Assembler, emit, offset_of_register};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use tremula_isa::memory_map::{ELEMENT_SIZE, END, INTERLEAVED_BASE};
@@ -14,78 +14,109 @@ pub const FREE_STARTS: usize = 4;
 
 const MASK: i32 = ADDRESS_MASK as i32;
 
-/// Puts the start of each stream in [`STARTS`]. Goes to `refused` unless all are dense and valid
+/// A late load stays within this times the passes of a vector, which is less than a memory element.
+const MAX_STRIDE: u32 = 1024;
+
+impl Stream {
+    /// The stride that a fused loop can have for it. One that is not constant must prove dense.
+    pub fn fused_stride(&self) -> Option<u32> {
+        let stride = if self.stride.terms.is_empty() { self.stride.constant } else { self.bytes };
+        let may_skip = !self.is_store && stride <= MAX_STRIDE && stride.is_multiple_of(self.bytes);
+        (stride == self.bytes || may_skip).then_some(stride)
+    }
+}
+
+/// A stream while it is checked.
+#[derive(Clone, Copy)]
+struct Track {
+    /// The register with its start.
+    start: u8,
+    stride: i32,
+    bytes: i32,
+}
+
+impl Track {
+    /// Puts in `rax` the address after all that it reaches.
+    fn end(self, code: &mut Assembler) {
+        emit!(code; imul rax, rcx, self.stride; lea rax, [rax + Rq(self.start) + self.bytes - self.stride]);
+    }
+}
+
+/// Puts the start of each stream in [`STARTS`]. Goes to `refused` unless all are valid
 /// from `floor` on for `rcx` passes, in any order and with each of `late` loaded so many passes late.
 pub fn locate(
     code: &mut Assembler,
     addresses: &Addresses,
     (floor, late): (u32, &[(usize, usize)]),
     refused: DynamicLabel,
-) {
-    let streams = &addresses.streams;
+) -> Option<()> {
+    let (streams, mut tracks) = (&addresses.streams, Vec::new());
     for (stream, start) in streams.iter().zip(STARTS) {
-        let bytes = stream.bytes as i32;
-        if stream.stride != Linear::of(Term::One, stream.bytes) {
+        let track =
+            Track { start, stride: stream.fused_stride()? as i32, bytes: stream.bytes as i32 };
+        if !stream.stride.terms.is_empty() {
             evaluate(code, start, &stream.stride);
-            emit!(code; cmp Rd(start), bytes; jne =>refused);
+            emit!(code; cmp Rd(start), track.stride; jne =>refused);
         }
         evaluate(code, start, &stream.start);
+        let floor = if stream.interleaved { INTERLEAVED_BASE } else { floor };
+        track.end(code);
         emit!(code
-            ; test Rd(start), bytes - 1; jnz =>refused
-            ; cmp Rd(start), (if stream.interleaved { INTERLEAVED_BASE } else { floor }) as i32; jb =>refused
-            ; imul rax, rcx, bytes; add rax, Rq(start); cmp rax, END as i32; ja =>refused
+            ; cmp rax, END as i32; ja =>refused
+            ; cmp Rd(start), floor as i32; jb =>refused
+            ; test Rd(start), track.bytes - 1; jnz =>refused
         );
+        tracks.push(track);
     }
-    let sized = |stream: usize| (STARTS[stream], streams[stream].bytes as i32);
     for pair in &addresses.together {
-        stay_apart(code, pair.map(sized), refused);
+        stay_apart(code, pair.map(|stream| tracks[stream]), refused);
     }
     for &(store, other, later) in &addresses.hazards {
-        avoid(code, [store, other].map(sized), (later as i32, 0), refused);
+        avoid(code, [tracks[store], tracks[other]], (later as i32, 0), refused);
     }
     for store in (0..streams.len()).filter(|store| streams[*store].is_store) {
         for &(load, lag) in late {
-            avoid(code, [store, load].map(sized), (1, lag as i32), refused);
+            avoid(code, [tracks[store], tracks[load]], (1, lag as i32), refused);
         }
     }
+    Some(())
 }
 
 /// Refuses if `other`, `lag` passes late, reaches what `store` did at least `later` passes before.
 fn avoid(
     code: &mut Assembler,
-    [(store, stored), (other, reached)]: [(u8, i32); 2],
+    [store, other]: [Track; 2],
     (later, lag): (i32, i32),
     refused: DynamicLabel,
 ) {
-    if stored == reached {
-        emit!(code
-            ; lea rax, [Rq(store) + (lag - later) * stored]; sub rax, Rq(other)
-            ; shr rax, stored.ilog2() as i8; cmp rax, rcx; jb =>refused
-        );
-    } else {
-        emit!(code
-            ; imul rax, rcx, reached; add rax, Rq(other); cmp rax, Rq(store); jbe >apart
-            ; imul rax, rcx, stored; lea rax, [rax + Rq(store) + lag * reached]
-            ; cmp rax, Rq(other); ja =>refused
-            ; apart:
+    if [other.stride, other.bytes] == [store.bytes; 2] {
+        return emit!(code
+            ; lea rax, [Rq(store.start) + (lag - later) * store.bytes]; sub rax, Rq(other.start)
+            ; shr rax, store.bytes.ilog2() as i8; cmp rax, rcx; jb =>refused
         );
     }
+    other.end(code);
+    emit!(code; cmp rax, Rq(store.start); jbe >apart);
+    store.end(code);
+    emit!(code; add rax, lag * other.stride; cmp rax, Rq(other.start); ja =>refused; apart:);
 }
 
 /// Refuses unless two streams are sure never to be in the same memory element.
-fn stay_apart(code: &mut Assembler, [one, other]: [(u8, i32); 2], refused: DynamicLabel) {
+fn stay_apart(code: &mut Assembler, [one, other]: [Track; 2], refused: DynamicLabel) {
     let (apart, interleaved) = (code.new_dynamic_label(), INTERLEAVED_BASE as i32);
-    for ((low, bytes), (high, _)) in [(one, other), (other, one)] {
+    for (low, high) in [(one, other), (other, one)] {
+        low.end(code);
         emit!(code
-            ; imul rax, rcx, bytes; lea rax, [rax + Rq(low) - 1]; or eax, ELEMENT_SIZE as i32 - 1
+            ; dec eax; or eax, ELEMENT_SIZE as i32 - 1
             ; cmp eax, interleaved; jb >plain; or eax, ELEMENT_SIZE as i32; plain:
-            ; cmp eax, Rd(high); jb =>apart
+            ; cmp eax, Rd(high.start); jb =>apart
         );
     }
-    if one.1 == other.1 {
+    if (one.stride - other.stride) % 16 == 0 {
+        let [one, other] = [one.start, other.start];
         emit!(code
-            ; cmp Rd(one.0), interleaved; jb =>refused; cmp Rd(other.0), interleaved; jb =>refused
-            ; mov eax, Rd(one.0); sub eax, Rd(other.0); and eax, 15; cmp eax, 8; je =>apart
+            ; cmp Rd(one), interleaved; jb =>refused; cmp Rd(other), interleaved; jb =>refused
+            ; mov eax, Rd(one); sub eax, Rd(other); and eax, 15; cmp eax, 8; je =>apart
         );
     }
     emit!(code; jmp =>refused; =>apart);

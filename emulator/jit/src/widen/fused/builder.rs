@@ -1,93 +1,15 @@
-//! A loop as expressions on the host's vectors, in which nothing is delayed but loads.
+//! Turns a plan into a formula.
 
 use super::VECTOR;
+use super::formula::{Binary, Formula, Held, Sum, Value};
 use crate::vector::lanewise::{Kernel, Simple};
 use crate::widen::addresses::Addresses;
 use crate::widen::graph::{ACCUMULATORS, SLOTS};
 use crate::widen::plan::{Operand, Origin, Piece, Plan, Task, Work};
+use crate::widen::sweep::SUMS;
 use rustc_hash::FxHashMap;
 
-const MAX_VALUES: usize = 200;
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Binary {
-    Add,
-    Subtract,
-    Multiply,
-    Min,
-    Max,
-    And,
-    Or,
-    /// A mask of the lanes that are equal or unordered.
-    Matches,
-    /// A mask of the others.
-    Differs,
-    Unordered,
-}
-
-/// Operands are indices of earlier values.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Value {
-    /// These bits in every word.
-    Constant(u32),
-    /// So many bytes from this offset in the registers or else in the scratch, repeated.
-    Fixed {
-        in_registers: bool,
-        offset: usize,
-        bytes: usize,
-    },
-    /// Half a vector or a whole one of a stream, from so many bytes back.
-    Load {
-        stream: usize,
-        back: usize,
-        bytes: usize,
-    },
-    Widen(usize),
-    Narrow(usize),
-    Binary(Binary, usize, usize),
-}
-
-impl Value {
-    pub fn operands(self) -> impl Iterator<Item = usize> {
-        let (x, y) = match self {
-            Value::Widen(x) | Value::Narrow(x) => (Some(x), None),
-            Value::Binary(_, x, y) => (Some(x), Some(y)),
-            _ => (None, None),
-        };
-        x.into_iter().chain(y)
-    }
-}
-
-/// The word at `offset` in a value, and the register that holds it.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Held {
-    pub value: usize,
-    pub offset: usize,
-    pub register: usize,
-}
-
-#[derive(Default)]
-pub struct Formula {
-    /// How many passes a vector holds.
-    pub passes: usize,
-    pub values: Vec<Value>,
-    /// Each stream that is stored to, the value, and its bytes.
-    pub stores: Vec<(usize, usize, usize)>,
-    /// Each stream that is loaded late, and by how many passes.
-    pub loads: Vec<(usize, usize)>,
-    /// What registers carry into the passes of a vector.
-    pub carried: Vec<Held>,
-    /// What they hold after its last pass.
-    pub finals: Vec<Held>,
-    /// A mask that is clear if all is ordinary, and may be set even then.
-    pub quick_doubt: usize,
-    /// One that is slower, and lets a product of zero pass.
-    pub careful_doubt: usize,
-    /// The same for all that its passes compute, even for later ones.
-    pub final_doubt: usize,
-    /// Zero unless something fixed is read from there.
-    pub scratch_bytes: usize,
-}
+const MAX_VALUES: usize = 400;
 
 struct Builder<'a> {
     plan: &'a Plan,
@@ -98,8 +20,8 @@ struct Builder<'a> {
     results: FxHashMap<(usize, usize), usize>,
     /// Values that must be finite, and have gone into no other that must.
     doubtful: Vec<(usize, Option<usize>)>,
-    /// Each f32 product with its factors.
-    products: Vec<[usize; 3]>,
+    /// The product of all f32 products and quotients, and a mask of those that may have been flushed.
+    products: Option<(usize, usize)>,
 }
 
 fn kernel(task: &Task) -> Option<Kernel> {
@@ -107,16 +29,13 @@ fn kernel(task: &Task) -> Option<Kernel> {
 }
 
 impl Formula {
-    pub fn fewest_passes(&self) -> usize {
-        2 * self.passes
-    }
-
     pub fn new(plan: &Plan, addresses: &Addresses) -> Option<Formula> {
         let varying = || (0..).zip(&plan.tasks).filter(|task: &(usize, &Task)| !task.1.is_fixed);
-        let (_, first) = varying().next().filter(|_| plan.sums.is_empty())?;
         (plan.clean_slots.is_empty() && plan.clean_words.bytes == 0).then_some(())?;
-        let lanes = |task: &Task| Some(task.bytes / kernel(task)?.output);
-        let widest = varying().map(|task| lanes(task.1)).max()?.max(lanes(first))?;
+        (plan.sums.is_empty() || plan.stores.is_empty()).then_some(())?;
+        let lanes = varying().map(|(_, task)| Some(task.bytes / kernel(task)?.output));
+        let words = || addresses.streams.iter().map(|stream| stream.bytes as usize / 4).max();
+        let widest = lanes.max().unwrap_or_else(words)?;
         let formula = Formula { passes: 8 / widest, ..Formula::default() };
         let (known, results, doubtful, products) = Default::default();
         let mut builder = Builder { plan, addresses, formula, known, results, doubtful, products };
@@ -124,6 +43,15 @@ impl Formula {
             (operand.bytes == addresses.streams[*stream].bytes as usize).then_some(())?;
             let store = (*stream, builder.operand(operand, 0)?, builder.size(operand.bytes)?);
             builder.formula.stores.push(store);
+        }
+        for batch in &plan.sums {
+            let distinct =
+                (0..SUMS).filter(|&lane| !batch.slots[..lane].contains(&batch.slots[lane]));
+            for lane in distinct {
+                let terms = batch.terms.iter().map(|term| builder.part(&term[lane], 0));
+                let sum = Sum { slot: batch.slots[lane], terms: terms.collect::<Option<_>>()? };
+                builder.formula.sums.push(sum);
+            }
         }
         // What is not stored still raises flags.
         for (index, _) in varying().collect::<Vec<_>>().into_iter().rev() {
@@ -208,8 +136,10 @@ impl Builder<'_> {
                 if lag > 0 && !self.formula.loads.contains(&(stream, lag)) {
                     self.formula.loads.push((stream, lag));
                 }
-                let load = Value::Load { stream, back: lag * bytes, bytes: self.size(bytes)? };
-                Some((self.value(load), 0, bytes))
+                let is_whole = self.size(bytes)? == VECTOR;
+                (is_whole || self.addresses.streams[stream].fused_stride() == Some(bytes as u32))
+                    .then_some(())?;
+                Some((self.value(Value::Load { stream, lag }), 0, bytes))
             }
             Origin::Scratch(bytes) => {
                 let holds =
@@ -220,23 +150,31 @@ impl Builder<'_> {
         }
     }
 
-    /// `operand` as it was `lag` passes before.
-    fn operand(&mut self, operand: &Operand, lag: usize) -> Option<usize> {
-        let piece = self.size(operand.bytes).map(|_| &operand.pieces[0])?;
+    /// The value that holds the first piece of `operand` as it was `lag` passes before, with the
+    /// offset of that in a pass's part, and the bytes of a part.
+    fn part(&mut self, operand: &Operand, lag: usize) -> Option<(usize, usize, usize)> {
+        let piece = &operand.pieces[0];
         if operand.is_fixed {
             let repeats = operand.pieces.iter().all(|other| other == piece);
-            return (repeats && [4, 8, 16].contains(&piece.bytes)).then(|| self.fixed(piece));
+            return (repeats && [4, 8, 16].contains(&piece.bytes))
+                .then(|| (self.fixed(piece), 0, 0));
         }
         let total = Some(lag + piece.delay).filter(|total| *total <= self.formula.passes)?;
         let (value, start, bytes) = self.column(piece, total)?;
-        ((start, bytes, bytes) == (piece.offset, piece.bytes, operand.bytes)).then_some(())?;
+        let first = piece.offset - start;
         for &(pass, offset, register) in &operand.history {
-            let held = Held { value, offset: (pass + lag) * bytes + offset, register };
+            let held = Held { value, offset: (pass + lag) * bytes + first + offset, register };
             if !self.formula.carried.contains(&held) {
                 self.formula.carried.push(held);
             }
         }
-        Some(value)
+        (operand.pieces.len() == 1).then_some((value, first, bytes))
+    }
+
+    /// The same if it is all of that value.
+    fn operand(&mut self, operand: &Operand, lag: usize) -> Option<usize> {
+        let (value, _, bytes) = self.size(operand.bytes).and_then(|_| self.part(operand, lag))?;
+        (operand.is_fixed || bytes == operand.bytes).then_some(value)
     }
 
     fn task(&mut self, index: usize, lag: usize) -> Option<usize> {
@@ -276,14 +214,19 @@ impl Builder<'_> {
             Simple::Add => self.binary(Binary::Add, x, y),
             Simple::Subtract => self.binary(Binary::Subtract, x, y),
             Simple::Multiply => self.binary(Binary::Multiply, x, y),
+            Simple::Divide => self.binary(Binary::Divide, x, y),
+            Simple::Root => self.value(Value::Root(x)),
             _ => x,
         };
-        if simple == Simple::Multiply && !halves[0] {
-            self.products.push([result, x, y]);
+        match simple {
+            Simple::Multiply if !halves[0] => self.doubt_zero(result, [x, y]),
+            Simple::Divide => self.doubt_zero(result, [x, x]),
+            _ => {}
         }
         let stored = if halves[1] { self.value(Value::Narrow(result)) } else { result };
-        // An infinity or a NaN survives all of these, so only the ends of chains are tested.
-        let operands = if simple == Simple::Convert { &packed[..1] } else { &packed };
+        // An infinity or a NaN survives all of these, unless it divides, so only the ends of chains are tested.
+        let is_unary = matches!(simple, Simple::Convert | Simple::Divide | Simple::Root);
+        let operands = if is_unary { &packed[..1] } else { &packed };
         self.doubtful.retain(|known| !known.1.is_some_and(|stored| operands.contains(&stored)));
         if !matches!(simple, Simple::Min | Simple::Max) {
             // This takes what is too large for a half beyond the largest f32.
@@ -295,26 +238,32 @@ impl Builder<'_> {
         stored
     }
 
-    fn fold(&mut self, operation: Binary, values: Vec<usize>) -> Option<usize> {
-        values.into_iter().reduce(|x, y| self.binary(operation, x, y))
+    /// The host flushes some results that a tile rounds up to its smallest normal number, so a zero
+    /// is trusted only if one of `factors` is zero too.
+    fn doubt_zero(&mut self, result: usize, factors: [usize; 2]) {
+        let zero = self.value(Value::Constant(0));
+        let mut flushed = self.binary(Binary::Matches, result, zero);
+        for factor in factors {
+            let is_other = self.binary(Binary::Differs, factor, zero);
+            flushed = self.binary(Binary::And, flushed, is_other);
+        }
+        self.products = Some(self.products.map_or((result, flushed), |(all, any)| {
+            (self.binary(Binary::Multiply, all, result), self.binary(Binary::Or, any, flushed))
+        }));
     }
 
-    /// The quick and the careful doubt of what has been added since the last. The host flushes some
-    /// products that a tile rounds up to its smallest normal number.
+    /// The quick and the careful doubt of what has been added since the last.
     fn doubt(&mut self) -> (usize, usize) {
-        let zero = self.value(Value::Constant(0));
-        let ends = self.doubtful.drain(..).map(|end| end.0).collect();
-        let sum = self.fold(Binary::Add, ends).unwrap_or(zero);
+        let ends = std::mem::take(&mut self.doubtful).into_iter().map(|end| end.0);
+        let sum = ends.reduce(|x, y| self.binary(Binary::Add, x, y));
+        let sum = sum.unwrap_or_else(|| self.value(Value::Constant(0)));
         let zero_or_nan = self.binary(Binary::Subtract, sum, sum);
-        let mut doubts = vec![self.binary(Binary::Unordered, zero_or_nan, zero_or_nan)];
-        let products = std::mem::take(&mut self.products);
-        let all = self.fold(Binary::Multiply, products.iter().map(|one| one[0]).collect());
-        let quick = all.map_or(doubts[0], |all| self.binary(Binary::Matches, all, zero_or_nan));
-        for [product, x, y] in products {
-            let tests = [(Binary::Matches, product), (Binary::Differs, x), (Binary::Differs, y)];
-            let tests = tests.map(|(test, value)| self.binary(test, value, zero));
-            doubts.extend(self.fold(Binary::And, tests.into()));
-        }
-        (quick, self.fold(Binary::Or, doubts).expect("there is one"))
+        let infinite = self.binary(Binary::Unordered, zero_or_nan, zero_or_nan);
+        self.products.take().map_or((infinite, infinite), |(all, flushed)| {
+            (
+                self.binary(Binary::Matches, all, zero_or_nan),
+                self.binary(Binary::Or, infinite, flushed),
+            )
+        })
     }
 }
