@@ -50,6 +50,12 @@ impl Emulator {
         self
     }
 
+    /// The same, but silent about the findings that the rules in `file` match.
+    pub fn with_suppressions(mut self, file: impl Into<std::path::PathBuf>) -> Self {
+        self.options.observe.suppressions = Some(file.into());
+        self
+    }
+
     /// The same, but ending any run that takes more cycles.
     pub fn with_max_cycles(mut self, cycles: u64) -> Self {
         self.options.max_cycles = Some(cycles);
@@ -58,12 +64,13 @@ impl Emulator {
 
     /// The chip that `TREMULA_TARGET` asks for: a GC200 unless it says `ipu21`.
     pub fn chip_from_env() -> Result<Chip> {
-        match std::env::var_os("TREMULA_TARGET") {
-            None => Ok(Chip::Gc200),
-            Some(name) if name == "ipu2" => Ok(Chip::Gc200),
-            Some(name) if name == "ipu21" => Ok(Chip::C600),
-            Some(name) => Err(error!(Option, "TREMULA_TARGET must be ipu2 or ipu21, not {name:?}")),
-        }
+        let chip =
+            machine::observe::variable("TREMULA_TARGET", "ipu2 or ipu21", |name| match name {
+                "ipu2" => Some(Chip::Gc200),
+                "ipu21" => Some(Chip::C600),
+                _ => None,
+            });
+        Ok(chip.map_err(|e| error!(Option, "{e}"))?.unwrap_or(Chip::Gc200))
     }
 
     /// For the `tremula` command: [`Backend::deserialize`], for an executable that is read already.

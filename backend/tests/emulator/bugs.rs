@@ -143,6 +143,18 @@ fn each_check_finds_only_its_own_kinds() {
     }
 }
 
+#[test]
+fn suppressing_writes_to_one_input_leaves_the_others_checked() {
+    let rules = tempfile::NamedTempFile::new().unwrap();
+    let victim = |rule: &str| {
+        std::fs::write(&rules, rule).unwrap();
+        let emulator = checking("all", Engine::EagerJit).with_suppressions(rules.path());
+        fault("WritesTwoInputs", "-O2", &emulator)?.variable
+    };
+    assert_eq!(victim("write-to-input variable:in").as_deref(), Some("numbers[0]"));
+    assert_eq!(victim("write-to-input vertex:WritesTwoInputs"), None);
+}
+
 /// What the check `uninit` says of the program of `rig`.
 fn first_error(mut rig: Rig) -> Result<String> {
     rig.workload.set_programs([rig.program]);

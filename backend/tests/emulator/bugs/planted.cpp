@@ -374,6 +374,14 @@ struct ReadsNoRegister : Vertex {
   }
 };
 
+struct WritesTwoInputs : Vertex {
+  FIELDS void compute() {
+    for (unsigned i = 0; i < in.size(); ++i)
+      const_cast<volatile float &>(in[i]) = 1; // bug: write-to-input
+    const_cast<volatile int &>(numbers[0]) = 1;
+  }
+};
+
 struct SyncsTheChip : SupervisorVertex {
   FIELDS __attribute__((target("supervisor"))) void compute() {
     asm volatile("sync 3"); // bug: not-modelled

@@ -47,7 +47,13 @@ impl Writable {
         }
         let connections = scene.connections(launch).iter();
         let fields = connections.filter(|one| one.access != Some(FieldAccess::Input));
-        all.extend(fields.map(|field| field.range()));
+        self.allow(fields.map(|field| field.range()));
+    }
+
+    /// Adds `ranges` until the launch changes.
+    pub fn allow(&mut self, ranges: impl IntoIterator<Item = Range<u32>>) {
+        let all = &mut self.ranges;
+        all.extend(ranges);
         all.sort_unstable_by_key(|range| range.start);
         all.dedup_by(|range, last| {
             let joins = range.start <= last.end;

@@ -179,6 +179,11 @@ impl<'a> Checker<'a> {
         (range.contains(&address) && bytes <= range.end - address).then_some(range)
     }
 
+    /// Lets the context store to `range` for the rest of its vertex.
+    pub(super) fn allow(&mut self, range: Range<u32>) {
+        self.lists.writable[self.running().1].allow([range]);
+    }
+
     /// Must come before `words` change.
     #[inline]
     pub(super) fn keep(&mut self, words: Range<usize>, memory: &Bytes) {

@@ -41,7 +41,15 @@ impl Checker<'_> {
             return Ok(());
         }
         let fault = describe(self);
-        if self.setting.suppressions.covers(&fault) {
+        // Such programs write through an `Input` all the time, which must not stay slow.
+        if kind == FaultKind::WriteToInput
+            && self.setting.suppressions.covers_any_code(&fault)
+            && let Some(field) =
+                fault.address.and_then(|at| self.scene.nearest_field(cpu.launch, at))
+        {
+            self.allow(field.range());
+            return Ok(());
+        } else if self.setting.suppressions.covers(&fault) {
             self.silenced.insert(place);
             return Ok(());
         }

@@ -51,9 +51,17 @@ impl Suppressions {
     }
 
     pub fn covers(&self, fault: &Fault) -> bool {
-        self.0
-            .iter()
-            .any(|rule| rule.kind.is_none_or(|kind| kind == fault.kind) && rule.covers(fault))
+        self.covering(fault).next().is_some()
+    }
+
+    /// Whether it would cover `fault` from any instruction.
+    pub fn covers_any_code(&self, fault: &Fault) -> bool {
+        self.covering(fault).any(|rule| matches!(rule.subject, Subject::Vertex | Subject::Variable))
+    }
+
+    fn covering(&self, fault: &Fault) -> impl Iterator<Item = &Rule> {
+        let of_kind = self.0.iter().filter(|rule| rule.kind.is_none_or(|kind| kind == fault.kind));
+        of_kind.filter(|rule| rule.covers(fault))
     }
 }
 
