@@ -144,15 +144,20 @@ fn each_check_finds_only_its_own_kinds() {
 }
 
 #[test]
-fn suppressing_writes_to_one_input_leaves_the_others_checked() {
+fn a_rule_for_one_field_leaves_the_others_checked() {
     let rules = tempfile::NamedTempFile::new().unwrap();
-    let victim = |rule: &str| {
+    let victim = |class: &str, rule: &str| {
         std::fs::write(&rules, rule).unwrap();
         let emulator = checking("all", Engine::EagerJit).with_suppressions(rules.path());
-        fault("WritesTwoInputs", "-O2", &emulator)?.variable
+        fault(class, "-O2", &emulator)?.variable
     };
-    assert_eq!(victim("write-to-input variable:in").as_deref(), Some("numbers[0]"));
-    assert_eq!(victim("write-to-input vertex:WritesTwoInputs"), None);
+    assert_eq!(
+        victim("WritesTwoInputs", "write-to-input variable:in").as_deref(),
+        Some("numbers[0]")
+    );
+    assert_eq!(victim("WritesTwoInputs", "write-to-input vertex:WritesTwoInputs"), None);
+    assert_eq!(victim("ReadsTheNextWorkersShare", "race variable:data"), None);
+    assert_eq!(victim("ReadsTheNextWorkersShare", "race variable:out").as_deref(), Some("data[1]"));
 }
 
 /// What the check `uninit` says of the program of `rig`.

@@ -17,6 +17,10 @@ impl Checker<'_> {
             return races.spilled(word).filter(|doubt| bytes_of(*doubt) & bytes != 0);
         };
         let address = BASE + 4 * word as u32 + (rival.written & bytes).trailing_zeros();
+        if self.tolerates_races(cpu, address) {
+            self.races.as_ref()?.trust(word);
+            return None;
+        }
         self.reads.push((
             self.scene.moment(cpu.launch, cpu.thread, cpu.memory.bytes),
             address,

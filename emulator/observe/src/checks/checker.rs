@@ -68,6 +68,8 @@ pub struct Checker<'a> {
     pub(super) permit: Permit,
     /// In the second run: each contested read, with its address.
     pub(super) reads: Vec<(Moment, u32, Rival)>,
+    /// For each field that such a read has reached, its launch, and whether its races are suppressed.
+    pub(super) raced_fields: Vec<(Range<u32>, usize, bool)>,
     /// The kinds and addresses of findings that were suppressed.
     pub(super) silenced: FxHashSet<(FaultKind, u32)>,
     pub finding: Option<Box<Fault>>,
@@ -105,6 +107,7 @@ impl<'a> Checker<'a> {
             parked: Default::default(),
             permit: Permit::Plain,
             reads: Vec::new(),
+            raced_fields: Vec::new(),
             silenced: FxHashSet::default(),
             finding: None,
         }

@@ -7,7 +7,8 @@ use super::routines::LINK;
 use super::shadow::{bytes_of, words};
 use crate::scene::frame;
 use crate::{Fault, FaultKind, Related};
-use tremula_image::{FieldAccess, Image};
+use std::ops::Range;
+use tremula_image::{Connection, FieldAccess, Image};
 use tremula_isa::access::{Reach, STACK_POINTER};
 use tremula_isa::memory_map::BASE;
 use tremula_jit::Doubt;
@@ -67,6 +68,23 @@ impl Checker<'_> {
         let (kind, message) =
             (FaultKind::StackOverflow, self.scene.describe_overflow(cpu.thread.id));
         self.report(cpu, kind, |checker| checker.fault_at(cpu, kind, message, address))
+    }
+
+    /// Whether the running vertex's races are suppressed for the field that holds `address`, whatever
+    /// code has them. What it reads there then need not be followed.
+    pub(super) fn tolerates_races(&mut self, cpu: &Cpu, address: u32) -> bool {
+        let mut known = self.raced_fields.iter();
+        if let Some(known) = known.find(|one| one.1 == cpu.launch && one.0.contains(&address)) {
+            return known.2;
+        }
+        let field = self.scene.nearest_field(cpu.launch, address).map(Connection::range);
+        let is_wanted =
+            |range: &Range<u32>| range.contains(&address) && !self.setting.suppressions.is_empty();
+        let Some(range) = field.filter(is_wanted) else { return false };
+        let fault = self.fault_at(cpu, FaultKind::Race, String::new(), address);
+        let is_tolerated = self.setting.suppressions.covers_any_code(&fault);
+        self.raced_fields.push((range, cpu.launch, is_tolerated));
+        is_tolerated
     }
 
     /// `use_is` what the instruction does with doubtful bits.

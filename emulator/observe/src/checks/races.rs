@@ -129,6 +129,11 @@ impl<'a> Races<'a> {
         rival(self.context, *self.contested.get(&self.barriers)?.get(&word)?)
     }
 
+    /// Takes `word` out of doubt for the running context, until the next barrier.
+    pub fn trust(&self, word: usize) {
+        self.notes.marks[word].update(|mark| mark & !(1 << self.context));
+    }
+
     pub fn spilled(&self, word: usize) -> Option<Doubt> {
         self.spilled.get(&word).copied()
     }

@@ -50,6 +50,10 @@ impl Suppressions {
         rules.collect::<Result<_, _>>().map(Suppressions)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub fn covers(&self, fault: &Fault) -> bool {
         self.covering(fault).next().is_some()
     }
