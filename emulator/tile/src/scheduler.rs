@@ -311,7 +311,8 @@ impl Run<'_> {
         *code_changed = cpu.memory.code_changed;
         let request = cpu.request;
         match stop {
-            Ok(Stop::Exit(success)) if cpu.thread.clock <= self.phase.limit => {
+            // A context that has ended is nowhere, so a limit stops the next one instead.
+            Ok(Stop::Exit(success)) => {
                 self.exited(context, success);
                 Ok((Stop::Exit(success), request))
             }
@@ -337,7 +338,7 @@ impl Run<'_> {
             Ok(Stop::Raise(exception)) => Some(Cause::Exception(exception)),
             Ok(Stop::Halt) => Some(Cause::Halted),
             Ok(Stop::Yield) => overdue(),
-            Ok(_) if is_late => Some(Cause::CycleLimit),
+            Ok(Stop::Run | Stop::RunAll | Stop::SyncLocal) if overdue().is_some() => overdue(),
             Ok(stop) => return Ok(stop),
         };
         cause.map_or(Ok(Stop::Yield), |cause| Err(self.fault(context, cause)))
