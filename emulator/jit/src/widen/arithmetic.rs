@@ -48,9 +48,10 @@ impl Graph {
         let result = match op {
             Setzi | Atom => x,
             Or | Or64 if y.iter().all(|word| *word == Word::Constant(0)) => x,
-            Or if let [Word::Constant(x), Word::Constant(y)] = [x[0], y[0]] => {
-                vec![Word::Constant(x | y)]
-            }
+            Or => match [x[0], y[0]] {
+                [Word::Constant(x), Word::Constant(y)] => vec![Word::Constant(x | y)],
+                _ => self.apply(lanewise::of(op)?, &x, &y),
+            },
             F32add | F32v2add => self.add(&x, &y),
             Roll32 => vec![x[1], y[0]],
             Sort4x32lo => vec![x[0], y[0]],
