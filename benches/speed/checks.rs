@@ -100,17 +100,19 @@ fn list(is_written: bool) -> Outcome<Vec<Case>> {
 
 /// A row for each case, of its time with each of `checks` over its time with none.
 fn compare(rig: &mut Rig, heading: &str, cases: &[Case], checks: &[(&str, f64)]) -> Outcome {
-    let mut time = |case: &Case, checks: &str| -> Outcome<f64> {
+    let load = |case: &Case, checks: &str| -> Outcome<_> {
         let emulator = rig::one_thread().with_checks(checks.parse()?);
         let mut session = rig::load(&emulator, &case.workload)?;
         case.inputs.iter().try_for_each(|(name, words)| session.write(name, words))?;
-        Ok(rig.cpu_time(&format!("{}{heading}", case.name), checks, || rig::run(&mut session)))
+        Ok(session)
     };
     let mut columns = vec![Vec::new(); checks.len()];
     for case in cases {
-        let alone = time(case, "none")?;
         for (column, (checks, _)) in columns.iter_mut().zip(checks) {
-            column.push(time(case, checks)? / alone);
+            let mut sessions = [load(case, checks)?, load(case, "none")?];
+            let work = format!("{checks}: {}{heading}", case.name);
+            let [checked, alone] = rig.least(&work, sessions.each_mut().map(rig::running));
+            column.push(checked / alone);
         }
     }
     for (column, (checks, most)) in columns.iter().zip(checks) {

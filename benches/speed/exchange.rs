@@ -34,10 +34,11 @@ fn compare(
     mut session: Box<dyn Session>,
     mut natively: impl FnMut(&mut [u32]),
 ) -> Outcome {
-    let ours = rig.cpu_time(work, "tremula", || rig::run(&mut session));
+    rig::run(&mut session);
     let moved: Vec<u32> = session.read("to")?;
     let mut expected = vec![0; moved.len()];
-    let native = rig.cpu_time(work, "native", || natively(black_box(&mut expected)));
+    let peer = rig::cpu_time(|| natively(black_box(&mut expected)));
+    let [ours, native] = rig.least(work, [rig::running(&mut session), peer]);
     assert!(moved == expected, "{work} differs");
     rig.row(work, ours / native, Target::AtMost(most));
     Ok(())

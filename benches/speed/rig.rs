@@ -22,6 +22,9 @@ pub enum Target {
     None,
 }
 
+/// Runs some work once, and says how long that took.
+pub type Side<'a> = Box<dyn FnMut() -> Duration + 'a>;
+
 pub struct Rig {
     criterion: Criterion,
     folder: tempfile::TempDir,
@@ -35,36 +38,23 @@ pub fn source(name: &str) -> PathBuf {
 impl Rig {
     pub fn new() -> Outcome<Rig> {
         let brief = Criterion::default().sample_size(10).warm_up_time(Duration::from_millis(100));
-        let criterion = brief.measurement_time(Duration::from_millis(600)).nresamples(1001);
+        let criterion = brief.measurement_time(Duration::from_millis(1500)).nresamples(1001);
         Ok(Rig { criterion, folder: tempfile::tempdir()?, lines: Vec::new() })
     }
 
-    /// The least of the times that `run` reports, in seconds.
-    pub fn least(&mut self, work: &str, side: &str, mut run: impl FnMut() -> Duration) -> f64 {
-        let mut least = Duration::MAX;
-        let mut group = self.criterion.benchmark_group(work);
-        group.sampling_mode(SamplingMode::Flat).bench_function(side, |bencher| {
-            bencher.iter_custom(|runs| {
-                (0..runs).map(|_| run()).inspect(|time| least = least.min(*time)).sum()
+    /// The least of the times that each of `sides` reports, in seconds. They take turns, so that a
+    /// slow spell of the host falls on all. Criterion sees the first.
+    pub fn least<const N: usize>(&mut self, work: &str, mut sides: [Side; N]) -> [f64; N] {
+        let mut least = [Duration::MAX; N];
+        let mut turn = |runs: u64| {
+            let totals = sides.iter_mut().zip(&mut least).map(|(side, least)| {
+                (0..runs).map(|_| side()).inspect(|time| *least = *time.min(least)).sum()
             });
-        });
-        least.as_secs_f64()
-    }
-
-    pub fn cpu_time(&mut self, work: &str, side: &str, mut run: impl FnMut()) -> f64 {
-        self.least(work, side, || {
-            let start = ProcessTime::now();
-            run();
-            start.elapsed()
-        })
-    }
-
-    pub fn wall_time(&mut self, work: &str, side: &str, mut run: impl FnMut()) -> f64 {
-        self.least(work, side, || {
-            let start = Instant::now();
-            run();
-            start.elapsed()
-        })
+            totals.collect::<Vec<Duration>>()[0]
+        };
+        let mut group = self.criterion.benchmark_group(work);
+        group.sampling_mode(SamplingMode::Flat).bench_function("run", |b| b.iter_custom(&mut turn));
+        least.map(|time| time.as_secs_f64())
     }
 
     /// Builds a source of `programs/`, and returns where the result is.
@@ -101,6 +91,27 @@ impl Rig {
     pub fn print(&self) {
         self.lines.iter().for_each(|line| println!("{line}"));
     }
+}
+
+pub fn cpu_time<'a>(mut run: impl FnMut() + 'a) -> Side<'a> {
+    Box::new(move || {
+        let start = ProcessTime::now();
+        run();
+        start.elapsed()
+    })
+}
+
+pub fn wall_time<'a>(mut run: impl FnMut() + 'a) -> Side<'a> {
+    Box::new(move || {
+        let start = Instant::now();
+        run();
+        start.elapsed()
+    })
+}
+
+/// The CPU time of a run of `session`.
+pub fn running(session: &mut Box<dyn Session>) -> Side<'_> {
+    cpu_time(|| run(session))
 }
 
 /// Words of random bits, the same on every run.

@@ -26,18 +26,7 @@ fn load(kernel: &str, emulator: &Emulator, input: &[u32]) -> Outcome<Box<dyn Ses
     Ok(session)
 }
 
-/// The CPU time that `kernel` takes on `emulator`, and what it writes.
-fn emulate(
-    rig: &mut Rig,
-    (kernel, side): (&str, &str),
-    emulator: &Emulator,
-    input: &[u32],
-) -> Outcome<(f64, Vec<u32>)> {
-    let mut session = load(kernel, emulator, input)?;
-    Ok((rig.cpu_time(kernel, side, || rig::run(&mut session)), session.read("out")?))
-}
-
-/// The same under qemu, as the guest itself measures it.
+/// The CPU time that `kernel` takes under qemu, as the guest measures it, and what it writes.
 fn under_qemu(guest: &Path, kernel: usize, input: &[u32]) -> Outcome<(Duration, Vec<u32>)> {
     let mut command = Command::new("qemu-riscv32");
     let mut child = command.arg(guest).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
@@ -68,18 +57,23 @@ pub fn measure(rig: &mut Rig) -> Outcome {
             library.get::<extern "C" fn(*const u32, *mut u32)>(format!("{kernel}Native").as_bytes())
         }?;
         let mut expected = vec![0; input.len()];
-        let native = rig.cpu_time(kernel, "native", || {
+        let native = rig::cpu_time(|| {
             let tiles = input.chunks(WORDS).zip(expected.chunks_mut(WORDS));
             tiles.for_each(|(from, to)| function(from.as_ptr(), to.as_mut_ptr()));
         });
-        let (jit, translated) = emulate(rig, (kernel, "jit"), &rig::one_thread(), &input)?;
-        let interpreter = rig::one_thread().with_engine(Engine::Interpreter);
-        let (slow, interpreted) = emulate(rig, (kernel, "interpreter"), &interpreter, few)?;
-        let qemu = rig.least(kernel, "qemu", || {
-            let (time, output) = under_qemu(&guest, index, few).expect("qemu-riscv32 runs");
-            assert!(output == expected[..few.len()], "{kernel} differs under qemu");
+        let mut from_qemu = Vec::new();
+        let qemu = Box::new(|| {
+            let time;
+            (time, from_qemu) = under_qemu(&guest, index, few).expect("qemu-riscv32 runs");
             time
         });
+        let mut jit = load(kernel, &rig::one_thread(), &input)?;
+        let mut slow = load(kernel, &rig::one_thread().with_engine(Engine::Interpreter), few)?;
+        let times =
+            rig.least(kernel, [rig::running(&mut jit), native, qemu, rig::running(&mut slow)]);
+        let (translated, interpreted): (Vec<u32>, Vec<u32>) = (jit.read("out")?, slow.read("out")?);
+        let [jit, native, qemu, slow] = times;
+        assert!(from_qemu == expected[..few.len()], "{kernel} differs under qemu");
         assert!(translated == expected && interpreted == expected[..few.len()], "{kernel} differs");
         rows.push([jit / native, qemu * SCALE / jit, slow * SCALE / native]);
     }
@@ -103,12 +97,11 @@ pub fn measure_threads(rig: &mut Rig) -> Outcome {
     let (inside, outside) = ([0xc000_0000, 0], [0, u32::MAX]);
     let uneven = [inside.repeat(64 * WORDS / 2), outside.repeat((TILES - 64) * WORDS / 2)].concat();
     for (load_is, input) in [("even load", even), ("64 adjacent tiles with long work", uneven)] {
-        let mut times = Vec::new();
-        for threads in [1, 2] {
-            let mut session =
-                load("escapeTime", &Emulator::default().with_threads(threads), &input)?;
-            times.push(rig.wall_time(load_is, &threads.to_string(), || rig::run(&mut session)));
-        }
+        let on =
+            |threads: usize| load("escapeTime", &Emulator::default().with_threads(threads), &input);
+        let sides =
+            [on(1)?, on(2)?].map(|mut session| rig::wall_time(move || rig::run(&mut session)));
+        let times = rig.least(load_is, sides);
         rig.row(load_is, times[0] / times[1], Target::AtLeast(1.8));
     }
     Ok(())

@@ -38,8 +38,8 @@ fn compare(
     let mut expected = vec![0; results.len()];
     natively(&mut expected);
     assert!(results == expected && results.iter().any(|word| *word != 0), "{work} differs");
-    let native = rig.cpu_time(work, "native", || natively(&mut expected));
-    let ours = rig.cpu_time(work, "jit", || rig::run(&mut session));
+    let peer = rig::cpu_time(|| natively(&mut expected));
+    let [ours, native] = rig.least(work, [rig::running(&mut session), peer]);
     rig.row(work, ours / native, target);
     Ok(())
 }

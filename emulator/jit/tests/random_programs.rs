@@ -196,8 +196,10 @@ fn the_engines_agree_on_state_and_cycles() {
         shared.weight_address = INTERLEAVED_BASE;
         let words = program(&mut rng, thread.context());
         let code_bytes: Vec<u8> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
-        let symbols =
-            vec![Symbol { name: "all".into(), address: BASE, size: code_bytes.len() as u32 }];
+        // With several functions, translations lead to each other.
+        let size = if seed % 3 == 0 { 48 } else { code_bytes.len() as u32 };
+        let starts = (BASE..BASE + code_bytes.len() as u32).step_by(size as usize);
+        let symbols = starts.map(|address| Symbol { name: "f".into(), address, size }).collect();
         let image = Image { code: code_bytes, symbols, ..Image::default() };
         let code = Arc::new(Code::new(&image, arch));
         let engines = [Lockstep::new, Lockstep::portable].map(|new| new(code.clone(), &image));

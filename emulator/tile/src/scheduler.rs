@@ -5,14 +5,13 @@
 
 use crate::cpu::Request;
 use crate::interpreter::RETURN_ADDRESS;
-use crate::{Bytes, Code, Cpu, Engine, Exception, Memory, Shared, Stop, Thread, semantics, timing};
+use crate::{Bytes, Cause, Cpu, Exception, Fault, Memory, Outcome, Phase, Shared, Stop, Thread};
+use crate::{host_call, semantics, timing};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tremula_image::{Image, Launch, LaunchKind};
 use tremula_isa::{Arch, WORKERS};
 
 const SUPERVISOR: usize = WORKERS;
-/// What one tile may print in one phase.
-const MAX_PRINTED: usize = 64 << 20;
 
 /// While this is set, every context is stopped at the end of its quantum.
 pub static INTERRUPTED: AtomicBool = AtomicBool::new(false);
@@ -26,67 +25,6 @@ pub struct Tile {
     pub shared: Shared,
     supervisor_base: u32,
     code_changed: bool,
-}
-
-/// One tile's part in a compute phase.
-pub struct Phase<'a> {
-    /// The vertices to run.
-    pub launches: &'a [Launch],
-    /// The code of the tile's image.
-    pub code: &'a Code,
-    /// What runs that code.
-    pub engine: &'a dyn Engine,
-    /// The cycle at which the tile starts.
-    pub start: u64,
-    /// A context that passes this cycle is stopped.
-    pub limit: u64,
-}
-
-/// What came of a [`Phase`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Outcome {
-    /// The cycle at which the tile is done.
-    pub end: u64,
-    /// What its vertices printed.
-    pub printed: Vec<u8>,
-    /// The index of the first launch whose `compute` returned false.
-    pub failed: Option<usize>,
-    /// What ended it early.
-    pub fault: Option<Box<Fault>>,
-}
-
-/// A context that cannot go on.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fault {
-    /// Why not.
-    pub cause: Cause,
-    /// The index of the launch that it belongs to.
-    pub launch: usize,
-    /// The worker, or `None` for the supervisor.
-    pub worker: Option<u32>,
-    /// The address of the instruction.
-    pub pc: u32,
-    /// When it happened.
-    pub cycle: u64,
-}
-
-/// The kinds of [`Fault`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cause {
-    /// An instruction raised an exception.
-    Exception(Exception),
-    /// The code gave up with this message, as `assert` does.
-    Abort(String),
-    /// A function's frame did not fit on its stack.
-    StackOverflow,
-    /// The limit on cycles was passed.
-    CycleLimit,
-    /// [`INTERRUPTED`] was set.
-    Interrupted,
-    /// An observer stopped it, and knows why.
-    Halted,
-    /// The engine found this fault in itself.
-    Engine(String),
 }
 
 impl Tile {
@@ -333,7 +271,7 @@ impl Run<'_> {
             Err(message) => Some(Cause::Engine(message)),
             Ok(Stop::Raise(Exception::Trap(1))) if Some(thread.pc) == self.phase.code.host_call => {
                 let (memory, printed) = (Memory::new(self.memory), &mut self.outcome.printed);
-                serve_host_call(thread, &memory, printed).err().or_else(overdue)
+                host_call::serve(thread, &memory, printed).err().or_else(overdue)
             }
             Ok(Stop::Raise(exception)) => Some(Cause::Exception(exception)),
             Ok(Stop::Halt) => Some(Cause::Halted),
@@ -362,30 +300,4 @@ impl Run<'_> {
         let worker = (context != SUPERVISOR).then_some(id);
         Box::new(Fault { cause, launch: self.owners[context], worker, pc, cycle: clock })
     }
-}
-
-/// `$m0` chooses the service, and `$m1` and `$m2` give the address and length of its text.
-#[cold]
-fn serve_host_call(
-    thread: &mut Thread,
-    memory: &Memory,
-    printed: &mut Vec<u8>,
-) -> Result<(), Cause> {
-    let [service, address, length, ..] = thread.registers;
-    let text = memory.slice(address, length).ok_or(Cause::Exception(Exception::Unmapped(address)));
-    match service {
-        1 if printed.len() > MAX_PRINTED => {
-            return Err(Cause::Abort(format!(
-                "printed over {} MiB in one compute set",
-                MAX_PRINTED >> 20
-            )));
-        }
-        1 => printed.extend(text?),
-        2 => return Err(Cause::Abort(String::from_utf8_lossy(text?).trim_end().into())),
-        3 => return Err(Cause::StackOverflow),
-        _ => return Err(Cause::Exception(Exception::Trap(1))),
-    }
-    thread.pc += 4;
-    thread.clock += u64::from(timing::SLOT);
-    Ok(())
 }

@@ -1,32 +1,28 @@
-//! The flow of control through a region: ways in, branches, calls and `rpt`.
+//! The flow of control through a region: ways in, branches and calls.
 
-use super::auxiliary::is_pure;
 use super::emitter::Emitter;
 use super::{Kept, signature};
-use crate::abi::{self, ADDRESS_BITS, Exit};
+use crate::abi::{ADDRESS_BITS, Exit};
 use crate::dataflow::{self, Registers};
-use crate::foresight::{Foresight, foresee};
+use crate::foresight::foresee;
 use crate::region::{Edge, Flow, Region, Source, Unit};
-use crate::widen::Loop;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, MemFlagsData as MemFlags, Value};
 use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_frontend::FunctionBuilder;
 use std::collections::BTreeMap;
-use std::mem::offset_of;
 use std::sync::atomic::AtomicU64;
-use tremula_isa::memory_map::{BASE, INTERLEAVED_BASE};
+use tremula_isa::memory_map::BASE;
 use tremula_isa::{Instruction, Op};
-use tremula_tile::Thread;
 
 pub struct Walker<'a> {
-    emitter: Emitter<'a>,
-    region: &'a Region<'a>,
-    source: &'a Source<'a>,
+    pub emitter: Emitter<'a>,
+    pub region: &'a Region<'a>,
+    pub source: &'a Source<'a>,
     entries: &'a [AtomicU64],
-    stepwise: bool,
-    registers: Registers,
+    pub stepwise: bool,
+    pub registers: Registers,
     way_in: Value,
     depth: Value,
     /// For each node that is not just fallen into.
@@ -198,65 +194,6 @@ impl<'a> Walker<'a> {
         }
     }
 
-    /// Emits the effects of one group, which `following` may run straight on from. Returns the
-    /// register that a control instruction reads.
-    fn emit_unit(
-        &mut self,
-        unit: &Unit,
-        foresight: Foresight,
-        following: Option<&Unit>,
-    ) -> Option<Value> {
-        let emitter = &mut self.emitter;
-        if self.stepwise {
-            let (budget, unpaid) =
-                (emitter.builder.use_var(emitter.budget), emitter.wide_constant(emitter.unpaid));
-            let is_due = emitter.builder.ins().icmp(IntCC::SignedLessThanOrEqual, budget, unpaid);
-            emitter.interpret_if(is_due);
-        }
-        self.source.watching.inspect(|watching| emitter.begin_watching(watching, unit));
-        let operand = unit.main.and_then(|main| match main.op() {
-            Op::Bri => None,
-            Op::Call => {
-                let link = emitter.constant(unit.next());
-                emitter.write(&main, 0, 0, link);
-                None
-            }
-            Op::Get => {
-                let (thread, offset) = (emitter.thread, offset_of!(Thread, id) as i32);
-                let worker = emitter.builder.ins().load(I32, MemFlags::trusted(), thread, offset);
-                emitter.write(&main, 0, 0, worker);
-                None
-            }
-            Op::Ld64putcs | Op::Ld128putcs => {
-                let pc = emitter.constant(unit.pc);
-                emitter.store_field(pc, offset_of!(Thread, pc));
-                emitter.execute(unit.group);
-                None
-            }
-            _ if !main.form.is_repeatable() => Some(emitter.control_operand(&main)),
-            _ => {
-                _ = emitter.access(&main, foresight) || emitter.integer(&main);
-                None
-            }
-        });
-        if let Some(aux) = &unit.aux {
-            emitter.aux(aux, unit.group);
-        }
-        let is_undoable =
-            emitter.stores.is_empty() && unit.main.is_none_or(|main| main.form.is_repeatable());
-        if self.stepwise
-            || self.source.watching.is_some()
-            || !is_undoable
-            || !following.is_some_and(|next| next.aux.as_ref().is_none_or(is_pure))
-        {
-            emitter.settle();
-        }
-        emitter.commit();
-        self.source.watching.inspect(|watching| emitter.end_watching(watching, unit));
-        emitter.unpaid += i64::from(unit.group.cycles);
-        operand
-    }
-
     fn condition(&mut self, branch: &Instruction, tested: Value) -> Value {
         let holds = match branch.op() {
             Op::Brz => IntCC::Equal,
@@ -281,7 +218,7 @@ impl<'a> Walker<'a> {
         self.emitter.unpaid = unpaid;
     }
 
-    fn go(&mut self, edge: Edge) -> Option<usize> {
+    pub fn go(&mut self, edge: Edge) -> Option<usize> {
         let block = match edge.node.map(|node| self.blocks[node]) {
             Some(None) => return edge.node,
             Some(Some(block)) => {
@@ -390,106 +327,5 @@ impl<'a> Walker<'a> {
             self.emitter.builder.switch_to_block(table[(address(node) - first) as usize / 4]);
             self.land(Edge { pc: address(node), node: Some(*node) }, true);
         }
-    }
-
-    fn repeat(
-        &mut self,
-        node: usize,
-        count: Value,
-        body: &[Unit],
-        checked: &[bool],
-        next: Edge,
-    ) -> Option<usize> {
-        let written = dataflow::writes(&self.region.nodes[node]);
-        let emitter = &mut self.emitter;
-        let (head, done) = (emitter.builder.create_block(), emitter.builder.create_block());
-        let passes = emitter.builder.append_block_param(head, I32);
-        emitter.pay(0);
-        let is_empty = emitter.compare(IntCC::Equal, count, 0);
-        emitter.divert(is_empty, done);
-        for (address, field) in [
-            (body[0].pc, offset_of!(Thread, repeat.first)),
-            (next.pc, offset_of!(Thread, repeat.end)),
-        ] {
-            let address = emitter.constant(address);
-            emitter.store_field(address, field);
-        }
-        match Loop::new(body, emitter.data_floor).filter(|_| !self.stepwise) {
-            Some(wide) => {
-                let live = self.registers.live[node] | written;
-                emitter.widen(wide, (body, count), live, [head, done]);
-            }
-            None => _ = emitter.builder.ins().jump(head, &[count.into()]),
-        }
-
-        emitter.builder.switch_to_block(head);
-        (emitter.dirty, emitter.passes, emitter.windows) =
-            (emitter.dirty | written, Some(passes), [None; 16]);
-        for (index, unit) in body.iter().enumerate() {
-            self.emitter.begin_group(unit.pc);
-            let foresight =
-                if checked[index] { Foresight::Checked } else { foresee(body[index..].iter()) };
-            self.emit_unit(unit, foresight, body.get(index + 1));
-        }
-        let emitter = &mut self.emitter;
-        emitter.pay(0);
-        let one = emitter.constant(1);
-        let left = emitter.builder.ins().isub(passes, one);
-        emitter.builder.ins().brif(left, head, &[left.into()], done, &[]);
-
-        emitter.builder.switch_to_block(done);
-        (emitter.passes, emitter.windows) = (None, [None; 16]);
-        self.go(next)
-    }
-}
-
-impl Emitter<'_> {
-    /// Lets `wide` run what it can of a long loop, and goes to `head` with the passes that are left.
-    fn widen(
-        &mut self,
-        wide: Loop,
-        (body, count): (&[Unit], Value),
-        live: u32,
-        [head, done]: [Block; 2],
-    ) {
-        let is_long = self.compare(IntCC::UnsignedGreaterThanOrEqual, count, wide.worth_from);
-        let long = self.cold_block();
-        self.builder.ins().brif(is_long, long, &[], head, &[count.into()]);
-        self.builder.switch_to_block(long);
-        self.store_registers(self.dirty);
-        let (wide, passes) = (self.keep(wide), self.builder.ins().uextend(I64, count));
-        let widened = self.call(abi::widen as _, &[self.cpu, wide, passes]);
-        self.load_registers(live);
-        let each = self.wide_constant(body.iter().map(|unit| i64::from(unit.group.cycles)).sum());
-        let (budget, spent) =
-            (self.builder.use_var(self.budget), self.builder.ins().imul(widened, each));
-        let budget = self.builder.ins().isub(budget, spent);
-        self.builder.def_var(self.budget, budget);
-        let widened = self.builder.ins().ireduce(I32, widened);
-        let left = self.builder.ins().isub(count, widened);
-        self.builder.ins().brif(left, head, &[left.into()], done, &[]);
-    }
-
-    /// What a branch tests, where `br` goes or how often `rpt` repeats.
-    fn control_operand(&mut self, main: &Instruction) -> Value {
-        let value = self.word(main, 0);
-        match main.op() {
-            Op::Br => {
-                let word = self.scaled_distance(value, BASE, 4);
-                let is_invalid = self.compare(
-                    IntCC::UnsignedGreaterThanOrEqual,
-                    word,
-                    (INTERLEAVED_BASE - BASE) / 4,
-                );
-                self.interpret_if(is_invalid);
-            }
-            Op::Brnzdec => {
-                let less = self.add(value, u32::MAX);
-                self.write(main, 0, 0, less);
-            }
-            Op::Rpt => return self.mask(value, 0xffff),
-            _ => {}
-        }
-        value
     }
 }

@@ -5,8 +5,9 @@ mod auxiliary;
 mod control;
 mod emitter;
 mod float;
-mod hoist;
+mod group;
 mod integer;
+mod repeat;
 mod watch;
 
 pub use auxiliary::calls;

@@ -1,0 +1,123 @@
+//! `rpt`: the checks that are made before it, its widening, and its loop.
+
+use super::control::Walker;
+use super::emitter::Emitter;
+use crate::foresight::{Foresight, Travel, foresee, travels};
+use crate::region::{Edge, Unit};
+use crate::widen::Loop;
+use crate::{abi, dataflow};
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::types::{I32, I64};
+use cranelift_codegen::ir::{Block, InstBuilder, Value};
+use std::mem::offset_of;
+use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
+use tremula_tile::Thread;
+
+impl Walker<'_> {
+    pub fn repeat(
+        &mut self,
+        node: usize,
+        count: Value,
+        body: &[Unit],
+        checked: &[bool],
+        next: Edge,
+    ) -> Option<usize> {
+        let written = dataflow::writes(&self.region.nodes[node]);
+        let emitter = &mut self.emitter;
+        let (head, done) = (emitter.builder.create_block(), emitter.builder.create_block());
+        let passes = emitter.builder.append_block_param(head, I32);
+        emitter.pay(0);
+        let is_empty = emitter.compare(IntCC::Equal, count, 0);
+        emitter.divert(is_empty, done);
+        for (address, field) in [
+            (body[0].pc, offset_of!(Thread, repeat.first)),
+            (next.pc, offset_of!(Thread, repeat.end)),
+        ] {
+            let address = emitter.constant(address);
+            emitter.store_field(address, field);
+        }
+        match Loop::new(body, emitter.data_floor).filter(|_| !self.stepwise) {
+            Some(wide) => {
+                let live = self.registers.live[node] | written;
+                emitter.widen(wide, (body, count), live, [head, done]);
+            }
+            None => _ = emitter.builder.ins().jump(head, &[count.into()]),
+        }
+
+        emitter.builder.switch_to_block(head);
+        (emitter.dirty, emitter.passes, emitter.windows) =
+            (emitter.dirty | written, Some(passes), [None; 16]);
+        for (index, unit) in body.iter().enumerate() {
+            self.emitter.begin_group(unit.pc);
+            let foresight =
+                if checked[index] { Foresight::Checked } else { foresee(body[index..].iter()) };
+            self.emit_unit(unit, foresight, body.get(index + 1));
+        }
+        let emitter = &mut self.emitter;
+        emitter.pay(0);
+        let one = emitter.constant(1);
+        let left = emitter.builder.ins().isub(passes, one);
+        emitter.builder.ins().brif(left, head, &[left.into()], done, &[]);
+
+        emitter.builder.switch_to_block(done);
+        (emitter.passes, emitter.windows) = (None, [None; 16]);
+        self.go(next)
+    }
+}
+
+impl Emitter<'_> {
+    /// Lets `wide` run what it can of a long loop, and goes to `head` with the passes that are left.
+    fn widen(
+        &mut self,
+        wide: Loop,
+        (body, count): (&[Unit], Value),
+        live: u32,
+        [head, done]: [Block; 2],
+    ) {
+        let is_long = self.compare(IntCC::UnsignedGreaterThanOrEqual, count, wide.worth_from);
+        let long = self.cold_block();
+        self.builder.ins().brif(is_long, long, &[], head, &[count.into()]);
+        self.builder.switch_to_block(long);
+        self.store_registers(self.dirty);
+        let (wide, passes) = (self.keep(wide), self.builder.ins().uextend(I64, count));
+        let widened = self.call(abi::widen as _, &[self.cpu, wide, passes]);
+        self.load_registers(live);
+        let each = self.wide_constant(body.iter().map(|unit| i64::from(unit.group.cycles)).sum());
+        let (budget, spent) =
+            (self.builder.use_var(self.budget), self.builder.ins().imul(widened, each));
+        let budget = self.builder.ins().isub(budget, spent);
+        self.builder.def_var(self.budget, budget);
+        let widened = self.builder.ins().ireduce(I32, widened);
+        let left = self.builder.ins().isub(count, widened);
+        self.builder.ins().brif(left, head, &[left.into()], done, &[]);
+    }
+
+    /// Leaves the `rpt` to the interpreter unless the first and last address of each such access
+    /// are valid, which makes all between valid. Returns which groups of `body` that covers.
+    pub fn check_ahead(&mut self, body: &[Unit], count: Value) -> Vec<bool> {
+        let travels = travels(body);
+        travels.iter().flatten().for_each(|travel| self.check_travel(travel, count));
+        travels.iter().map(Option::is_some).collect()
+    }
+
+    fn check_travel(&mut self, travel: &Travel, count: Value) {
+        let (mut first, size) = (self.constant(travel.offset), travel.size);
+        for &(register, factor) in &travel.terms {
+            let register = self.read(register, I32);
+            let scaled = self.shift(register, factor.ilog2() as i32);
+            first = self.builder.ins().iadd(first, scaled);
+        }
+        let floor = if size == 16 { INTERLEAVED_BASE } else { self.data_floor };
+        let first = self.check_span(first, floor, size, size);
+        // In 64 bits nothing wraps round, and what falls below the floor is huge.
+        let (first, passes) =
+            (self.builder.ins().uextend(I64, first), self.builder.ins().uextend(I64, count));
+        let [step, limit] = [(travel.stride / size as i32).into(), ((END - floor) / size).into()]
+            .map(|value| self.wide_constant(value));
+        let (travel, before_first) =
+            (self.builder.ins().imul(passes, step), self.builder.ins().isub(first, step));
+        let last = self.builder.ins().iadd(before_first, travel);
+        let is_outside = self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, limit);
+        self.interpret_if(is_outside);
+    }
+}

@@ -1,0 +1,65 @@
+//! What a tile is given to compute, and what comes of it.
+
+use crate::{Code, Engine, Exception};
+use tremula_image::Launch;
+
+/// One tile's part in a compute phase.
+pub struct Phase<'a> {
+    /// The vertices to run.
+    pub launches: &'a [Launch],
+    /// The code of the tile's image.
+    pub code: &'a Code,
+    /// What runs that code.
+    pub engine: &'a dyn Engine,
+    /// The cycle at which the tile starts.
+    pub start: u64,
+    /// A context that passes this cycle is stopped.
+    pub limit: u64,
+}
+
+/// What came of a [`Phase`].
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Outcome {
+    /// The cycle at which the tile is done.
+    pub end: u64,
+    /// What its vertices printed.
+    pub printed: Vec<u8>,
+    /// The index of the first launch whose `compute` returned false.
+    pub failed: Option<usize>,
+    /// What ended it early.
+    pub fault: Option<Box<Fault>>,
+}
+
+/// A context that cannot go on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fault {
+    /// Why not.
+    pub cause: Cause,
+    /// The index of the launch that it belongs to.
+    pub launch: usize,
+    /// The worker, or `None` for the supervisor.
+    pub worker: Option<u32>,
+    /// The address of the instruction.
+    pub pc: u32,
+    /// When it happened.
+    pub cycle: u64,
+}
+
+/// The kinds of [`Fault`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// An instruction raised an exception.
+    Exception(Exception),
+    /// The code gave up with this message, as `assert` does.
+    Abort(String),
+    /// A function's frame did not fit on its stack.
+    StackOverflow,
+    /// The limit on cycles was passed.
+    CycleLimit,
+    /// [`INTERRUPTED`](crate::INTERRUPTED) was set.
+    Interrupted,
+    /// An observer stopped it, and knows why.
+    Halted,
+    /// The engine found this fault in itself.
+    Engine(String),
+}
