@@ -74,6 +74,7 @@ fn each_result_of_a_loop_names_the_element_that_it_came_from() -> Result<()> {
         ("Integers", UnsignedInt),
         ("Bytes", UnsignedChar),
         ("CopiesFirst", Float),
+        ("InRows", Float),
         ("InSixShares", Float),
     ];
     for (class, element) in classes {

@@ -66,6 +66,17 @@ struct Total : Vertex {
   }
 };
 
+// A short loop that runs again and again is followed only once for each way in which it starts.
+struct InRows : Vertex {
+  Input<Vector<float, VectorLayout::SPAN, 8>> x;
+  Output<Vector<float, VectorLayout::SPAN, 8>> out;
+  void compute() {
+    const unsigned size = x.size(), row = size / 18;
+    for (unsigned start = 0; start < size; start += row)
+      each<float>(&x[start], &out[start], row, [](float x) { return 3 * x + 1; });
+  }
+};
+
 struct InSixShares : MultiVertex {
   Input<Vector<float, VectorLayout::SPAN, 8>> x;
   Output<Vector<float, VectorLayout::SPAN, 8>> out;

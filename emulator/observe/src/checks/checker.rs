@@ -4,12 +4,13 @@ use super::bounds::Writable;
 use super::loaded::Loaded;
 use super::loops::Permit;
 use super::races::{Races, Rival};
+use super::script::Scripts;
 use super::shadow::{Origin, Shadow, span};
 use super::undo::Undo;
 use super::{Checks, Recipes, Suppressions, Uninitialised};
 use crate::scene::{Moment, Scene};
 use crate::{Fault, FaultKind};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::Cell;
 use std::ops::Range;
 use tremula_image::{FieldAccess, LaunchKind};
@@ -66,6 +67,9 @@ pub struct Checker<'a> {
     /// The doubts of each other context that is in the middle of a vertex, if it has any.
     parked: [Option<Box<[Doubt; 32]>>; WORKERS + 1],
     pub(super) permit: Permit,
+    pub(super) scripts: Scripts,
+    /// Of short loops that meet doubts, by their addresses.
+    pub(super) credits: FxHashMap<u32, i32>,
     /// In the second run: each contested read, with its address.
     pub(super) reads: Vec<(Moment, u32, Rival)>,
     /// For each field that such a read has reached, its launch, and whether its races are suppressed.
@@ -105,7 +109,9 @@ impl<'a> Checker<'a> {
             races: (setting.checks.races && !is_alone).then(|| Races::new(notes, floor)),
             running: None,
             parked: Default::default(),
-            permit: Permit::Plain,
+            permit: Permit::default(),
+            scripts: Scripts::default(),
+            credits: FxHashMap::default(),
             reads: Vec::new(),
             raced_fields: Vec::new(),
             silenced: FxHashSet::default(),

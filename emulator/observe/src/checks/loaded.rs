@@ -15,10 +15,17 @@ fn position(why: u64) -> usize {
     ((why & SOURCE) / Doubt::NEXT_WORD) as usize
 }
 
+/// `doubt`, as a token for `position`.
+fn at(position: usize, doubt: Doubt) -> Doubt {
+    Doubt { why: doubt.why & !SOURCE | (position as u64 * Doubt::NEXT_WORD) | TOKEN, ..doubt }
+}
+
 #[derive(Default)]
 pub struct Loaded {
     /// By merged sweep, and then by pass. Those of earlier loops may follow.
     cells: Vec<u64>,
+    /// The end of this loop's.
+    end: usize,
     /// Where the cells of each merged sweep begin, and how many there are to a pass.
     columns: Vec<(usize, usize)>,
     /// The same for each load of the body.
@@ -39,6 +46,7 @@ impl Loaded {
                 end += words.len();
             }
         }
+        self.end = end;
         let place = |load: &Sweep| {
             let mut wholes = merged.iter().filter(is_load).zip(&self.columns);
             wholes.find_map(|(whole, &(start, words))| {
@@ -49,6 +57,26 @@ impl Loaded {
         };
         self.loads.clear();
         self.loads.extend(passes.sweeps.iter().filter(is_load).filter_map(place));
+    }
+
+    /// Adds to `key` all that the tokens of the first pass depend on.
+    pub fn describe(&self, key: &mut Vec<u64>) {
+        for &(start, words) in &self.columns {
+            key.push(words as u64);
+            key.extend(self.cells[start..][..words].iter().map(|cell| cell & !SOURCE));
+        }
+        key.extend(self.loads.iter().map(|load| load.0 as u64));
+    }
+
+    /// A token for a doubt that the loop starts with, if there is one.
+    pub fn adopt(&mut self, doubt: Doubt) -> Doubt {
+        if doubt.why == 0 {
+            return doubt;
+        }
+        self.cells.resize(self.cells.len().max(self.end + 1), 0);
+        self.cells[self.end] = doubt.why;
+        self.end += 1;
+        at(self.end - 1, doubt)
     }
 
     /// The end of those `passes` whose cells differ from the first's only in their sources.
@@ -70,9 +98,7 @@ impl Loaded {
     pub fn token(&self, position: usize) -> Doubt {
         match doubt_of(self.cells[position]) {
             Doubt { bits: 0, .. } => Doubt::default(),
-            Doubt { why, bits } => {
-                Doubt { why: why & !SOURCE | (position as u64 * Doubt::NEXT_WORD) | TOKEN, bits }
-            }
+            doubt => at(position, doubt),
         }
     }
 

@@ -14,6 +14,7 @@ mod races;
 mod recipe;
 mod routines;
 mod rule;
+mod script;
 mod shadow;
 mod suppress;
 mod sweeps;
