@@ -53,6 +53,7 @@ pub struct Kernel {
     pub rounds: bool,
     /// Whether its ordinary results are f32 zeros and normal numbers.
     pub is_clean: bool,
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86 hosts fuse"))]
     pub simple: Option<Simple>,
 }
 
