@@ -73,7 +73,7 @@ impl Watching {
     }
 }
 
-/// Where one access of a loop reaches. It is valid on every pass.
+/// Where one access of a loop reaches. It starts in tile memory on every pass.
 #[derive(Clone, Copy, Debug)]
 pub struct Sweep {
     /// The address of its bundle.
@@ -88,7 +88,7 @@ pub struct Sweep {
     pub is_store: bool,
 }
 
-/// The first passes of a `rpt`, run as one. None of them loads what one has stored.
+/// The first passes of a `rpt`, run as one. If there are doubts, none loads what one has stored.
 pub struct Passes<'a> {
     /// The addresses of the bundles.
     pub body: Range<u32>,
@@ -96,7 +96,7 @@ pub struct Passes<'a> {
     pub count: u32,
     /// Whether each would otherwise make calls, and so be slow.
     pub calls: bool,
-    /// The accesses, in the order of the body.
+    /// The accesses, in the order of the body. Without doubts, only the stores.
     pub sweeps: &'a [Sweep],
 }
 

@@ -63,7 +63,7 @@ impl Linear {
     }
 
     #[inline(always)]
-    fn value(&self, registers: &Registers) -> u32 {
+    pub fn value(&self, registers: &Registers) -> u32 {
         let add = |sum: u32, &(term, factor): &(Term, u32)| {
             sum.wrapping_add(term.value(registers).wrapping_mul(factor))
         };

@@ -1,42 +1,67 @@
 //! Runs as many passes of a widened loop as its watcher permits.
 
+use super::addresses::Stream;
 use super::{Loop, WORKSPACE};
 use crate::abi::Call;
 use crate::watch::{Passes, Sweep};
-use smallvec::SmallVec;
-use tremula_isa::memory_map::BASE;
+use std::cell::RefCell;
+use tremula_isa::memory_map::{BASE, END};
 use tremula_tile::Cpu;
+
+thread_local! {
+    static SWEEPS: RefCell<Vec<Sweep>> = const { RefCell::new(Vec::new()) };
+}
 
 impl Loop {
     /// Does what [`Loop::run`] does.
     pub fn run_watched(&self, Call { cpu, watcher, notes }: &mut Call, count: u32) -> u32 {
         let (Some(watcher), Some(notes)) = (watcher, notes) else { return self.run(cpu, count) };
-        let Some(sweeps) = self.describe(cpu, count) else { return 0 };
-        let passes = Passes { body: self.body.clone(), count, calls: self.calls, sweeps: &sweeps };
-        let done = match watcher.permit(cpu.memory.bytes, &passes) {
-            0 => 0,
-            permitted => self.run(cpu, permitted),
-        };
-        if done > 0 && notes.pc.get() != 0 {
-            (cpu.thread.pc, cpu.thread.clock) = notes.last_followed();
-            watcher.follow_passes(cpu, &Passes { count: done, ..passes });
-        }
-        done
+        // Only translations that have doubts note the `rpt`.
+        let has_doubts = notes.pc.get() != 0;
+        SWEEPS.with_borrow_mut(|sweeps| {
+            sweeps.clear();
+            let is_valid = if has_doubts {
+                self.all(cpu, count, sweeps)
+            } else {
+                self.stores(cpu, count, sweeps)
+            };
+            let passes = Passes { body: self.body.clone(), count, calls: self.calls, sweeps };
+            let permitted = if is_valid { watcher.permit(cpu.memory.bytes, &passes) } else { 0 };
+            let done = if permitted > 0 { self.run(cpu, permitted) } else { 0 };
+            if done > 0 && has_doubts {
+                (cpu.thread.pc, cpu.thread.clock) = notes.last_followed();
+                watcher.follow_passes(cpu, &Passes { count: done, ..passes });
+            }
+            done
+        })
     }
 
-    /// `None` if `count` passes cannot be widened.
-    fn describe(&self, cpu: &Cpu, count: u32) -> Option<SmallVec<[Sweep; 16]>> {
+    fn sweep(&self, stream: &Stream, start: u32, stride: i32) -> Sweep {
+        let pc = self.body.start + 8 * stream.bundle as u32;
+        Sweep { pc, start, stride, bytes: stream.bytes, is_store: stream.is_store }
+    }
+
+    /// Lists the accesses. Returns whether `count` passes are valid, and load nothing that they store.
+    fn all(&self, cpu: &Cpu, count: u32, sweeps: &mut Vec<Sweep>) -> bool {
         WORKSPACE.with_borrow_mut(|(_, spans)| {
-            let (registers, floor) = (&cpu.thread.registers, cpu.code.data_floor());
-            self.addresses.locate(registers, count, floor, spans).then_some(())?;
-            let all = self.addresses.streams.iter().zip(spans).map(|(stream, span)| Sweep {
-                pc: self.body.start + 8 * stream.bundle as u32,
-                start: BASE + span.sweep.start as u32,
-                stride: span.sweep.stride as i32,
-                bytes: stream.bytes,
-                is_store: stream.is_store,
-            });
-            Some(all.collect())
+            let is_valid =
+                self.addresses.locate(&cpu.thread.registers, count, cpu.code.data_floor(), spans);
+            let located = self.addresses.streams.iter().zip(spans).filter(|_| is_valid);
+            sweeps.extend(located.map(|(stream, span)| {
+                self.sweep(stream, BASE + span.sweep.start as u32, span.sweep.stride as i32)
+            }));
+            is_valid
+        })
+    }
+
+    /// Lists the stores. Returns whether they stay in tile memory for `count` passes.
+    fn stores(&self, cpu: &Cpu, count: u32, sweeps: &mut Vec<Sweep>) -> bool {
+        self.addresses.streams.iter().filter(|stream| stream.is_store).all(|stream| {
+            let [start, stride] =
+                [&stream.start, &stream.stride].map(|sum| sum.value(&cpu.thread.registers));
+            sweeps.push(self.sweep(stream, start, stride as i32));
+            let last = i64::from(start) + i64::from(stride as i32) * (i64::from(count) - 1);
+            [start.into(), last].iter().all(|at| (BASE.into()..END.into()).contains(at))
         })
     }
 }
