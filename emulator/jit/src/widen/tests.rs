@@ -227,8 +227,11 @@ fn widened_loops_agree_with_the_interpreter_on_every_vector_unit() {
         let [any, matrix, fused, summed] = compare(first..first + seeds);
         assert!(any > seeds / 5 && matrix > seeds / 8, "only {any} and {matrix} were widened");
         #[cfg(target_arch = "x86_64")]
+        let can_fuse = crate::vector::has_avx2();
+        #[cfg(not(target_arch = "x86_64"))]
+        let can_fuse = false;
         assert!(
-            (fused > seeds / 40 && summed > seeds / 100) || !crate::vector::has_avx2(),
+            (fused > seeds / 40 && summed > seeds / 100) || !can_fuse,
             "only {fused} and {summed} were fused"
         );
         crate::vector::use_portable_vectors();
