@@ -127,11 +127,22 @@ impl Assembler {
             return Err(at.error(format!("this cannot run in {} code", self.context)));
         }
         let parsed = Parsed { at, forms, arguments, bundled: self.bundle.is_some() };
+        let misaligns = parsed.forms[0].op == Op::Rpt && self.offset().is_multiple_of(8);
         match &mut self.bundle {
             Some((_, halves)) => halves.push(parsed),
+            None if misaligns && self.checks.optimise && self.checks.repeats => self.widen(parsed)?,
             None => self.place(parsed)?,
         }
         Ok(())
+    }
+
+    /// Places `main` in a bundle with `fnop`, which takes no more cycles.
+    fn widen(&mut self, main: Parsed) -> Result<(), Error> {
+        let (at, mut arguments) = (main.at.clone(), Vec::new());
+        self.bundle = Some((at.clone(), vec![Parsed { bundled: true, ..main }]));
+        let (fnop, immediate) = alias::resolve("fnop", &mut arguments, &at);
+        self.issue(fnop, immediate, arguments, at.clone())?;
+        self.close_bundle(&at)
     }
 
     fn place(&mut self, parsed: Parsed) -> Result<(), Error> {

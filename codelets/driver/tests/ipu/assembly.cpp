@@ -64,6 +64,15 @@ static int repeated(int n) {
   return sum;
 }
 
+// The same for a `rpt` on its own, whose author counted on where another compiler starts the text.
+static int repeatedAlone(int n) {
+  int sum = 0;
+  asm("rpt %1, 0\n { add %0, %0, 1; fnop }\n rpt %1, 0\n { add %0, %0, 10; fnop }"
+      : "+&r"(sum)
+      : "r"(n));
+  return sum;
+}
+
 static bool isZero(int x) {
   asm goto("brz %0, %l[zero]" ::"r"(x)::zero);
   return false;
