@@ -130,7 +130,9 @@ impl Assembler {
         let misaligns = parsed.forms[0].op == Op::Rpt && self.offset().is_multiple_of(8);
         match &mut self.bundle {
             Some((_, halves)) => halves.push(parsed),
-            None if misaligns && self.checks.optimise && self.checks.repeats => self.widen(parsed)?,
+            None if misaligns && self.checks.optimise && self.checks.repeats => {
+                self.widen(parsed)?
+            }
             None => self.place(parsed)?,
         }
         Ok(())

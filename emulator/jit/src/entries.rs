@@ -64,7 +64,7 @@ impl Entries {
     ) -> Result<Translation, String> {
         let translation = match self.translator {
             Translator::Cranelift => {
-                crate::translate::compile(region, source, &self.table, stepwise)
+                crate::cranelift::compile(region, source, &self.table, stepwise)
             }
             #[cfg(target_arch = "x86_64")]
             Translator::X64(runtime) => x64::compile(region, source, runtime, stepwise),

@@ -8,6 +8,7 @@
 //! x86 hosts have a translator of their own. Cranelift serves all others, and the checks.
 
 mod abi;
+mod cranelift;
 mod dataflow;
 mod engine;
 mod entries;
@@ -18,7 +19,6 @@ mod lockstep;
 mod notes;
 mod permutation;
 mod region;
-mod translate;
 mod translation;
 mod vector;
 mod watch;

@@ -1,7 +1,7 @@
 //! Finds the code that one translation covers, as a graph of issue groups.
 
 use crate::heat::Heat;
-use crate::{Watching, translate};
+use crate::{Watching, cranelift};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use tremula_isa::memory_map::is_executable;
@@ -67,7 +67,7 @@ impl<'a> Source<'a> {
             Issue::Solo(only) | Issue::WithPayload(only, _) => (Some(only), None),
         };
         let usable = |main: Instruction| {
-            translate::handles(&main)
+            cranelift::handles(&main)
                 && (main.op() != Op::Get || self.context == Context::Worker)
                 && main.target().is_none_or(|target| self.code.index(target).is_some())
         };

@@ -132,5 +132,6 @@ int main(int count, char **) {
   assert(isZero(count - 1) && !isZero(count));
   assert(countDown(count) + countDown(4) == 7);
   assert(repeated(count + 2) == 33);
+  assert(repeatedAlone(count + 2) == 33);
   operands(), jumps();
 }

@@ -63,7 +63,7 @@ impl Loop {
         let plan = Plan::new(&graph)?;
         // A call for each instruction is so dear that widening pays almost at once.
         let calls =
-            body.iter().filter_map(|unit| unit.aux).any(|aux| crate::translate::calls(&aux));
+            body.iter().filter_map(|unit| unit.aux).any(|aux| crate::cranelift::calls(&aux));
         let strips_from = plan.fewest_passes.max(if calls { 4 } else { 40 }) as u32;
         #[cfg(target_arch = "x86_64")]
         let fused = Fused::new(&plan, &graph.addresses, floor);

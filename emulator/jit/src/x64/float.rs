@@ -6,7 +6,7 @@ use super::auxiliary::{RESULTS, X, Y};
 use super::emit;
 use super::emitter::Emitter;
 use super::frame::THREAD;
-use crate::translate::{accumulated_lanes, accumulated_terms, lane_of};
+use crate::cranelift::{accumulated_lanes, accumulated_terms, lane_of};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
 use tremula_isa::{Instruction, Op};

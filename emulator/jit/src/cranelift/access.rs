@@ -144,7 +144,8 @@ impl Emitter<'_> {
         self.total(access, plain.terms())
     }
 
-    fn total(
+    /// The sum of operands of `access`, each with its factor.
+    pub fn total(
         &mut self,
         access: &Instruction,
         terms: impl IntoIterator<Item = (usize, u32)>,

@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{InstBuilder, Value};
 use std::mem::offset_of;
 use tremula_isa::access::{self, Reach};
 use tremula_isa::memory_map::{BASE, SIZE};
-use tremula_isa::{Instruction, Op, packed};
+use tremula_isa::{Instruction, packed};
 
 impl Follower<'_, '_> {
     /// Each access that `main` is about to make, after its address.
@@ -19,18 +19,8 @@ impl Follower<'_, '_> {
             let addresses = emitter.unpack(main, main.form.operands.len() - 3);
             return accesses.iter().map(|access| addresses[access.address]).zip(reaches).collect();
         }
-        let last = if matches!(main.op(), Op::Stm32 | Op::Stm32step) { 1 } else { 2 };
-        let locate = |reach: Reach| {
-            let steps = !main.form.operands[last].suffix.is_empty();
-            let offset = if steps { emitter.constant(0) } else { emitter.word(main, last + 1) };
-            let offset = emitter.shift(offset, reach.bytes.ilog2() as i32);
-            let add = |sum: Value, index: usize| {
-                let term = emitter.word(main, index);
-                emitter.builder.ins().iadd(sum, term)
-            };
-            ((1..=last).fold(offset, add), reach)
-        };
-        reaches.map(locate).collect()
+        let address = access::plain(main).map(|plain| emitter.total(main, plain.terms()));
+        address.into_iter().zip(reaches).collect()
     }
 
     pub fn check_window(&mut self, address: Value, bytes: u32, window: usize) {
