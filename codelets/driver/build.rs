@@ -1,21 +1,19 @@
 //! Hashes every source that shapes a compiled codelet, so that a cache never outlives its compiler.
 
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 8] = [
     "src",
     "../compiler/src",
     "../assembler/src",
+    "../object/src",
     "../runtime/src",
     "../runtime/include",
     "../runtime/library",
     "../../emulator/isa/src",
 ];
-/// The types in which results are stored.
-const STORED: [&str; 3] =
-    ["../object/src/model.rs", "../object/src/vertex.rs", "../object/src/merge.rs"];
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut hasher = blake3::Hasher::new();
-    for root in SOURCES.into_iter().chain(STORED) {
+    for root in SOURCES {
         println!("cargo::rerun-if-changed={root}");
         for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
             let path = entry?.into_path();
