@@ -3,6 +3,8 @@
 use crate::memory_map::{BASE, END};
 use crate::{Instruction, Op, Traits, packed};
 
+/// `$lr`
+pub const LINK_REGISTER: usize = 10;
 /// `$sp`
 pub const STACK_POINTER: usize = 11;
 /// `$mworker_base`

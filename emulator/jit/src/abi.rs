@@ -3,6 +3,7 @@
 use crate::vector::matrix::Lone;
 use crate::widen::Loop;
 use crate::{Notes, Watcher};
+use std::mem::offset_of;
 use tremula_tile::{Cpu, Group, Stop, Thread, Transfer};
 
 /// How many guest calls may be host calls at once. Deeper ones go through the engine.
@@ -31,6 +32,16 @@ pub struct Left {
     /// An address and an [`Exit`].
     pub status: u64,
     pub budget: i64,
+}
+
+/// Where in a [`Thread`] translated code finds a register.
+pub fn offset_of_register(register: usize) -> i32 {
+    (offset_of!(Thread, registers) + 4 * register) as i32
+}
+
+/// The same for an accumulator.
+pub fn offset_of_accumulator(index: usize) -> i32 {
+    (offset_of!(Thread, unit.accumulators) + 4 * index) as i32
 }
 
 /// What the functions that translated code calls can reach.

@@ -4,6 +4,7 @@ use crate::heat::Heat;
 use crate::{Watching, cranelift};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
+use tremula_isa::access::LINK_REGISTER;
 use tremula_isa::memory_map::is_executable;
 use tremula_isa::{Context, Instruction, Issue, Op};
 use tremula_tile::{Code, Group};
@@ -16,7 +17,6 @@ const LARGE_FUNCTION: u32 = 2000;
 const SMALL_CALLEE: usize = 64;
 const INLINE_UNTIL: usize = 800;
 const MAX_INLINE_DEPTH: usize = 4;
-pub const LINK_REGISTER: usize = 10;
 
 pub fn is_exit(op: Op) -> bool {
     matches!(op, Op::Exitz | Op::Exitnz | Op::Exitneg | Op::Exitpos)
@@ -219,6 +219,22 @@ impl<'a> Region<'a> {
             ways_in: search.ways_in,
             indirect_targets: search.indirect_targets.unwrap_or_default(),
         }
+    }
+
+    /// The groups that run straight on from `node`, itself first, through nodes that are `passable`.
+    pub fn straight_from(
+        &self,
+        node: usize,
+        passable: impl Fn(usize) -> bool,
+    ) -> impl Iterator<Item = &Unit<'a>> {
+        let following = move |&node: &usize| match self.nodes[node].flow {
+            Flow::Next(next) | Flow::Branch { next, .. } => {
+                next.node.filter(|next| passable(*next))
+            }
+            _ => None,
+        };
+        std::iter::successors(Some(node), following)
+            .map_while(|node| self.nodes[node].unit.as_ref())
     }
 
     /// The nodes that `node` passes control to with its registers still in the host's.

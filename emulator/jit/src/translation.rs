@@ -7,7 +7,18 @@ const LINE: usize = 64;
 const PAGE: usize = 4096;
 
 /// What translated code refers to by address.
-pub type Kept = Vec<Box<dyn Send>>;
+#[derive(Default)]
+pub struct Kept(Vec<Box<dyn Send>>);
+
+impl Kept {
+    /// The address of `value`, which then lives as long as this does.
+    pub fn keep<T: Send + 'static>(&mut self, value: T) -> *const T {
+        let boxed = Box::new(value);
+        let address = &raw const *boxed;
+        self.0.push(boxed);
+        address
+    }
+}
 
 /// The code of one region.
 pub struct Translation {

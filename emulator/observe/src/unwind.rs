@@ -5,12 +5,12 @@ use crate::lock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Mutex;
 use tremula_image::Image;
+use tremula_isa::access::LINK_REGISTER;
 use tremula_isa::memory_map::BASE;
 use tremula_isa::{Instruction, Issue, Op, members};
 use tremula_tile::{Bytes, Thread, word_at};
 
 const FRAME: usize = 9;
-const LINK: usize = 10;
 const STACK: usize = 11;
 const MAX_FRAMES: usize = 10_000;
 
@@ -53,7 +53,7 @@ impl State {
             }
             _ => Value::Unknown,
         };
-        if let (Op::St32, Value::Entry(register @ (FRAME | LINK), 0), true) =
+        if let (Op::St32, Value::Entry(register @ (FRAME | LINK_REGISTER), 0), true) =
             (main.op(), value(first), is_main)
         {
             self.saved[register - FRAME] = self.saved[register - FRAME].or(slot);
@@ -87,8 +87,8 @@ fn state_at(image: &Image, (start, end): (u32, u32), pc: u32) -> Option<State> {
         };
         let (Issue::Solo(main) | Issue::Bundle(main, _) | Issue::WithPayload(main, _)) = issue;
         let (op, after) = (main.op(), state.after(&main));
-        let is_indirect =
-            op == Op::Br && state.registers[main.values[0] as usize] != Value::Entry(LINK, 0);
+        let is_indirect = op == Op::Br
+            && state.registers[main.values[0] as usize] != Value::Entry(LINK_REGISTER, 0);
         if is_indirect {
             at_table = Some(after);
         }
@@ -133,11 +133,12 @@ impl Unwinder {
                 })
             };
             let stack = on_entry(STACK);
-            let [frame, link] =
-                [FRAME, LINK].map(|register| match (state.saved[register - FRAME], stack) {
+            let [frame, link] = [FRAME, LINK_REGISTER].map(|register| {
+                match (state.saved[register - FRAME], stack) {
                     (Some(offset), Some(stack)) => word_at(memory, stack.wrapping_add(offset)),
                     _ => on_entry(register),
-                });
+                }
+            });
             registers = [None; 16];
             (registers[FRAME], registers[STACK]) = (frame, stack);
             let after = link.filter(|link| image.function_at(link.wrapping_sub(4)).is_some())?;

@@ -5,7 +5,7 @@ use super::{Kept, signature};
 use crate::abi::{ADDRESS_BITS, Exit};
 use crate::dataflow::{self, Registers};
 use crate::foresight::foresee;
-use crate::region::{Edge, Flow, Region, Source, Unit};
+use crate::region::{Edge, Flow, Region, Source};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, JumpTableData, MemFlagsData as MemFlags, Value};
@@ -127,19 +127,6 @@ impl<'a> Walker<'a> {
         builder.ins().br_table(index, table);
     }
 
-    /// The groups that run straight on from `node`, itself first.
-    fn straight_from(&self, node: usize) -> impl Iterator<Item = &'a Unit<'a>> + Clone {
-        let (region, blocks) = (self.region, &self.blocks);
-        let following = move |&node: &usize| match region.nodes[node].flow {
-            Flow::Next(next) | Flow::Branch { next, .. } => {
-                next.node.filter(|next| blocks[*next].is_none())
-            }
-            _ => None,
-        };
-        std::iter::successors(Some(node), following)
-            .map_while(move |node| region.nodes[node].unit.as_ref())
-    }
-
     /// Emits one node. Returns the next if that carries on in the same block.
     fn emit_node(&mut self, index: usize) -> Option<usize> {
         let node = &self.region.nodes[index];
@@ -150,8 +137,9 @@ impl<'a> Walker<'a> {
             self.emitter.builder.ins().jump(fallback, &[]);
             return None;
         };
-        let (foresight, following) =
-            (foresee(self.straight_from(index)), self.straight_from(index).nth(1));
+        let (region, blocks) = (self.region, &self.blocks);
+        let straight = || region.straight_from(index, |next| blocks[next].is_none());
+        let (foresight, following) = (foresee(straight()), straight().nth(1));
         let mut checked = Vec::new();
         if let (Flow::Repeat { body, .. }, Some(rpt)) = (&node.flow, &unit.main) {
             let count = self.emitter.control_operand(rpt);

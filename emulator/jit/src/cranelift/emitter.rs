@@ -1,7 +1,7 @@
 //! The state of translated code: guest registers, the cycle budget, and the ways out.
 
 use super::{Kept, signature};
-use crate::abi::Exit;
+use crate::abi::{Exit, offset_of_register};
 use crate::dataflow::READABLE;
 use crate::foresight::Window;
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -65,10 +65,6 @@ fn type_of(register: usize) -> Type {
     if register < Thread::AUX { I32 } else { F32 }
 }
 
-fn offset_of_register(register: usize) -> i32 {
-    (offset_of!(Thread, registers) + 4 * register) as i32
-}
-
 impl<'a> Emitter<'a> {
     /// `parameters` are the first three of the function.
     pub fn new(
@@ -98,7 +94,7 @@ impl<'a> Emitter<'a> {
             fallback: None,
             writes,
             stores,
-            kept: Kept::new(),
+            kept: Kept::default(),
         }
     }
 
@@ -112,10 +108,8 @@ impl<'a> Emitter<'a> {
 
     /// The address of `value`, which then lives as long as the translation.
     pub fn keep(&mut self, value: impl Send + 'static) -> Value {
-        let boxed = Box::new(value);
-        let address = self.address_of(&raw const *boxed);
-        self.kept.push(boxed);
-        address
+        let address = self.kept.keep(value);
+        self.address_of(address)
     }
 
     pub fn address_of<T>(&mut self, pointer: *const T) -> Value {

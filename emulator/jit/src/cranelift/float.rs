@@ -4,12 +4,11 @@
 //! An infinity or a NaN survives sums and products, so only the ends of such chains are tested.
 
 use super::emitter::Emitter;
+use crate::abi::offset_of_accumulator;
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I32};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData as MemFlags, Value};
-use std::mem::offset_of;
 use tremula_isa::{Instruction, Op};
-use tremula_tile::Thread;
 
 const SIGN: u32 = 1 << 31;
 /// The highest exponent, once the sign is shifted out.
@@ -137,7 +136,7 @@ impl Emitter<'_> {
                 let factor = self.operand(instruction, index, lane, F32);
                 addend = self.product(addend, factor);
             }
-            let offset = (offset_of!(Thread, unit.accumulators) + 8 * lane) as i32;
+            let offset = offset_of_accumulator(2 * lane);
             let old = self.builder.ins().load(F32, MemFlags::trusted(), self.thread, offset);
             let new = self.sum(old, addend);
             self.stores.push((new, self.thread, offset));

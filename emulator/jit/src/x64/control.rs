@@ -75,16 +75,6 @@ impl<'a> Walker<'a, '_> {
         emit!(self.emitter.code; jmp =>self.labels[node]);
     }
 
-    /// The groups that run straight on from `node`, itself first.
-    fn straight_from(&self, node: usize) -> impl Iterator<Item = &'a Unit<'a>> + use<'a> {
-        let nodes = &self.region.nodes;
-        let following = move |&node: &usize| match nodes[node].flow {
-            Flow::Next(next) | Flow::Branch { next, .. } => next.node,
-            _ => None,
-        };
-        std::iter::successors(Some(node), following).map_while(|node| nodes[node].unit.as_ref())
-    }
-
     /// Emits one node. Returns the one that it goes on to, if the jump there is still to be made.
     fn node(&mut self, index: usize) -> Option<usize> {
         let node = &self.region.nodes[index];
@@ -96,7 +86,7 @@ impl<'a> Walker<'a, '_> {
         };
         match &node.flow {
             Flow::Repeat { body, .. } => self.emitter.repeat(unit, body),
-            _ => self.emitter.unit(unit, foresee(self.straight_from(index))),
+            _ => self.emitter.unit(unit, foresee(self.region.straight_from(index, |_| true))),
         }
         let main = || unit.main.expect("it is a main instruction");
         match node.flow {
@@ -156,7 +146,7 @@ impl<'a> Walker<'a, '_> {
         emitter.load(RCX, home(br.register(0)));
         emitter.charge(emitter.known.unpaid);
         emit!(emitter.code; shl eax, 3; add rax, [BYTE rsp + TABLE]);
-        if br.register(0) == crate::region::LINK_REGISTER {
+        if br.register(0) == tremula_isa::access::LINK_REGISTER {
             emit!(emitter.code; push QWORD [rax]; ret);
         } else if emitter.known.link == Some(unit.next()) {
             emit!(emitter.code; add rsp, BYTE 8; call QWORD [rax]);

@@ -57,7 +57,7 @@ pub struct Emitter<'a> {
     /// Rare paths, which go after all others.
     cold: Vec<(DynamicLabel, Cold<'a>)>,
     constants: BTreeMap<Vec<u32>, DynamicLabel>,
-    kept: Kept,
+    pub kept: Kept,
 }
 
 impl<'a> Emitter<'a> {
@@ -100,14 +100,6 @@ impl<'a> Emitter<'a> {
     /// Where `words` lie, aligned to 16 bytes. They are a multiple of four.
     pub fn constant<const N: usize>(&mut self, words: [u32; N]) -> DynamicLabel {
         *self.constants.entry(words.into()).or_insert_with(|| self.code.new_dynamic_label())
-    }
-
-    /// The address of `value`, which then lives as long as the translation.
-    pub fn keep<T: Send + 'static>(&mut self, value: T) -> *const T {
-        let boxed = Box::new(value);
-        let address = &raw const *boxed;
-        self.kept.push(boxed);
-        address
     }
 
     /// Calls `function` as [`Runtime::suspend`] does.
@@ -218,7 +210,8 @@ impl<'a> Emitter<'a> {
         let known = &mut self.known;
         tremula_isa::members(registers & 0xffff).for_each(|one| known.windows[one] = None);
         known.flags = known.flags.filter(|flags| registers >> flags.0 & 1 == 0);
-        known.link = known.link.filter(|_| registers >> crate::region::LINK_REGISTER & 1 == 0);
+        known.link =
+            known.link.filter(|_| registers >> tremula_isa::access::LINK_REGISTER & 1 == 0);
     }
 }
 

@@ -6,11 +6,10 @@ use super::auxiliary::{RESULTS, X, Y};
 use super::emit;
 use super::emitter::Emitter;
 use super::frame::THREAD;
+use crate::abi::offset_of_accumulator;
 use crate::cranelift::{accumulated_lanes, accumulated_terms, lane_of};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
-use std::mem::offset_of;
 use tremula_isa::{Instruction, Op};
-use tremula_tile::Thread;
 
 const SIGN: u32 = 1 << 31;
 /// `vptest` with this sets the carry for what is not finite, and the zero flag for a zero.
@@ -127,7 +126,7 @@ impl Emitter<'_> {
     }
 
     fn accumulate(&mut self, aux: &Instruction, lanes: usize, exact: DynamicLabel) {
-        let offset = |lane: usize| (offset_of!(Thread, unit.accumulators) + 8 * lane) as i32;
+        let offset = |lane: usize| offset_of_accumulator(2 * lane);
         emit!(self.code; mov rcx, [BYTE rsp + THREAD]);
         for (to, lane) in (RESULTS..).zip(0..lanes) {
             let (first, second) = accumulated_terms(aux, lane);

@@ -4,10 +4,9 @@
 //! `r15` is where address zero would be. `rsp` is the same throughout, and points at the frame.
 
 use super::{Assembler, emit};
-use crate::abi::Exit;
+use crate::abi::{Exit, offset_of_register};
 use crate::translation::Executable;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
-use std::mem::offset_of;
 use std::sync::LazyLock;
 use tremula_tile::Thread;
 
@@ -54,10 +53,6 @@ pub fn home(register: usize) -> Word {
         16..24 => Word::Vector((register - Thread::AUX) as u8),
         _ => Word::Constant(0),
     }
-}
-
-pub fn offset_of_register(register: usize) -> i32 {
-    (offset_of!(Thread, registers) + 4 * register) as i32
 }
 
 /// The routines that all translations share.

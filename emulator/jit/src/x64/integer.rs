@@ -5,9 +5,9 @@ use super::emit;
 use super::emitter::{Condition, Emitter, target};
 use super::frame::{RAX, RCX, THREAD, Word};
 use crate::foresight::Window;
-use crate::region::LINK_REGISTER;
 use dynasmrt::DynasmApi;
 use std::mem::offset_of;
+use tremula_isa::access::LINK_REGISTER;
 use tremula_isa::{Instruction, Op};
 use tremula_tile::Thread;
 

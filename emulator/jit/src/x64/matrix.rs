@@ -28,7 +28,7 @@ fn lane_of(unit: usize) -> usize {
 }
 
 fn offset_of_sum(set: usize, word: usize) -> i32 {
-    (offset_of!(Thread, unit.accumulators) + 4 * (2 * UNITS * set + word)) as i32
+    abi::offset_of_accumulator(2 * UNITS * set + word)
 }
 
 impl Emitter<'_> {
@@ -42,7 +42,7 @@ impl Emitter<'_> {
                     self.pair(aux, index, 0, X);
                     emit!(self.code; vmovq QWORD [BYTE rsp + ARGUMENTS[index]], Rx(X));
                 }
-                let step = self.keep(Lone::new(aux).expect("it has a shape"));
+                let step = self.kept.keep(Lone::new(aux).expect("it has a shape"));
                 self.suspend_with(abi::matrix_step as _, step);
                 emit!(self.code; cmp rcx, NOT_ORDINARY as i32; je =>exact; vmovq Rx(RESULTS), rcx);
             }

@@ -18,7 +18,7 @@ mod matrix;
 mod packed;
 mod repeat;
 
-pub use frame::{LANDING_BYTES, Runtime, offset_of_register};
+pub use frame::{LANDING_BYTES, Runtime};
 
 use crate::region::{Region, Source};
 use crate::translation::{Executable, Translation};

@@ -106,7 +106,7 @@ impl<'a> Emitter<'a> {
             );
         }
         emit!(self.code; mov [BYTE rsp + ARGUMENTS[1]], rax);
-        let wide = self.keep(wide);
+        let wide = self.kept.keep(wide);
         self.suspend_with(abi::widen as _, wide);
         emit!(self.code; sub r14d, ecx; jz =>last);
     }

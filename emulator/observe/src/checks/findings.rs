@@ -3,13 +3,12 @@
 use super::checker::Checker;
 use super::follow::Why;
 use super::races::Rival;
-use super::routines::LINK;
 use super::shadow::{bytes_of, words};
 use crate::scene::frame;
 use crate::{Fault, FaultKind, Related};
 use std::ops::Range;
 use tremula_image::{Connection, FieldAccess, Image};
-use tremula_isa::access::{Reach, STACK_POINTER};
+use tremula_isa::access::{LINK_REGISTER, Reach, STACK_POINTER};
 use tremula_isa::memory_map::BASE;
 use tremula_jit::Doubt;
 use tremula_tile::{Cpu, Stop};
@@ -33,7 +32,7 @@ impl Checker<'_> {
         let place = (
             kind,
             if self.setting.recipes.routines.hold(cpu.thread.pc) {
-                cpu.thread.registers[LINK]
+                cpu.thread.registers[LINK_REGISTER]
             } else {
                 cpu.thread.pc
             },

@@ -2,10 +2,9 @@
 
 use super::checker::Checker;
 use super::recipe::{Half, Recipe};
-use super::routines::LINK;
 use super::rule::Rule;
 use super::shadow::Origin;
-use tremula_isa::access::{self, Fill, Reach};
+use tremula_isa::access::{self, Fill, LINK_REGISTER, Reach};
 use tremula_isa::members;
 use tremula_jit::{Doubt, Flow, Watcher, word_index};
 use tremula_tile::{Action, Cpu, Stop};
@@ -66,7 +65,7 @@ impl Checker<'_> {
 
     pub(super) fn follow_group(&mut self, cpu: &mut Cpu, recipe: &Recipe) -> Result<(), Stop> {
         if let Some((bytes, register)) = recipe.routine {
-            let [address, link] = [0, LINK].map(|register| cpu.thread.registers[register]);
+            let [address, link] = [0, LINK_REGISTER].map(|register| cpu.thread.registers[register]);
             let reach = Reach { address, bytes, register, is_store: true, fill: Fill::Zeros };
             if reach.is_valid() {
                 self.follow_store(cpu, reach, link.wrapping_sub(4), recipe.window)?;

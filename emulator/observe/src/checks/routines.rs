@@ -4,9 +4,6 @@ use std::ops::Range;
 use tremula_image::Image;
 use tremula_tile::Thread;
 
-/// The register that says where a routine was called from.
-pub const LINK: usize = 10;
-
 /// Each one's name, the bytes that it stores at `$m0`, and the register that holds them.
 const SUB_WORD_STORES: [(&str, u32, usize); 4] =
     [("__st8", 1, 1), ("__st16", 2, 1), ("__st16f", 2, Thread::AUX), ("__store_bytes", 1, 1)];

@@ -4,9 +4,10 @@ use super::formula::{Formula, Held};
 use super::streams::{self, FREE_STARTS, STARTS};
 use super::vectors::Emitter;
 use super::{STEP, VECTOR};
+use crate::abi::{offset_of_accumulator, offset_of_register};
 use crate::widen::addresses::Addresses;
 use crate::widen::graph::ACCUMULATORS;
-use crate::x64::{emit, offset_of_register};
+use crate::x64::emit;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
 use tremula_tile::Thread;
@@ -55,7 +56,7 @@ pub fn routine(
 /// Where the thread holds a running sum.
 fn offset_of_slot(slot: usize) -> i32 {
     match slot.checked_sub(ACCUMULATORS) {
-        Some(index) => (offset_of!(Thread, unit.accumulators) + 4 * index) as i32,
+        Some(index) => offset_of_accumulator(index),
         None => offset_of_register(slot),
     }
 }
