@@ -184,10 +184,10 @@ impl Jit {
             return Err("the engine was made for other code".into());
         }
         let _mode = FloatMode::enter();
-        let tables = self.tables(call.cpu.thread.context());
+        let (tables, start) = (self.tables(call.cpu.thread.context()), call.cpu.thread.pc);
         match self.enter(tables, call, deadline) {
             Some(Err(stop)) => Ok(stop),
-            left => self.go_on(tables, call, deadline, left),
+            left => self.go_on(tables, call, deadline, start, left),
         }
     }
 
@@ -198,16 +198,17 @@ impl Jit {
         tables.entries.enter(index, call, deadline)
     }
 
-    /// The rest of a quantum, after translated code has `left` or there was none.
+    /// The rest of a quantum that began at `arrived_at`, after translated code has `left` or there was none.
     #[inline(never)]
     fn go_on(
         &self,
         tables: &Tables,
         call: &mut Call,
         deadline: u64,
+        mut arrived_at: u32,
         mut left: Option<Result<Exit, Stop>>,
     ) -> Result<Stop, String> {
-        let (context, mut arrived_at) = (call.cpu.thread.context(), call.cpu.thread.pc);
+        let context = call.cpu.thread.context();
         if left.is_none() {
             self.arrive(tables, arrived_at, context, false)?;
         }

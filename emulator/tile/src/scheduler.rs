@@ -276,7 +276,10 @@ impl Run<'_> {
             Ok(Stop::Raise(exception)) => Some(Cause::Exception(exception)),
             Ok(Stop::Halt) => Some(Cause::Halted),
             Ok(Stop::Yield) => overdue(),
-            Ok(Stop::Run | Stop::RunAll | Stop::SyncLocal) if overdue().is_some() => overdue(),
+            Ok(stop @ (Stop::Run | Stop::RunAll | Stop::SyncLocal)) => match overdue() {
+                None => return Ok(stop),
+                cause => cause,
+            },
             Ok(stop) => return Ok(stop),
         };
         cause.map_or(Ok(Stop::Yield), |cause| Err(self.fault(context, cause)))

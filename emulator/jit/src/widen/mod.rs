@@ -92,19 +92,31 @@ impl Loop {
 
     /// Runs as many of `passes` as it can, but for their cycles, and returns how many that was.
     pub fn run(&self, cpu: &mut Cpu, passes: u32) -> u32 {
+        #[cfg(target_arch = "x86_64")]
+        if let done @ 1.. = self.run_fused(cpu, passes) {
+            #[cfg(test)]
+            tests::FUSED.set(true);
+            return done;
+        }
+        self.run_unfused(cpu, passes)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn run_fused(&self, cpu: &mut Cpu, passes: u32) -> u32 {
+        let Some(fused) = &self.fused else { return 0 };
+        WORKSPACE.with_borrow_mut(|(scratch, spans)| {
+            let is_ready =
+                fused.scratch_bytes == 0 || Strip::new(&self.plan, cpu, scratch, spans).fix();
+            if is_ready { fused.run(cpu, scratch.take(fused.scratch_bytes), passes) } else { 0 }
+        })
+    }
+
+    /// What [`Loop::run`] does with passes that a fused loop has refused.
+    pub fn run_unfused(&self, cpu: &mut Cpu, passes: u32) -> u32 {
         if self.plan.rounds && cpu.thread.unit.control & FloatUnit::STOCHASTIC != 0 {
             return 0;
         }
         WORKSPACE.with_borrow_mut(|(scratch, spans)| {
-            #[cfg(target_arch = "x86_64")]
-            if let Some(fused) = &self.fused
-                && (fused.scratch_bytes == 0 || Strip::new(&self.plan, cpu, scratch, spans).fix())
-                && let done @ 1.. = fused.run(cpu, scratch.take(fused.scratch_bytes), passes)
-            {
-                #[cfg(test)]
-                tests::FUSED.set(true);
-                return done;
-            }
             let (spans, floor) =
                 (&mut spans[..self.addresses.streams.len()], cpu.code.data_floor());
             if passes < self.strips_from

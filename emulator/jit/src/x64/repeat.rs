@@ -94,7 +94,8 @@ impl<'a> Emitter<'a> {
     /// Lets `wide` run what it can of a long loop, and goes to `head` if passes are left.
     fn widen(&mut self, wide: Loop, head: DynamicLabel, last: DynamicLabel) {
         emit!(self.code; cmp eax, wide.worth_from as i32; jb =>head);
-        if let Some(routine) = wide.shortcut() {
+        let shortcut = wide.shortcut();
+        if let Some(routine) = shortcut {
             emit!(self.code
                 ; mov rcx, [BYTE rsp + THREAD]; mov [BYTE rsp + ARGUMENTS[0]], rcx
                 ; mov [BYTE rsp + ARGUMENTS[1]], r15; mov [BYTE rsp + ARGUMENTS[2]], rax
@@ -107,7 +108,8 @@ impl<'a> Emitter<'a> {
         }
         emit!(self.code; mov [BYTE rsp + ARGUMENTS[1]], rax);
         let wide = self.kept.keep(wide);
-        self.suspend_with(abi::widen as _, wide);
+        let function = if shortcut.is_some() { abi::widen_unfused } else { abi::widen };
+        self.suspend_with(function as _, wide);
         emit!(self.code; sub r14d, ecx; jz =>last);
     }
 }
