@@ -54,6 +54,21 @@ require_test_tools() {
     require_packages "${missing[@]}"
 }
 
+require_mpi() {
+    local missing=()
+    command -v mpirun.openmpi >/dev/null || missing+=(openmpi-bin)
+    command -v mpirun.mpich >/dev/null || missing+=(mpich)
+    [[ $(family_of mpicc.openmpi) ]] || missing+=(libopenmpi-dev)
+    [[ $(family_of mpicc.mpich) ]] || missing+=(libmpich-dev)
+    require_packages "${missing[@]}"
+}
+
+# Tests and benchmarks start MPI jobs, which must stay on this machine.
+on_loopback() {
+    # shellcheck source=/dev/null
+    . "$root/cli/tests/ranks/loopback.sh"
+}
+
 require_bench_tools() {
     local missing=()
     command -v clang++ >/dev/null || missing+=(clang)
@@ -71,6 +86,41 @@ in_workspace() {
 # shellcheck disable=SC2120 # with_poplar passes them.
 build_all() {
     in_workspace build --release --lib --bins --examples "$@"
+}
+
+# Prints the binary interface of the MPI whose compiler is $1, if that works.
+family_of() {
+    case $("$1" -E -dM -include mpi.h -xc /dev/null 2>/dev/null) in
+    *'define OPEN_MPI '*) echo openmpi ;;
+    *'define MPICH_VERSION '*) echo mpich ;;
+    esac
+}
+
+# Builds what `tremula mpi` loads for the family $1, with the compiler $2.
+build_adapter() {
+    local adapter=$build/release/tremula-$1.so stamp=$build/mpi/$1.stamp key
+    local cargo=(--quiet --release --package tremula-mpi --target-dir "$build/mpi")
+    key=$({ "$2" -show && cat "$root"/emulator/mpi/{Cargo.toml,src/*} "$root/Cargo.lock"; } | cksum)
+    [[ ! -e $adapter || $(cat "$stamp" 2>/dev/null) != "$key" ]] || return 0
+    echo "Building the adapter for $1" >&2
+    rm -f "$adapter"
+    # Cargo cannot tell that the bindings in its folder are those of another MPI.
+    in_workspace clean --quiet --release --package mpi-sys --target-dir "$build/mpi" 2>/dev/null || true
+    MPICC=$2 in_workspace rustc "${cargo[@]}" --features adapter --crate-type cdylib &&
+        install -D "$build/mpi/release/libtremula_mpi.so" "$adapter" &&
+        echo "$key" >"$stamp"
+}
+
+# One for each family of MPI that is installed. All else works without any.
+build_adapters() {
+    local compiler family built=
+    for compiler in ${MPICC:+"$MPICC"} mpicc mpicc.openmpi mpicc.mpich; do
+        family=$(family_of "$compiler")
+        [[ $family && $built != *$family* ]] || continue
+        built+=$family
+        alone_in "$build/mpi" build_adapter "$family" "$compiler" ||
+            echo "x: \`tremula mpi\` will not work with $family. Building for it needs libclang: install the package clang" >&2
+    done
 }
 
 # Runs a command that builds for the Poplar SDK in the environment. cxx's generator must match its library.
@@ -105,6 +155,8 @@ copy_sdk() {
     mkdir -p "$draft"/{bin,include,lib/pkgconfig,poplibs/lib,share/tremula}
     install "$build"/release/{popc,pop-objdump,tremula} "$draft/bin"
     install "$build/release/libpoplar.so" "$draft/lib"
+    [[ ${CARGO_BUILD_TARGET:-} ]] || build_adapters
+    find "$build/release" -maxdepth 1 -name 'tremula-*.so' -exec install -t "$draft/lib" {} +
     for library in pva pvti poplar_test popsolver gcl gcl_ct; do
         ln -s libpoplar.so "$draft/lib/lib$library.so"
     done
@@ -234,6 +286,15 @@ side_by_side() {
     return "$status"
 }
 
+build_tests() {
+    in_workspace build --release --lib --bins --examples --tests
+}
+
+prepare_mpi() {
+    require_mpi
+    build_adapters
+}
+
 test_crates() {
     in_workspace test --release --workspace
 }
@@ -248,6 +309,8 @@ test_api() {
 test_installation() {
     "$root/poplar/tests/installed" "$1/sdk" "$1/installed"
     "$root/python/tests/run" "$1"/*.whl "$1/python"
+    EXCHANGES=$build/release/examples/exchanges PYTHONDONTWRITEBYTECODE=1 \
+        "$1/python/venv/bin/python" -m pytest --quiet -p no:cacheprovider "$root/cli/tests/ranks"
     PATH=$1/python/venv/bin:$PATH "$root/docs/check" "$1/sdk" "$1/manual"
 }
 
@@ -278,12 +341,15 @@ run)
 test)
     require_tools
     require_test_tools
-    in_workspace build --release --lib --bins --examples --tests
+    on_loopback
+    side_by_side build_tests prepare_mpi
     side_by_side test_crates test_sdk
     ;;
 bench)
     require_tools
     require_bench_tools
+    require_mpi
+    on_loopback
     build_all
     alone_in "$build/sdk" copy_sdk "$build/sdk"
     enable "$build/sdk"

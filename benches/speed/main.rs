@@ -8,6 +8,7 @@ mod exchange;
 mod graphs;
 mod networks;
 mod popc;
+mod ranks;
 mod rig;
 mod scalar;
 mod scale;
@@ -34,15 +35,18 @@ const KINDS: &[(&str, Kind)] = &[
     ("threads", scalar::measure_threads),
     ("checks", checks::measure),
     ("scale", scale::measure),
+    ("ranks", ranks::measure),
     ("graphs", graphs::measure),
 ];
 
 fn main() -> Outcome {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|name| name != "--bench").collect();
-    if let [flag, ipus] = &wanted[..]
-        && flag == scale::CHILD
-    {
-        return scale::run_alone(ipus.parse()?);
+    match &wanted[..] {
+        [flag, ipus, steps, threads] if flag == scale::CHILD => {
+            return scale::run_alone(ipus.parse()?, steps.parse()?, threads.parse()?);
+        }
+        [flag] if flag == ranks::CHILD => return ranks::swap_words(),
+        _ => {}
     }
     let names: Vec<&str> = KINDS.iter().map(|kind| kind.0).collect();
     if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {

@@ -32,8 +32,9 @@ fn diffuse(graph: &mut Graph, program: &mut Program, from: &Tensor, to: &Tensor)
     Ok(())
 }
 
-/// Prints the seconds to build and load, those to run, and the bytes of memory.
-pub fn run_alone(ipus: u32) -> Outcome {
+/// Prints the seconds to build and load, those to run, and the bytes of memory. Zero `threads` are
+/// one for each core.
+pub fn run_alone(ipus: u32, steps: u64, threads: usize) -> Outcome {
     let (start, tiles) = (Instant::now(), ipus as usize * TILES);
     let mut workload = rig::whole(ipus)?;
     let mut graph = workload.graph();
@@ -45,8 +46,8 @@ pub fn run_alone(ipus: u32) -> Outcome {
     let mut two_steps = Program::new();
     diffuse(&mut graph, &mut two_steps, &even, &odd)?;
     diffuse(&mut graph, &mut two_steps, &odd, &even)?;
-    workload.set_programs([Program::new().repeat(STEPS / 2, &two_steps).clone()]);
-    let mut session = rig::load(&Emulator::default(), &workload)?;
+    workload.set_programs([Program::new().repeat(steps / 2, &two_steps).clone()]);
+    let mut session = rig::load(&Emulator::default().with_threads(threads), &workload)?;
     let mut block: Vec<f32> = (0..SIDE * SIDE).map(|i| (i * i % 1009) as f32).collect();
     session.write("grid", &block.repeat(tiles))?;
     let loaded = start.elapsed();
@@ -54,7 +55,7 @@ pub fn run_alone(ipus: u32) -> Outcome {
     let ran = start.elapsed() - loaded;
 
     // With all blocks alike, each is a torus of its own.
-    for _ in 0..STEPS {
+    for _ in 0..steps {
         let at = |y: usize, x: usize| block[y % SIDE * SIDE + x % SIDE];
         let around = |y, x| at(y - 1, x) + at(y + 1, x) + at(y, x - 1) + at(y, x + 1);
         let cell = |y, x| 0.5 * at(y, x) + 0.125 * around(y, x);
@@ -72,7 +73,7 @@ pub fn run_alone(ipus: u32) -> Outcome {
 pub fn measure(rig: &mut Rig) -> Outcome {
     for ipus in [4, 16, 64] {
         let mut child = Command::new(std::env::current_exe()?);
-        let output = child.args([CHILD, &ipus.to_string()]).output()?;
+        let output = child.args([CHILD, &ipus.to_string(), &STEPS.to_string(), "0"]).output()?;
         let figures = String::from_utf8(output.stdout)?;
         let figures =
             figures.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 CHECKOUT = Path(__file__).resolve().parents[2]
-SHIPPED = {"tremula-cli", "tremula-poplar", "tremula-python"}
+SHIPPED = {"tremula-cli", "tremula-mpi", "tremula-poplar", "tremula-python"}
 LICENCE = re.compile(r"licen[cs]e|copying|copyright|notice|unlicense", re.IGNORECASE)
 HEADING = """What this SDK bundles, and on what terms. Each has a folder here with the texts that it came with.
 For those that came with none, the standard texts are in tremula/ and llvm-clang-libc++/.
@@ -25,7 +25,8 @@ def output(*command: str) -> str:
 def linked_crates() -> Iterator[dict[str, Any]]:
     """The registry crates that the programs and the library depend on."""
     host = output("rustc", "--print", "host-tuple")
-    metadata = json.loads(output("cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", host))
+    choices = ("--locked", "--format-version=1", "--features=tremula-mpi/adapter", "--filter-platform", host)
+    metadata = json.loads(output("cargo", "metadata", *choices))
     packages = {package["id"]: package for package in metadata["packages"]}
     edges = {node["id"]: node["deps"] for node in metadata["resolve"]["nodes"]}
     waiting = [key for key, package in packages.items() if package["name"] in SHIPPED]

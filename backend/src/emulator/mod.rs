@@ -1,6 +1,7 @@
 //! The backend that lowers a workload and runs it on emulated tiles.
 
 mod connections;
+mod device;
 mod host;
 mod package;
 mod report;
@@ -16,19 +17,22 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use tremula_driver::Popc;
 use tremula_graph::{CodeletUnit, ensure, error, options};
-use tremula_image::{Executable, HostTensor, StreamRole};
+use tremula_image::{Executable, StreamRole};
 use tremula_lower::StackSizes;
-use tremula_machine::{self as machine, Checks, Machine, Progress};
+use tremula_machine::{self as machine, Checks, Progress};
 use tremula_profile::Profile;
 
 use crate::{
     Backend, Chip, Compiled, Cycles, Description, Direction, Engine, Error, ErrorKind, Geometry,
     OptionFlags, Platform, Result, Session, StreamInfo, Streams, Workload, engine_options,
 };
+use device::Device;
 use host::{Host, RemoteMemory};
 use report::Reported;
 
 /// Runs workloads as Colossus machine code, on this computer.
+///
+/// In a program that `tremula mpi` has started, it puts devices of several IPUs on the job's ranks.
 #[derive(Clone, Debug, Default)]
 pub struct Emulator {
     options: machine::Options,
@@ -224,18 +228,15 @@ impl Compiled for Lowered {
         if startup != executable.startup {
             Arc::make_mut(&mut executable).startup = startup;
         }
-        let mut machine =
-            Machine::load(executable.clone(), &self.emulator.options).map_err(translate)?;
-        if self.emulator.keeps_detail || self.reports.is_some() {
-            machine.start_record();
-        }
-        let machine = Reported::new(machine, self.reports.clone());
+        let records = self.emulator.keeps_detail || self.reports.is_some();
+        let device = Device::load(executable.clone(), &self.emulator.options, records);
+        let device = Reported::new(device.map_err(translate)?, self.reports.clone());
         let remote = RemoteMemory::new(&executable);
         let tensors = executable.host_tensors.iter().enumerate();
         let host_tensors =
             tensors.map(|(index, one)| ((one.name.clone(), one.direction), index)).collect();
         let needs = connections::Needs::new(&executable);
-        Ok(Box::new(Loaded { executable, machine, remote, host_tensors, needs }))
+        Ok(Box::new(Loaded { executable, device, remote, host_tensors, needs }))
     }
 
     fn serialize(&self) -> Vec<u8> {
@@ -288,7 +289,7 @@ impl Compiled for Lowered {
 
 struct Loaded {
     executable: Arc<Executable>,
-    machine: Reported,
+    device: Reported,
     remote: RemoteMemory,
     /// Where each is in the executable.
     host_tensors: FxHashMap<(String, Direction), usize>,
@@ -296,22 +297,18 @@ struct Loaded {
 }
 
 impl Loaded {
-    fn host_tensor(&self, name: &str, direction: Direction) -> Result<(&HostTensor, usize)> {
+    /// Its index and its bytes.
+    fn host_tensor(&self, name: &str, direction: Direction) -> Result<(usize, usize)> {
         let verb = if direction == Direction::ToHost { "read" } else { "write" };
         let index = self.host_tensors.get(&(name.into(), direction));
         let index = index.ok_or_else(|| {
             error!(Stream, "there is no tensor that the host can {verb} as '{name}'")
         })?;
         let tensor = &self.executable.host_tensors[*index];
-        Ok((tensor, tensor.regions.iter().map(|region| region.bytes as usize).sum()))
+        Ok((*index, tensor.regions.iter().map(|region| region.bytes as usize).sum()))
     }
 
-    fn sized_host_tensor(
-        &self,
-        name: &str,
-        direction: Direction,
-        given: usize,
-    ) -> Result<&HostTensor> {
+    fn sized_host_tensor(&self, name: &str, direction: Direction, given: usize) -> Result<usize> {
         let (tensor, bytes) = self.host_tensor(name, direction)?;
         ensure!(
             bytes == given,
@@ -331,11 +328,11 @@ impl Session for Loaded {
             "there is no program {program}: the executable has {count}"
         );
         self.needs.check(&self.executable, program, streams)?;
-        let mut watched = self.machine.lock();
+        let mut watched = self.device.lock();
         watched.stale = true;
         let host = &mut Host::new(&self.executable, streams, &mut self.remote);
         // An exception that nothing catches ends the process without a word to us.
-        watched.machine.run(program, host).inspect_err(|_| watched.save()).map_err(translate)
+        watched.device.run(program, host).inspect_err(|_| watched.save()).map_err(translate)
     }
 
     fn tensor_bytes(&self, name: &str, direction: Direction) -> Result<usize> {
@@ -344,12 +341,12 @@ impl Session for Loaded {
 
     fn read_bytes(&mut self, name: &str, bytes: &mut [u8]) -> Result<()> {
         let tensor = self.sized_host_tensor(name, Direction::ToHost, bytes.len())?;
-        self.machine.lock().machine.read(&tensor.regions, bytes).map_err(translate)
+        self.device.lock().device.read(tensor, bytes).map_err(translate)
     }
 
     fn write_bytes(&mut self, name: &str, bytes: &[u8]) -> Result<()> {
         let tensor = self.sized_host_tensor(name, Direction::ToDevice, bytes.len())?;
-        self.machine.lock().machine.write(&tensor.regions, bytes).map_err(translate)
+        self.device.lock().device.write(tensor, bytes).map_err(translate)
     }
 
     fn row_bytes(&self, name: &str) -> Result<usize> {
@@ -365,15 +362,15 @@ impl Session for Loaded {
     }
 
     fn set_profiling(&mut self, enabled: bool) {
-        self.machine.lock().machine.set_profiling(enabled);
+        self.device.lock().device.set_profiling(enabled);
     }
 
     fn reset_profile(&mut self) {
-        self.machine.lock().machine.reset_profile();
+        self.device.lock().device.reset_profile();
     }
 
     fn profile(&self) -> Result<Profile> {
-        Ok(Profile::of_machine(&self.machine.lock().machine))
+        self.device.lock().device.profile().map_err(translate)
     }
 
     fn summary(&self, options: &OptionFlags) -> Result<String> {
@@ -389,6 +386,8 @@ fn translate(error: machine::Error) -> Error {
         machine::Error::Fault(fault) => Error::with_detail(ErrorKind::Application, *fault),
         machine::Error::Invalid { .. } => error!(ObjectLoad, "{error}"),
         machine::Error::BadOption { .. } => error!(Option, "{error}"),
+        machine::Error::NotAcrossRanks(_) => error!(Unsupported, "{error}"),
+        machine::Error::Job(_) => error!(Runtime, "{error}"),
         _ => error!(Application, "{error}"),
     }
 }

@@ -6,9 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
 
 use tremula_graph::error;
 use tremula_image::Executable;
-use tremula_machine::Machine;
 use tremula_profile::Profile;
 
+use super::device::Device;
 use crate::lock::lock;
 use crate::{OptionFlags, Result};
 
@@ -39,12 +39,12 @@ pub fn of_graph(executable: &Executable, options: &OptionFlags) -> Result<Option
     Ok(Some(folder))
 }
 
-/// A machine whose profile is saved when it is dropped or the process exits, whichever is first.
+/// A device whose profile is saved when it is dropped or the process exits, whichever is first.
 pub struct Reported(Arc<Mutex<Watched>>);
 
 pub struct Watched {
-    pub machine: Machine,
-    /// Whether the files are behind the machine.
+    pub device: Device,
+    /// Whether the files are behind the device.
     pub stale: bool,
     folder: Option<PathBuf>,
 }
@@ -69,11 +69,11 @@ extern "C" fn save_all() {
 }
 
 impl Reported {
-    pub fn new(machine: Machine, folder: Option<PathBuf>) -> Reported {
+    pub fn new(device: Device, folder: Option<PathBuf>) -> Reported {
         static REGISTER: Once = Once::new();
         let reports = folder.is_some();
 
-        let watched = Arc::new(Mutex::new(Watched { machine, stale: false, folder }));
+        let watched = Arc::new(Mutex::new(Watched { device, stale: false, folder }));
         if reports {
             REGISTER.call_once(|| _ = atexit(save_all));
             lock(&ALIVE).push(Arc::downgrade(&watched));
@@ -89,9 +89,11 @@ impl Reported {
 impl Watched {
     /// There is no caller left to tell of a failure, so it is printed.
     pub fn save(&mut self) {
-        if let Some(folder) = self.folder.as_ref().filter(|_| std::mem::take(&mut self.stale))
-            && let Err(error) = Profile::of_machine(&self.machine).save(folder)
-        {
+        let Some(folder) = self.folder.as_ref().filter(|_| std::mem::take(&mut self.stale)) else {
+            return;
+        };
+        let profile = self.device.profile().map_err(std::io::Error::other);
+        if let Err(error) = profile.and_then(|profile| profile.save(folder)) {
             eprintln!("tremula: warning: the profile was not saved: {error}");
         }
     }

@@ -62,7 +62,7 @@ pub struct Geometry {
 
 impl Geometry {
     /// The most tiles that a device may have.
-    pub const MAX_TILES: u32 = 1 << 17;
+    pub const MAX_TILES: u32 = 1 << 19;
 
     /// `ipus` whole chips.
     pub fn whole(chip: Chip, ipus: u32) -> Self {

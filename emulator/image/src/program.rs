@@ -13,7 +13,7 @@ pub struct Location {
 }
 
 /// A run of bytes on a tile.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Region {
     /// Counted across all IPUs.
     pub tile: u32,
@@ -75,6 +75,20 @@ impl Step {
             Step::If { then, otherwise, .. } => vec![then, otherwise],
             Step::Switch { cases, default, .. } => {
                 cases.iter().map(|case| &case.1).chain([&**default]).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    /// The same, to be changed.
+    pub fn children_mut(&mut self) -> Vec<&mut Step> {
+        match self {
+            Step::Sequence(steps) | Step::Concurrent(steps) => steps.iter_mut().collect(),
+            Step::Repeat { body, .. } => vec![body],
+            Step::While { condition: first, body: second, .. }
+            | Step::If { then: first, otherwise: second, .. } => vec![first, second],
+            Step::Switch { cases, default, .. } => {
+                cases.iter_mut().map(|case| &mut case.1).chain([&mut **default]).collect()
             }
             _ => Vec::new(),
         }

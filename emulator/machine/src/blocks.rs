@@ -2,6 +2,7 @@
 
 use crate::Cycles;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 /// Blocks that lie deeper than this count only in those around them.
 const DEEPEST: usize = 32;
@@ -9,7 +10,7 @@ const DEEPEST: usize = 32;
 const MOST_PLACES: usize = 1 << 17;
 
 /// All the runs of a block at one place in a program.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BlockTotal {
     /// The program that it ran in.
@@ -25,7 +26,7 @@ pub struct BlockTotal {
 }
 
 /// Follows a run into blocks and out of them.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Blocks {
     totals: Vec<BlockTotal>,
     /// By program, parent and name.

@@ -1,10 +1,11 @@
 //! The device's time, and where it went.
 
 use crate::fabric::Meeting;
+use serde::{Deserialize, Serialize};
 use tremula_image::{Chip, Seat};
 
 /// Cycles of the critical path, by what they were spent on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cycles {
     /// Vertices, on-tile copies and the control program.
     pub compute: u64,
@@ -43,7 +44,7 @@ impl std::ops::AddAssign for Cycles {
 }
 
 /// The parts of [`Cycles::compute`] that are not the work of the user's vertices.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ComputeParts {
     /// For how long the average tile that computed waited for the slowest, before each barrier.

@@ -1,7 +1,7 @@
 //! Why a program cannot be loaded or does not finish.
 
 use crate::HostError;
-use tremula_image::InvalidExecutable;
+use tremula_image::{InvalidExecutable, Stream};
 use tremula_observe::{BadOption, Fault};
 
 /// What the machine reports.
@@ -29,4 +29,33 @@ pub enum Error {
     BadOption(#[from] BadOption),
     #[error("the host cannot provide {what}: {reason}")]
     Resources { what: &'static str, reason: String },
+    #[error("{0} cannot work across MPI ranks: use one rank, or a device of one IPU")]
+    NotAcrossRanks(String),
+    #[error("{0}")]
+    Job(String),
+}
+
+impl Error {
+    /// What the other ranks end a run with, when rank 0 has the reason. Nobody is shown it.
+    pub(crate) fn elsewhere() -> Error {
+        Error::Job("another rank has ended the run".into())
+    }
+
+    /// Whether the host's buffer for `what` has as many bytes as are `expected`.
+    pub(crate) fn check_buffer(
+        what: impl FnOnce() -> String,
+        expected: u64,
+        found: u64,
+    ) -> Result<(), Error> {
+        if expected == found {
+            Ok(())
+        } else {
+            Err(Error::BufferSize { what: what(), expected, found })
+        }
+    }
+
+    /// The same for one transfer of `stream`.
+    pub(crate) fn check_stream(stream: &Stream, found: u64) -> Result<(), Error> {
+        Error::check_buffer(|| format!("stream `{}`", stream.name), stream.bytes(), found)
+    }
 }

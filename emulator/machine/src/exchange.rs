@@ -3,9 +3,10 @@
 use crate::fabric::{self, Cost};
 use crate::gather::Gathers;
 use crate::memory::{self, STRIDE};
+use crate::ranks::{Border, Peers};
 use rayon::prelude::*;
 use std::ops::Range;
-use tremula_image::{Exchange, Geometry};
+use tremula_image::{Exchange, Executable};
 
 /// Words move between so many tiles and so many others at a time, whose pages the host's caches hold.
 const BLOCK_BYTES: usize = 16 * STRIDE;
@@ -40,26 +41,34 @@ pub struct Plan {
     /// The end of the highest range of memory that is read or written.
     reach: usize,
     gathers: Gathers,
+    /// What other ranks send, with which the staging buffer begins.
+    pub border: Border,
     pub cost: Cost,
 }
 
 impl Plan {
-    pub fn new(exchange: &Exchange, geometry: Geometry) -> Plan {
+    /// For the exchange of that `index`, of which `peers` may have other parts.
+    pub fn new(executable: &Executable, index: usize, peers: Option<&Peers>) -> Plan {
+        let exchange = &executable.exchanges[index];
+        let mut border = peers.map(|all| Border::new(exchange, index, all)).unwrap_or_default();
         let written = Written::by(exchange);
-        let (mut set_aside, mut moves, mut staged_bytes) = (Vec::new(), Vec::new(), 0);
+        let (mut set_aside, mut moves, mut staged_bytes) = (Vec::new(), Vec::new(), border.bytes);
         let mut reach = written.end();
         exchange.messages.iter().for_each(|message| {
             message.for_each_run(|run, by| {
                 let (source, bytes) = (memory::range(&run), run.bytes);
-                let staged = written.touches(&source);
-                let from = if staged { staged_bytes } else { source.start };
+                let arrival = border.place(&run);
+                let is_set_aside = arrival.is_none() && written.touches(&source);
+                let from =
+                    arrival.unwrap_or(if is_set_aside { staged_bytes } else { source.start });
+                let staged = arrival.is_some() || is_set_aside;
                 let to = message
                     .destinations
                     .iter()
                     .map(|to| memory::offset(to.tile, to.address.wrapping_add_signed(by)));
                 moves.extend(to.map(|to| Move { from, to, bytes, staged }));
                 reach = reach.max(source.end);
-                if staged {
+                if is_set_aside {
                     staged_bytes += source.len();
                     set_aside.push(source);
                 }
@@ -69,23 +78,21 @@ impl Plan {
             true => vec![Task { moves, ..Task::default() }],
             false => share_out(moves),
         };
-        Plan {
-            set_aside,
-            tasks,
-            reach,
-            gathers: Gathers::new(exchange),
-            cost: fabric::exchange(exchange, geometry),
-        }
+        let (cost, parcels) = match peers.map(|peers| &peers.crossings[index]) {
+            Some(crossing) => (crossing.cost.clone(), border.place_parcels(crossing)),
+            None => (fabric::exchange(exchange, executable.geometry), Vec::new()),
+        };
+        Plan { set_aside, tasks, reach, gathers: Gathers::new(exchange, parcels), border, cost }
     }
 
-    /// `exchange` is what it was planned from.
+    /// `exchange` is what it was planned from, and `staging` holds what has crossed the border.
     pub fn run(&self, exchange: &Exchange, memory: &mut [u8], staging: &mut Vec<u8>) {
-        staging.clear();
+        assert_eq!(staging.len(), self.border.bytes, "other ranks send what was planned");
         for source in &self.set_aside {
             staging.extend_from_slice(&memory[source.clone()]);
         }
         let gathered = staging.len();
-        Gathers::stage(exchange, memory, staging);
+        self.gathers.stage(exchange, &self.border, memory, staging);
         let shared = SharedMemory(memory[..self.reach].as_mut_ptr());
         // SAFETY: `new` made the tasks as `Plan::tasks` and `Plan::reach` say, `staging` has just
         // been filled as it planned, and this function holds the only reference to the memory.

@@ -1,7 +1,9 @@
 //! The gathers of an exchange. Their sources are first laid out in one piece.
 
 use crate::memory::{self, STRIDE};
+use crate::ranks::Border;
 use rayon::prelude::*;
+use std::ops::Range;
 use tremula_image::{Exchange, Gather, Location, Stride};
 
 #[derive(Default)]
@@ -10,14 +12,13 @@ pub struct Gathers {
     starts: Vec<usize>,
     /// Each destination with the index of its gather, by tile.
     deliveries: Vec<(Location, usize)>,
+    /// What other ranks send: where it is in the staging buffer, its source, and its offset there.
+    parcels: Vec<(Range<usize>, u32, u64)>,
 }
 
 impl Gathers {
-    pub fn new(exchange: &Exchange) -> Gathers {
-        let sizes = exchange
-            .sources
-            .iter()
-            .map(|regions| regions.iter().map(|one| one.bytes as usize).sum::<usize>());
+    pub fn new(exchange: &Exchange, parcels: Vec<(Range<usize>, u32, u64)>) -> Gathers {
+        let sizes = exchange.sources.iter().map(|regions| memory::bytes(regions));
         let gathers = exchange.gathers.iter().enumerate();
         let mut deliveries = Vec::from_iter(
             gathers.flat_map(|(index, one)| one.destinations.iter().map(move |&to| (to, index))),
@@ -26,14 +27,29 @@ impl Gathers {
         Gathers {
             starts: sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size))).collect(),
             deliveries,
+            parcels,
         }
     }
 
     /// Appends the sources to `staging`.
-    pub fn stage(exchange: &Exchange, memory: &[u8], staging: &mut Vec<u8>) {
-        let regions = || exchange.sources.iter().flatten();
+    pub fn stage(
+        &self,
+        exchange: &Exchange,
+        border: &Border,
+        memory: &[u8],
+        staging: &mut Vec<u8>,
+    ) {
+        let (first, regions) = (staging.len(), || exchange.sources.iter().flatten());
         staging.reserve(regions().map(|region| region.bytes as usize).sum());
-        regions().for_each(|region| staging.extend_from_slice(&memory[memory::range(region)]));
+        for region in regions() {
+            match border.is_foreign(region) {
+                true => staging.resize(staging.len() + region.bytes as usize, 0),
+                false => staging.extend_from_slice(&memory[memory::range(region)]),
+            }
+        }
+        for (arrived, source, offset) in self.parcels.iter().cloned() {
+            staging.copy_within(arrived, first + self.starts[source as usize] + offset as usize);
+        }
     }
 
     /// `staged` starts with what [`Gathers::stage`] appended.

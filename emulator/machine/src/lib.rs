@@ -2,7 +2,7 @@
 //!
 //! The machine walks the control program. Tiles compute in parallel, each on its own clock, and
 //! meet at a barrier wherever data leaves a tile. Results and cycles depend neither on the engine
-//! nor on the number of host threads.
+//! nor on the number of host threads, nor on that of the [`ranks`] that share the device.
 
 mod blocks;
 mod clock;
@@ -22,6 +22,7 @@ mod options;
 mod pool;
 mod prefetch;
 mod progress;
+pub mod ranks;
 mod record;
 mod sample;
 mod tenancy;

@@ -8,6 +8,7 @@ use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::mm::{MapFlags, ProtFlags, mmap};
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use tremula_image::{Executable, Image, TileMemory};
 use tremula_isa::memory_map::BASE;
@@ -21,11 +22,16 @@ const PAGE: u64 = 4096;
 /// A workload that needs less is not worth the time of asking the host.
 const TRIFLE: u64 = 32 << 20;
 
-/// The memory of a device that has just loaded `executable`, unless running it could need more
-/// than `limit` bytes, or than the host has free.
-pub fn memory(executable: &Executable, limit: Option<u64>) -> Result<MmapMut, Error> {
-    let groups = Groups::of(executable);
-    let needed = groups.template_bytes() + executable.tiles.iter().map(own_bytes).sum::<u64>();
+/// The memory of a device that has just loaded `executable` onto the tiles that this process has
+/// for its `own`, unless running those could need more than `limit` bytes, or than the host has free.
+pub fn memory(
+    executable: &Executable,
+    own: Range<u32>,
+    limit: Option<u64>,
+) -> Result<MmapMut, Error> {
+    let own = own.start as usize..own.end as usize;
+    let groups = Groups::of(executable, &own);
+    let needed = groups.template_bytes() + executable.tiles[own].iter().map(own_bytes).sum::<u64>();
     let limit = limit.unwrap_or_else(|| if needed < TRIFLE { TRIFLE } else { free_bytes() });
     if needed > limit {
         let (needed, limit) = (needed.div_ceil(1 << 20), limit >> 20);
@@ -78,10 +84,13 @@ struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    fn of(executable: &'a Executable) -> Self {
+    fn of(executable: &'a Executable, own: &Range<usize>) -> Self {
         let mut alike: FxHashMap<_, Vec<usize>> = FxHashMap::default();
         for (group, tiles) in executable.tiles.chunks(GROUP).enumerate() {
-            alike.entry(tiles.iter().map(|tile| tile.image).collect()).or_default().push(group);
+            let numbered = (group * GROUP..).zip(tiles);
+            let images =
+                numbered.map(|(number, tile)| tile.image.filter(|_| own.contains(&number)));
+            alike.entry(images.collect()).or_default().push(group);
         }
         Groups { executable, alike }
     }

@@ -2,12 +2,13 @@
 
 use crate::clock::Clock;
 use crate::compute::{Loaded, Slot};
-use crate::control::{Deadlines, Mistimed, Run};
+use crate::control::{Deadlines, Ledger, Mistimed, Run};
 use crate::exchange::Plan;
 use crate::interrupt::{Catcher, INTERRUPTED};
 use crate::network::{LooseEnd, Network};
 use crate::pool::Pool;
 use crate::progress::{Progress, Tactful};
+use crate::ranks::Peers;
 use crate::tenancy::Tenancy;
 use crate::{
     Cycles, Engine, Error, FaultKind, Host, Options, Profile, Record, fabric, load, memory,
@@ -27,6 +28,8 @@ pub struct Machine {
     max_cycles: u64,
     observers: Observers,
     progress: Option<Arc<Progress>>,
+    /// Present if it holds only a part of the device.
+    peers: Option<Peers>,
     state: State,
 }
 
@@ -35,6 +38,7 @@ pub(crate) struct State {
     pub slots: Vec<Slot>,
     pub images: Vec<Loaded>,
     pub clock: Clock,
+    pub ledger: Ledger,
     /// Each is made when its exchange first runs.
     pub plans: Vec<Option<Plan>>,
     pub staging: Vec<u8>,
@@ -65,9 +69,19 @@ impl Machine {
     /// A device just after `executable` was loaded onto it.
     pub fn load(executable: Arc<Executable>, options: &Options) -> Result<Machine, Error> {
         executable.validate()?;
+        Machine::load_part(executable, options, None)
+    }
+
+    /// The same for an executable that is valid, or is one rank's share of such a one.
+    pub(crate) fn load_part(
+        executable: Arc<Executable>,
+        options: &Options,
+        peers: Option<Peers>,
+    ) -> Result<Machine, Error> {
+        let own = peers.as_ref().map_or(0..executable.geometry.tiles(), |peers| peers.own.clone());
         let pool = Pool::new(options.threads.unwrap_or(0))?;
         let state = State {
-            memory: load::memory(&executable, options.max_memory)?,
+            memory: load::memory(&executable, own, options.max_memory)?,
             slots: (0..executable.geometry.tiles())
                 .map(|tile| Slot::new(executable.geometry, tile))
                 .collect(),
@@ -77,6 +91,7 @@ impl Machine {
                 .map(|image| Loaded::new(image, &executable, options))
                 .collect(),
             clock: Clock::default(),
+            ledger: Ledger::default(),
             plans: executable.exchanges.iter().map(|_| None).collect(),
             staging: Vec::new(),
             tenancy: Tenancy::default(),
@@ -104,14 +119,10 @@ impl Machine {
             let name = names.compute_sets.get(set as usize).map_or("", |set| &set.name);
             format!("tremula: cycle {cycle}, compute set {name:?}")
         };
-        let progress = options
-            .observe
-            .debug_script
-            .is_none()
-            .then(|| Progress::on_terminal(message))
-            .flatten();
+        let is_alone = options.observe.debug_script.is_none() && peers.is_none();
+        let progress = is_alone.then(|| Progress::on_terminal(message)).flatten();
         let max_cycles = options.max_cycles.unwrap_or(u64::MAX);
-        Ok(Machine { executable, pool, max_cycles, observers, progress, state })
+        Ok(Machine { executable, pool, max_cycles, observers, progress, peers, state })
     }
 
     /// What was loaded.
@@ -144,7 +155,7 @@ impl Machine {
         host: &mut dyn Host,
         interrupt: &AtomicBool,
     ) -> Result<Cycles, Error> {
-        let Machine { executable, pool, max_cycles, observers, progress, state } = self;
+        let Machine { executable, pool, max_cycles, observers, progress, peers, state } = self;
         let programs = executable.programs.len();
         let step = executable
             .programs
@@ -170,9 +181,10 @@ impl Machine {
             observers,
             progress: progress.as_deref(),
             last_set: None,
+            peers: peers.as_ref(),
         };
         // Entering the pool costs as much as a small phase, so the whole walk happens inside it.
-        let outcome = pool.threads()?.install(|| run.step(step)).map_err(|error| match error {
+        let outcome = pool.threads()?.install(|| run.program(step)).map_err(|error| match error {
             Error::Fault(fault) if fault.kind == FaultKind::CycleLimit && run.limit < end => {
                 Error::HostTimeout(fault)
             }
@@ -188,11 +200,43 @@ impl Machine {
     /// Copies `regions` of tile memory, one after another, into `buffer`.
     pub fn read(&self, regions: &[Region], buffer: &mut [u8]) -> Result<(), Error> {
         self.check(regions, buffer)?;
-        self.observers
-            .sent(regions, || "as a tensor that it reads".into())
-            .map_err(Error::Fault)?;
+        self.check_defined(regions).map_err(Error::Fault)?;
         memory::gather(&self.state.memory, regions, buffer);
         Ok(())
+    }
+
+    fn check_defined(&self, regions: &[Region]) -> Result<(), Box<Fault>> {
+        self.observers.sent(regions, || "as a tensor that it reads".into())
+    }
+
+    pub(crate) fn peers(&self) -> &Peers {
+        self.peers.as_ref().expect("it is on a rank")
+    }
+
+    /// [`Machine::read`] on every rank. On the first, `consume` gets the outcome and takes the bytes.
+    pub(crate) fn read_across(
+        &self,
+        regions: &[Region],
+        consume: impl FnOnce(Result<(), Error>, &mut dyn FnMut(&mut [u8])),
+    ) {
+        let outcome = match self.observers.follow_definedness() {
+            true => self.peers().examine(&self.observers, regions, || self.check_defined(regions)),
+            false => Ok(()),
+        };
+        let consume =
+            |fill: &mut dyn FnMut(&mut [u8])| consume(outcome.map_err(Error::Fault), fill);
+        self.peers().collect(regions, &self.state.memory, consume);
+    }
+
+    /// [`Machine::write`] on every rank. On the first, `produce` gives the bytes.
+    pub(crate) fn write_across(
+        &mut self,
+        regions: &[Region],
+        produce: impl FnOnce(&mut dyn FnMut(&[u8])),
+    ) {
+        self.observers.written(regions);
+        let peers = self.peers.as_ref().expect("it is on a rank");
+        peers.deal(regions, &mut self.state.memory, produce);
     }
 
     /// The memory of `tile`, from its lowest address.
@@ -209,12 +253,8 @@ impl Machine {
     }
 
     fn check(&self, regions: &[Region], buffer: &[u8]) -> Result<(), Error> {
-        let (expected, found) = (self.executable.check_regions(regions)?, buffer.len() as u64);
-        if expected == found {
-            Ok(())
-        } else {
-            Err(Error::BufferSize { what: "the tensor".into(), expected, found })
-        }
+        let expected = self.executable.check_regions(regions)?;
+        Error::check_buffer(|| "the tensor".into(), expected, buffer.len() as u64)
     }
 
     /// What has run while profiling was on.

@@ -31,6 +31,18 @@ pub fn gather(memory: &[u8], regions: &[Region], mut buffer: &mut [u8]) {
     }
 }
 
+/// The same, into a buffer of their own.
+pub fn gathered(memory: &[u8], regions: &[Region]) -> Vec<u8> {
+    let mut buffer = vec![0; bytes(regions)];
+    gather(memory, regions, &mut buffer);
+    buffer
+}
+
+/// How long `regions` are together.
+pub fn bytes(regions: &[Region]) -> usize {
+    regions.iter().map(|region| region.bytes as usize).sum()
+}
+
 /// The reverse of [`gather`].
 pub fn scatter(memory: &mut [u8], regions: &[Region], mut buffer: &[u8]) {
     for region in regions {

@@ -1,10 +1,11 @@
 //! How to run, as opposed to what.
 
 use crate::Error;
+use serde::{Deserialize, Serialize};
 use tremula_observe::{self as observe, variable, whole_number};
 
 /// What executes tile code.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Engine {
     /// Translates hot code to host code.

@@ -1,10 +1,11 @@
 //! The detailed part of a profile: when each tile worked. It is kept only on request.
 
 use crate::clock::Clock;
-use crate::compute::{Setting, Slot};
+use crate::compute::Slot;
 use crate::fabric::Cost;
-use crate::sample::Kin;
+use crate::sample::{Kin, Replayer};
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::sync::Arc;
 use tremula_image::{ComputeSet, Executable};
@@ -15,7 +16,7 @@ const MAX_EVENTS: usize = 50_000;
 const RESOLUTIONS: [(usize, u32); 2] = [(550_000, 1), (200_000, 16)];
 
 /// What a phase did.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Activity {
     /// The compute set of that index.
@@ -33,7 +34,7 @@ pub enum Activity {
 }
 
 /// One run of a phase.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Event {
     /// What ran.
@@ -49,7 +50,7 @@ pub struct Event {
 }
 
 /// Consecutive tiles that worked at the same time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Span {
     /// The first.
@@ -63,7 +64,7 @@ pub struct Span {
 }
 
 /// What one compute set cost, over all its runs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SetRecord {
     /// For each of its tiles, in order.
@@ -73,7 +74,7 @@ pub struct SetRecord {
 }
 
 /// When each tile worked, and on what.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Record {
     /// In the order of the program.
@@ -88,10 +89,12 @@ pub struct Record {
     pub compute_sets: Vec<SetRecord>,
     /// The bytes that exchange instructions have moved, by sender and receiver.
     pub own_traffic: FxHashMap<(u32, u32), u64>,
+    #[serde(skip)]
     known_shapes: FxHashMap<Arc<[Span]>, u32>,
     stored_spans: usize,
     tiles: u32,
     /// When each tile of the running phase could begin.
+    #[serde(skip)]
     starts: Vec<u64>,
 }
 
@@ -121,15 +124,13 @@ impl Record {
     /// Must be called whenever tiles are about to work on a compute set. `runs` says which.
     pub(crate) fn sample(
         &mut self,
-        index: usize,
-        setting: &Setting,
-        state: (&[Slot], &[u8]),
+        (index, set): (usize, &ComputeSet),
+        replay: Replayer,
         runs: &dyn Fn(u32) -> bool,
     ) {
-        let (set, record) =
-            (&setting.executable.compute_sets[index], &mut self.compute_sets[index]);
+        let record = &mut self.compute_sets[index];
         for kin in &mut record.kin {
-            kin.consider(set, &record.tile_cycles, setting, state, runs);
+            kin.consider(set, &record.tile_cycles, replay, runs);
         }
     }
 

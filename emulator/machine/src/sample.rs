@@ -4,6 +4,7 @@
 use crate::compute::{self, Setting, Slot};
 use crate::memory;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use tremula_image::{ComputeSet, Executable, Launch, TileWork};
@@ -23,7 +24,7 @@ const COPY_CYCLES: u64 = 50_000;
 const WORK_TO_A_SAMPLE: u64 = 400;
 
 /// The tiles of a compute set that have the same image and the same types of vertex.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Kin {
     /// Index into the executable's images.
@@ -61,8 +62,7 @@ impl Kin {
         &mut self,
         set: &ComputeSet,
         tile_cycles: &[u64],
-        setting: &Setting,
-        (slots, memory): (&[Slot], &[u8]),
+        replay: Replayer,
         runs: &dyn Fn(u32) -> bool,
     ) {
         if !self.members.iter().any(|&member| runs(set.tiles[member].tile)) {
@@ -88,7 +88,7 @@ impl Kin {
                 }
                 let weight =
                     (self.runs - self.sampled_run) as f64 * hits * stride / size(member) as f64;
-                let (counts, cycles) = replay(&set.tiles[member], setting, slots, memory);
+                let (counts, cycles) = replay(&set.tiles[member]);
                 replayed += cycles + COPY_CYCLES;
                 for (place, cycles) in counts {
                     *self.weights.entry(place).or_default() += weight * cycles as f64;
@@ -101,8 +101,12 @@ impl Kin {
 
 /// Cycles by type of vertex and address.
 type Counts = FxHashMap<(u32, u32), u64>;
+/// Those of a copy of a tile, and how long it ran.
+pub type Replay = (Counts, u64);
+/// Does what [`replay`] does, wherever the tile is.
+pub type Replayer<'a> = &'a dyn Fn(&TileWork) -> Replay;
 
-fn replay(work: &TileWork, setting: &Setting, slots: &[Slot], memory: &[u8]) -> (Counts, u64) {
+pub fn replay(work: &TileWork, setting: &Setting, slots: &[Slot], memory: &[u8]) -> Replay {
     let slot = &slots[work.tile as usize];
     let mut tile =
         slot.tile.clone().unwrap_or_else(|| compute::new_tile(setting.executable, work.tile));

@@ -2,13 +2,14 @@
 
 use crate::clock::Clock;
 use crate::{Blocks, ComputeParts, Cycles};
+use serde::{Deserialize, Serialize};
 use tremula_image::Executable;
 
 /// Later runs count only in the totals of their programs.
 const MOST_RUNS: usize = 10_000;
 
 /// All the runs of one compute set, exchange or stream.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PhaseTotal {
     /// How often it ran.
@@ -22,7 +23,7 @@ pub struct PhaseTotal {
 }
 
 /// One run of a program.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunTotal {
     /// Its index.
@@ -34,7 +35,7 @@ pub struct RunTotal {
 }
 
 /// All the runs of a program.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ProgramTotal {
     /// How many.
@@ -48,7 +49,7 @@ pub struct ProgramTotal {
 }
 
 /// What ran while profiling was on.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Profile {
     /// The whole.

@@ -17,7 +17,7 @@ mod trace;
 mod unwind;
 
 pub use arrival::Arrival;
-pub use checks::{Checks, Definedness};
+pub use checks::{Checks, Definedness, Shadows};
 pub use fault::{Excerpt, Fault, FaultKind, Frame, Hazard, Party, Related, Site};
 pub use observers::{Faulted, Observers, Task};
 pub use options::{BadOption, Options, variable, whole_number};

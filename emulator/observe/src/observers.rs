@@ -9,7 +9,7 @@ use crate::observed_engine::{Attached, ObservedEngine};
 use crate::symboliser::Symboliser;
 use crate::task_info::TaskInfo;
 use crate::trace::Trace;
-use crate::{Arrival, BadOption, Definedness, Fault, FaultKind, Hazard, Options, Related, lock};
+use crate::{Arrival, BadOption, Definedness, Fault, FaultKind, Hazard, Options, Shadows, lock};
 use std::cell::RefCell;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -79,12 +79,12 @@ impl Observers {
             let jit = translator(index).map(|jit| jit.watched(groups.clone().watching(checks)));
             (groups, jit)
         });
-        let suppressions = options.suppressions.as_deref().map(Suppressions::read).transpose()?;
+        let suppressions = Suppressions::parse(&options.read_suppressions()?).map_err(BadOption)?;
         let trace =
             options.trace.as_ref().map(|trace| Trace::new(trace, executable.geometry.tiles()));
         Ok(Observers {
             checks,
-            suppressions: suppressions.unwrap_or_default(),
+            suppressions,
             undefined: checks.uninit.then(|| Uninitialised::new(&executable)),
             checked: checked.collect(),
             trace: trace.transpose()?.map(Mutex::new),
@@ -247,6 +247,24 @@ impl Observers {
         self.undefined.iter().for_each(|all| all.restore(&self.symboliser, region, kept));
     }
 
+    /// Whether they follow which bytes are defined. Observers of other parts of the device then
+    /// need [`Observers::export`] for all that they are sent.
+    pub fn follow_definedness(&self) -> bool {
+        self.undefined.is_some()
+    }
+
+    /// What is known of the bytes of `regions`.
+    pub fn export(&self, regions: &[Region]) -> Shadows {
+        self.undefined.as_ref().map(|all| all.export(&self.symboliser, regions)).unwrap_or_default()
+    }
+
+    /// Learns what other observers know of `regions`, which are on their tiles.
+    pub fn import(&self, regions: &[Region], shadows: Shadows) {
+        if let Some(undefined) = &self.undefined {
+            undefined.import(&self.symboliser, regions, shadows);
+        }
+    }
+
     /// Must be told of all that the host or the control program writes.
     #[inline]
     pub fn written(&self, regions: &[Region]) {
@@ -300,15 +318,9 @@ impl Observers {
 
     /// One report for the faults of a compute set, in the order of their tiles.
     pub fn conclude(&self, faults: impl IntoIterator<Item = Fault>) -> Option<Box<Fault>> {
-        let mut fault = Fault::fold(faults)?;
-        let saved = self
-            .fault_file
-            .as_ref()
-            .map(|path| tremula_image::save(path, fault.to_json().as_bytes()));
-        if let Some(Err(error)) = saved {
-            fault.related.push(Related { message: error.to_string(), frame: None });
-        }
-        Some(Box::new(fault))
+        let mut fault = Box::new(Fault::fold(faults)?);
+        fault.save(self.fault_file.as_deref());
+        Some(fault)
     }
 
     /// Must be told after each step that can change memory, which `writer` names.

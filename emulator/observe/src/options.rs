@@ -1,5 +1,6 @@
 //! What to observe.
 
+use crate::checks::Suppressions;
 use crate::{Checks, TraceOptions};
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -17,6 +18,8 @@ pub struct Options {
     pub checks: Checks,
     /// A file of findings to ignore.
     pub suppressions: Option<PathBuf>,
+    /// The text of such a file, for where there is none.
+    pub suppression_rules: String,
     /// Where to save a fault as JSON.
     pub fault_file: Option<PathBuf>,
     /// Which instructions to list, and where.
@@ -41,6 +44,7 @@ impl Options {
             checks: variable("TREMULA_CHECK", expected, |text| text.parse().ok())?
                 .unwrap_or_default(),
             suppressions: path("TREMULA_SUPPRESS").map(PathBuf::from),
+            suppression_rules: String::new(),
             fault_file: path("TREMULA_FAULT_FILE").map(PathBuf::from),
             trace: path("TREMULA_TRACE").map(|file| TraceOptions {
                 file: file.into(),
@@ -50,6 +54,12 @@ impl Options {
             debug_script: path("TREMULA_DEBUG").map(|text| text.to_string_lossy().into()),
             debug_socket: path("TREMULA_DEBUG_SOCKET").map(PathBuf::from),
         })
+    }
+
+    /// The text of the suppressions, wherever they are.
+    pub fn read_suppressions(&self) -> Result<String, BadOption> {
+        let given = || Ok(self.suppression_rules.clone());
+        self.suppressions.as_deref().map_or_else(given, Suppressions::read)
     }
 }
 

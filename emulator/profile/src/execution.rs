@@ -5,14 +5,16 @@ use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use tremula_image::{ComputeSet, Executable};
-use tremula_machine::{self as machine, Activity, Machine, PhaseTotal, Record, SetRecord};
+use tremula_machine::{self as machine, Activity, PhaseTotal, Record, SetRecord};
 
 /// The most groups of tiles that the exchange map has on a side.
 const MAP_SIDE: u32 = 128;
 
-pub(crate) fn build(machine: &Machine) -> Execution {
-    let (executable, totals, record) =
-        (&**machine.executable(), machine.profile(), machine.record());
+pub(crate) fn build(
+    executable: &Executable,
+    totals: &machine::Profile,
+    record: Option<&Record>,
+) -> Execution {
     let machine::ComputeParts { waiting, rearranging, control, .. } = totals.parts;
     let exchange_names = || executable.exchanges.iter().map(|exchange| &exchange.name);
     let prints =

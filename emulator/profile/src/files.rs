@@ -5,7 +5,7 @@ use serde::Deserialize;
 use std::path::{Path, PathBuf};
 use tremula_image::{Executable, GRAPHCORE_POPLIBS, save};
 use tremula_isa::memory_map;
-use tremula_machine::Machine;
+use tremula_machine::{Profile as Totals, Record};
 
 /// The profile itself, within its folder.
 pub const JSON_FILE: &str = "profile.json";
@@ -75,11 +75,11 @@ impl Profile {
         }
     }
 
-    /// That, and what `machine` has run.
-    pub fn of_machine(machine: &Machine) -> Profile {
+    /// That, and what a machine has noted of its runs.
+    pub fn of_runs(executable: &Executable, totals: &Totals, record: Option<&Record>) -> Profile {
         Profile {
-            execution: Some(execution::build(machine)),
-            ..Profile::of_executable(machine.executable())
+            execution: Some(execution::build(executable, totals, record)),
+            ..Profile::of_executable(executable)
         }
     }
 

@@ -69,19 +69,31 @@ public:
 
 private:
   friend class DeviceManager;
-  enum : unsigned { rackSize = 64 };
+  enum : unsigned { rackSize = 64, podSize = 256 };
   Target target;
   unsigned id = 0;
   std::shared_ptr<std::atomic<bool>> attached;
 
-  static unsigned firstOfSize(unsigned ipus) {
-    return 2 * rackSize - 2 * rackSize / std::max(ipus, 1u);
+  /// Visits the ID, the IPUs and the first IPU of each device of the pod. Those of its first rack
+  /// come first, and otherwise the smaller ones.
+  template <class Visit> static void forEachInPod(Visit visit) {
+    unsigned id = 0;
+    for (const bool inRack : {true, false})
+      for (unsigned ipus = 1; ipus <= podSize; ipus *= 2)
+        for (unsigned first = 0; first < podSize; first += ipus)
+          if ((first + ipus <= rackSize) == inRack)
+            visit(id++, ipus, first);
   }
   /// The devices of `ipus` IPUs that make up this one.
   std::vector<unsigned> parts(unsigned ipus) const {
-    const unsigned first = firstOfSize(target.getNumIPUs()), count = target.getNumIPUs() / ipus;
-    std::vector<unsigned> ids(count);
-    std::iota(ids.begin(), ids.end(), firstOfSize(ipus) + (id < first ? 0 : (id - first) * count));
+    unsigned start = 0;
+    forEachInPod(
+        [&](unsigned other, unsigned, unsigned first) { start += other == id ? first : 0; });
+    std::vector<unsigned> ids;
+    forEachInPod([&](unsigned part, unsigned size, unsigned first) {
+      if (size == ipus && first >= start && first - start < target.getNumIPUs())
+        ids.push_back(part);
+    });
     return ids;
   }
 };

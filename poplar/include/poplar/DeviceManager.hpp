@@ -1,4 +1,4 @@
-// A rack of 64 emulated IPUs: each alone, then in pairs, in fours and so on.
+// A pod of 256 emulated IPUs: each alone, then in pairs, in fours and so on.
 #pragma once
 
 #include <poplar/Device.hpp>
@@ -9,15 +9,14 @@ class DeviceManager {
 public:
   static DeviceManager createDeviceManager() { return DeviceManager(); }
 
-  std::size_t getNumDevices() const { return 2 * Device::rackSize - 1; }
+  std::size_t getNumDevices() const { return 2 * Device::podSize - 1; }
 
   std::vector<Device> getDevices(const OptionFlags &options = {}) const {
     const Target one(TargetType::IPU, tremula::get<TremulaDevice>(tremula_default_chip), options);
     std::vector<Device> devices;
-    for (unsigned size = 1; size <= Device::rackSize; size *= 2)
-      for (unsigned i = 0; i < Device::rackSize / size; ++i)
-        devices.emplace_back(one.createVirtualTarget(size, one.getTilesPerIPU()),
-                             static_cast<unsigned>(devices.size()), false);
+    Device::forEachInPod([&](unsigned id, unsigned ipus, unsigned) {
+      devices.emplace_back(one.createVirtualTarget(ipus, one.getTilesPerIPU()), id, false);
+    });
     return devices;
   }
 

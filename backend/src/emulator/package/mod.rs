@@ -3,6 +3,7 @@
 mod executable;
 mod host;
 
+use super::device::Device;
 use super::report::{self, Reported};
 use super::{Emulator, translate};
 use crate::{Chip, Cycles, ElementType, OptionFlags, Result, engine_options};
@@ -135,11 +136,12 @@ impl Emulator {
         let mut host = Host::new(package, input_data(package, inputs)?);
         let executable = Arc::new(executable::of(package)?);
         let reports = report::begin(&executable, &engine_options(&OptionFlags::new())?)?;
-        let machine =
-            Reported::new(Machine::load(executable, &self.options).map_err(translate)?, reports);
-        let mut watched = machine.lock();
+        let machine = Machine::load(executable, &self.options).map_err(translate)?;
+        let device = Reported::new(Device::Here(Box::new(machine)), reports);
+        let mut watched = device.lock();
         watched.stale = true;
-        let cycles = watched.machine.run(0, &mut host).map_err(translate)?;
+        let cycles = watched.device.run(0, &mut host).map_err(translate)?;
+        let Device::Here(machine) = &watched.device else { unreachable!("it was loaded here") };
         let mut outputs = host.finish()?;
         let carried = outputs.len();
         for (binding, range) in
@@ -149,7 +151,7 @@ impl Emulator {
             for (id, address, bytes) in
                 binding.pieces.iter().filter(|piece| range.start + piece.2.start >= carried)
             {
-                let memory = watched.machine.memory_of(Chip::C600.tile_with_id(*id));
+                let memory = machine.memory_of(Chip::C600.tile_with_id(*id));
                 outputs[range.clone()][bytes.clone()]
                     .copy_from_slice(&memory[(address - BASE) as usize..][..bytes.len()]);
             }

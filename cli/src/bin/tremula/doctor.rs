@@ -1,5 +1,6 @@
 //! `tremula doctor`: what this machine lacks, and how to get it.
 
+use crate::mpi::adapter::FAMILIES;
 use anyhow::{Result, ensure};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -54,6 +55,7 @@ pub fn run() -> Result<()> {
             version(tool, &[]).ok_or_else(|| install(tool, "if your project uses it")),
         );
     }
+    report.add("MPI", false, mpi());
     let sdk = places
         .sdk
         .as_deref()
@@ -89,6 +91,22 @@ fn version(program: &str, arguments: &[&str]) -> Option<String> {
     let output = Command::new(program).args(arguments).arg("--version").output().ok()?;
     let first = String::from_utf8_lossy(&output.stdout).lines().next().map(String::from);
     first.filter(|_| output.status.success())
+}
+
+/// Whether `tremula mpi` has a launcher, and the adapter for that.
+fn mpi() -> Finding {
+    let [open_mpi, mpich] = &FAMILIES;
+    let Ok(output) = Command::new("mpirun").arg("--version").output() else {
+        let rebuild = if open_mpi.load().is_ok() { "" } else { ", and build Tremula again" };
+        return Err(format!(
+            "no mpirun: for `tremula mpi`, install {}{rebuild}",
+            open_mpi.packages
+        ));
+    };
+    let is_open_mpi = String::from_utf8_lossy(&output.stdout).contains("open-mpi");
+    let family = if is_open_mpi { open_mpi } else { mpich };
+    let ready = format!("`tremula mpi` can use mpirun, which is {}", family.name);
+    family.load().map(|_| ready).map_err(|error| format!("for `tremula mpi`: {error}"))
 }
 
 /// Whether this SDK's files are the first of their names that the usual tools will find.

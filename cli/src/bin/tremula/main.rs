@@ -8,6 +8,7 @@ mod files;
 mod inspect;
 mod launch;
 mod listing;
+mod mpi;
 mod npy;
 mod package;
 mod port;
@@ -30,6 +31,8 @@ enum Command {
     Run(run::Arguments),
     /// Profile a program, or compare two profiles
     Profile(profile::Arguments),
+    /// Share the IPUs of a program among MPI ranks: mpirun -n 4 tremula mpi -- ./a.out
+    Mpi(mpi::Arguments),
     /// Run the conformance suite, or other cases, on a backend, and compare with another
     Conform(conform::Arguments),
     #[command(hide = true)]
@@ -81,6 +84,7 @@ fn execute(command: Command) -> Result<()> {
     let text = match command {
         Command::Run(arguments) => return run::run(&arguments),
         Command::Profile(arguments) => return profile::run(&arguments),
+        Command::Mpi(arguments) => return mpi::run(&arguments),
         Command::Debug(arguments) => return debug::run(&arguments),
         Command::Dap => return dap::run(),
         Command::Sdk => {

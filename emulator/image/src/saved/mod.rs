@@ -62,6 +62,12 @@ impl Executable {
         executable.validate()?;
         Ok(executable)
     }
+
+    /// Reads what [`Executable::to_bytes`] wrote of a part of a valid executable. A part need not be
+    /// valid alone.
+    pub fn part_from_bytes(bytes: &[u8]) -> Result<Executable, FormatError> {
+        Ok(read(bytes)?.0)
+    }
 }
 
 /// The executable, and the version of its file.

@@ -1,15 +1,19 @@
 //! Walks the control program.
 
+mod ledger;
 mod remarks;
 mod rendezvous;
 mod transfer;
 
+pub use ledger::Ledger;
 pub use rendezvous::Mistimed;
 
 use crate::clock::Clock;
 use crate::compute::{self, Setting, Summary, Tiles};
 use crate::exchange::Plan;
 use crate::machine::State;
+use crate::ranks::Peers;
+use crate::sample::{self, Replayer};
 use crate::{Activity, Cycles, Error, FaultKind, Host, Progress, fabric, memory};
 use std::borrow::Borrow;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -31,6 +35,29 @@ pub struct Run<'a> {
     pub progress: Option<&'a Progress>,
     /// The compute set that ran last.
     pub last_set: Option<usize>,
+    /// Present if other ranks hold other parts of the device.
+    pub peers: Option<&'a Peers>,
+}
+
+/// A step that touches only the accounts.
+#[derive(Clone, Copy)]
+enum Mark {
+    Jump,
+    BeginBlock(u32),
+    EndBlock,
+}
+
+/// An exchange that has run.
+#[derive(Clone, Copy)]
+struct Exchanged {
+    index: usize,
+    /// The latest clock before it.
+    arrival: u64,
+    /// What its barrier and its transfer have added to the run.
+    meeting: Cycles,
+    /// When its last tile is done, and when a barrier would have heard from all of them.
+    end: u64,
+    heard: u64,
 }
 
 /// What ends a run that takes too long.
@@ -50,7 +77,7 @@ impl Deadlines {
 }
 
 impl Run<'_> {
-    pub fn step(&mut self, step: &Step) -> Result<(), Error> {
+    fn step(&mut self, step: &Step) -> Result<(), Error> {
         match step {
             Step::Sequence(steps) => steps.iter().try_for_each(|step| self.step(step))?,
             Step::Concurrent(steps) => self.concurrent(steps)?,
@@ -85,22 +112,34 @@ impl Run<'_> {
             Step::Sync { external } => {
                 self.meet(Activity::Barrier, fabric::sync(self.zone, *external))?
             }
-            Step::BeginBlock(name) if self.state.profiling => {
-                self.state.profile.blocks.begin(*name, self.state.clock.spent)
-            }
-            Step::EndBlock if self.state.profiling => {
-                self.state.profile.blocks.end(self.state.clock.spent)
-            }
+            Step::BeginBlock(name) if self.state.profiling => self.mark(Mark::BeginBlock(*name)),
+            Step::EndBlock if self.state.profiling => self.mark(Mark::EndBlock),
             Step::BeginBlock(_) | Step::EndBlock => {}
-            Step::Abort(message) => return Err(Error::Abort(message.clone())),
+            Step::Abort(message) => return self.settle().and(Err(Error::Abort(message.clone()))),
         }
         if self.observers.are_serial() {
             self.report(step);
         }
-        if self.state.clock.latest > self.limit || self.interrupt.load(Relaxed) {
+        let is_interrupted = self.peers.is_none() && self.interrupt.load(Relaxed);
+        if self.state.clock.latest > self.limit || is_interrupted {
             return Err(self.stopped());
         }
-        Ok(())
+        if self.peers.is_some() { self.count_step() } else { Ok(()) }
+    }
+
+    /// Runs `step`, and leaves no accounts open.
+    pub fn program(&mut self, step: &Step) -> Result<(), Error> {
+        self.step(step).and_then(|()| self.settle())
+    }
+
+    #[inline]
+    fn account_mark(&mut self, mark: Mark) {
+        let State { clock, profile, .. } = &mut *self.state;
+        match mark {
+            Mark::Jump => clock.delay_all(self.zone.chip.costs().control),
+            Mark::BeginBlock(name) => profile.blocks.begin(name, clock.spent),
+            Mark::EndBlock => profile.blocks.end(clock.spent),
+        }
     }
 
     /// Tells the observers of a step that may have changed memory.
@@ -134,6 +173,7 @@ impl Run<'_> {
 
     /// Holds every tile at a barrier, and then for `cycles`.
     fn meet(&mut self, activity: Activity, cycles: Cycles) -> Result<(), Error> {
+        self.settle()?;
         let arrival = self.state.clock.latest;
         self.gather(None)?;
         self.hold(activity, arrival, cycles);
@@ -159,11 +199,12 @@ impl Run<'_> {
     }
 
     fn jump_to(&mut self, step: &Step) -> Result<(), Error> {
-        self.state.clock.delay_all(self.zone.chip.costs().control);
+        self.mark(Mark::Jump);
         self.step(step)
     }
 
     fn concurrent(&mut self, steps: &[Step]) -> Result<(), Error> {
+        self.settle()?;
         self.state.clock.end_superstep();
         let (start, mut longest) = (self.state.clock, self.state.clock);
         let (outer, mut blocks) = (self.state.profile.blocks.hold(Some(Vec::new())), None);
@@ -171,7 +212,7 @@ impl Run<'_> {
         self.zone.ipus = (whole.ipus / steps.len().max(1) as u32).max(1);
         for step in steps {
             self.state.clock = start;
-            self.step(step)?;
+            self.program(step)?;
             let own = self.state.profile.blocks.hold(Some(Vec::new()));
             if self.state.clock.latest > longest.latest {
                 (longest, blocks) = (self.state.clock, own);
@@ -188,14 +229,19 @@ impl Run<'_> {
     /// Reads a predicate, which every tile must be told.
     fn scalar(&mut self, region: &Region) -> Result<u64, Error> {
         let use_is = || "decides a branch of the control program".into();
-        self.observers.tested(&[*region], use_is).map_err(Error::Fault)?;
+        let is_here = self.peers.is_none_or(|peers| peers.own.contains(&region.tile));
+        let is_listed = self.peers.is_none_or(|peers| peers.lists(region));
+        let listed = if is_listed { std::slice::from_ref(region) } else { &[] };
+        self.examine(listed, |observers| observers.tested(listed, use_is))?;
+        let mut bytes = [0; 8];
+        if is_here {
+            bytes[..region.bytes as usize]
+                .copy_from_slice(&self.state.memory[memory::range(region)]);
+        }
+        let value = u64::from_le_bytes(bytes);
+        let value = if self.peers.is_some() { self.reduce(value)? } else { value };
         self.meet(Activity::Barrier, fabric::broadcast(self.zone, region.tile))?;
-        let mut value = [0; 8];
-        value
-            .iter_mut()
-            .zip(&self.state.memory[memory::range(region)])
-            .for_each(|(to, byte)| *to = *byte);
-        Ok(u64::from_le_bytes(value))
+        Ok(value)
     }
 
     /// Starts the tiles of `work` on the compute set `index`, or lets them go on with it.
@@ -224,12 +270,20 @@ impl Run<'_> {
             progress.set(0, state.clock.latest);
             progress.set(1, index as u64);
         }
-        if state.profiling
-            && let Some(record) = &mut state.record
-        {
+        if state.profiling {
+            let set = &executable.compute_sets[index];
             let runs = |tile| work.binary_search_by_key(&tile, |work| work.borrow().tile).is_ok();
-            record.sample(index, &setting, (&state.slots, &state.memory), &runs);
+            let here =
+                |work: &TileWork| sample::replay(work, &setting, &state.slots, &state.memory);
+            let mut choose = |replay: Replayer| {
+                state.record.iter_mut().for_each(|all| all.sample((index, set), replay, &runs))
+            };
+            match self.peers.filter(|peers| peers.records) {
+                Some(peers) => peers.sample(set, &here, choose),
+                None => choose(&here),
+            }
         }
+        let work = self.peers.map_or(work, |peers| peers.own_work(work));
         let tiles = Tiles { first: 0, slots: &mut state.slots, memory: &mut state.memory };
         let grain = if self.observers.are_serial() { usize::MAX } else { grain };
         compute::run(&setting, work, tiles, grain)
@@ -237,13 +291,19 @@ impl Run<'_> {
 
     #[inline(never)]
     fn compute(&mut self, index: usize) -> Result<(), Error> {
-        let (executable, state) = (self.executable, &mut *self.state);
-        let set = &executable.compute_sets[index];
+        let (executable, set) = (self.executable, &self.executable.compute_sets[index]);
+        if !set.rearranges {
+            self.settle_vertices()?;
+        }
+        let state = &mut *self.state;
         self.last_set = if set.rearranges { self.last_set } else { Some(index) };
         if state.profiling
             && let Some(record) = &mut state.record
         {
             record.before_compute(index, executable, &state.slots, &state.clock);
+        }
+        if let Some(peers) = self.peers {
+            return self.compute_own(peers, index);
         }
         let before = state.clock.spent.compute;
         let grain = compute::grain(set.tiles.len(), state.compute_sets[index].total_cycles);
@@ -252,7 +312,16 @@ impl Run<'_> {
         if summary.uses_ports {
             summary = self.rendezvous(index, summary)?;
         }
-        let state = &mut *self.state;
+        self.account_compute(index, &summary, before);
+        if !set.status.is_empty() {
+            self.set_status(index, &self.failed_replicas(index, &summary.remarks));
+        }
+        if summary.remarks.is_empty() { Ok(()) } else { self.pass_on(index, summary.remarks) }
+    }
+
+    /// For a run of the compute set `index`, `before` which so many cycles had gone on compute.
+    fn account_compute(&mut self, index: usize, summary: &Summary, before: u64) {
+        let (set, state) = (&self.executable.compute_sets[index], &mut *self.state);
         state.clock.computed_until(summary.end, summary.heard);
         let added = state.clock.spent.compute - before;
         if set.rearranges {
@@ -269,30 +338,26 @@ impl Run<'_> {
                 record.worked(Activity::Compute(index as u32), set, |tile| Some(end(tile)));
             }
         }
-        for place in &set.status {
-            let replica = |tile: u32| tile / (executable.geometry.tiles() / executable.replicas);
-            let mut failures = summary.remarks.iter().filter(|remark| remark.1.failed.is_some());
-            let passed = !failures.any(|(tile, ..)| replica(*tile) == replica(place.tile));
-            let value = std::iter::once(u8::from(passed)).chain(std::iter::repeat(0));
-            state.memory[memory::range(place)]
-                .iter_mut()
-                .zip(value)
-                .for_each(|(to, byte)| *to = byte);
-        }
-        self.observers.written(&set.status);
-        if summary.remarks.is_empty() { Ok(()) } else { self.pass_on(index, summary.remarks) }
     }
 
     #[inline(never)]
     fn exchange(&mut self, index: usize) -> Result<(), Error> {
-        let (exchange, arrival) = (&self.executable.exchanges[index], self.state.clock.latest);
-        let before = self.state.clock.spent;
-        let new = || Plan::new(exchange, self.executable.geometry);
-        if self.state.plans[index].get_or_insert_with(new).cost.meeting.is_some() {
+        let new = || Plan::new(self.executable, index, self.peers);
+        let meets = self.state.plans[index].get_or_insert_with(new).cost.meeting.is_some();
+        if meets {
+            self.settle()?;
+        }
+        let Clock { latest: arrival, spent: before, .. } = self.state.clock;
+        if meets {
             self.gather(Some(index))?;
         }
-        let state = &mut *self.state;
+        let undo = self.undo_of_exchange(index);
+        let (exchange, state) = (&self.executable.exchanges[index], &mut *self.state);
         let plan = state.plans[index].as_ref().expect("it has just been made");
+        state.staging.clear();
+        if let Some(peers) = self.peers {
+            plan.border.cross((peers, index), &state.memory, self.observers, &mut state.staging);
+        }
         plan.run(exchange, &mut state.memory, &mut state.staging);
         self.observers.exchange(exchange);
         let (cost, clock) = (&plan.cost, &mut state.clock);
@@ -305,8 +370,21 @@ impl Run<'_> {
             (slot.clock, end) = (done - clock.control, end.max(done));
             heard = heard.max(done + u64::from(slot.round_trip));
         }
+        let done = Exchanged { index, arrival, meeting: clock.spent.since(before), end, heard };
+        match self.peers {
+            Some(peers) => return self.enter_exchange(peers, done, undo),
+            None => self.account_exchange(done),
+        }
+        Ok(())
+    }
+
+    fn account_exchange(&mut self, Exchanged { index, arrival, meeting, end, heard }: Exchanged) {
+        let state = &mut *self.state;
+        let cost = &state.plans[index].as_ref().expect("it has run").cost;
+        let (clock, mut added) = (&mut state.clock, meeting);
+        let before = clock.spent;
         clock.computed_until(end, heard);
-        let added = clock.spent.since(before);
+        added += clock.spent.since(before);
         clock.parts.rearranging += added.compute;
         if state.profiling {
             if cost.meeting.is_some() {
@@ -320,6 +398,5 @@ impl Run<'_> {
                 record.exchange(index, cost, (arrival, added.sync), &state.slots, clock);
             }
         }
-        Ok(())
     }
 }

@@ -42,7 +42,7 @@ impl Run<'_> {
     }
 
     /// After a fault, the next run starts its vertices afresh.
-    fn forget_pauses(&mut self) {
+    pub(super) fn forget_pauses(&mut self) {
         for tile in self.state.slots.iter_mut().filter_map(|slot| slot.tile.as_mut()) {
             (tile.pause, tile.shared.port) = Default::default();
         }

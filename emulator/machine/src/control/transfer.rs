@@ -1,50 +1,89 @@
 //! The steps that move data to and from the host.
 
 use super::Run;
-use crate::{Activity, Error, fabric, memory};
+use crate::ranks::Peers;
+use crate::{Activity, Error, Fault, fabric, memory};
 use tremula_image::{Direction, Region, StreamRole};
-use tremula_observe::print;
+use tremula_observe::{Observers, print};
 
 impl Run<'_> {
     pub(super) fn print(&mut self, index: u32) -> Result<(), Error> {
+        self.settle()?;
         let tensor = &self.executable.prints[index as usize];
         let way = || format!("in the print {:?}", tensor.title);
-        self.observers.sent(&tensor.regions, way).map_err(Error::Fault)?;
-        let mut bytes = vec![0; tensor.regions.iter().map(|region| region.bytes as usize).sum()];
-        memory::gather(&self.state.memory, &tensor.regions, &mut bytes);
-        let cycles = self.charge_transfer(
-            Activity::Print(index),
-            &tensor.regions,
-            Direction::ToHost,
-            StreamRole::Fifo,
-        )?;
+        self.examine(&tensor.regions, |observers| observers.sent(&tensor.regions, way))?;
+        let bytes = self.fetch(&tensor.regions);
+        let activity = Activity::Print(index);
+        let cycles =
+            self.charge_transfer(activity, &tensor.regions, Direction::ToHost, StreamRole::Fifo)?;
         if self.state.profiling {
             self.state.profile.prints[index as usize].record(cycles, cycles, bytes.len() as u64);
         }
-        let metadata = tensor.metadata.map(|byte| self.state.memory[memory::range(&byte).start]);
-        let values = print::Values {
-            element: tensor.element,
-            shape: &tensor.shape,
-            bytes: &bytes,
-            metadata,
-        };
-        self.host.print(print::text(&tensor.title, &values, &tensor.format).as_bytes());
+        let metadata = tensor.metadata.filter(|byte| self.peers.is_none_or(|all| all.lists(byte)));
+        let metadata = self.fetch(metadata.as_slice()).pop();
+        if self.peers.is_none_or(|peers| peers.wire.rank == 0) {
+            let (element, shape) = (tensor.element, &tensor.shape);
+            let values = print::Values { element, shape, bytes: &bytes, metadata };
+            self.host.print(print::text(&tensor.title, &values, &tensor.format).as_bytes());
+        }
         Ok(())
     }
 
-    pub(super) fn transfer(&mut self, index: u32, regions: &[Region]) -> Result<(), Error> {
-        let (stream, memory) = (&self.executable.streams[index as usize], &mut self.state.memory);
+    /// The bytes of `regions`. Of several ranks, only the first gets them.
+    fn fetch(&self, regions: &[Region]) -> Vec<u8> {
+        let Some(peers) = self.peers else { return memory::gathered(&self.state.memory, regions) };
+        peers.collect(regions, &self.state.memory, |fill| {
+            let mut bytes = vec![0; memory::bytes(regions)];
+            fill(&mut bytes);
+            bytes
+        })
+    }
+
+    /// Lets the observers `check` that `regions` are defined.
+    pub(super) fn examine(
+        &mut self,
+        regions: &[Region],
+        check: impl FnOnce(&Observers) -> Result<(), Box<Fault>>,
+    ) -> Result<(), Error> {
+        let observers = self.observers;
+        match self.peers.filter(|_| observers.follow_definedness()) {
+            Some(peers) => {
+                let outcome = peers.examine(observers, regions, || check(observers));
+                self.agree(outcome.map_err(Error::Fault))
+            }
+            None => check(observers).map_err(Error::Fault),
+        }
+    }
+
+    pub(super) fn transfer(&mut self, index: u32, regions: &Vec<Region>) -> Result<(), Error> {
+        self.settle()?;
+        let stream = &self.executable.streams[index as usize];
         match stream.direction {
             Direction::ToDevice => self.observers.written(regions),
             Direction::ToHost if stream.role == StreamRole::RemoteIndices => {
                 let use_is = || format!("chooses a row of the remote buffer {:?}", stream.name);
-                self.observers.tested(regions, use_is).map_err(Error::Fault)?;
+                self.examine(regions, |observers| observers.tested(regions, use_is))?;
             }
             Direction::ToHost => {
                 let way = || format!("through the stream {:?}", stream.name);
-                self.observers.sent(regions, way).map_err(Error::Fault)?;
+                self.examine(regions, |observers| observers.sent(regions, way))?;
             }
         }
+        match self.peers {
+            Some(peers) => self.serve_across(peers, index, regions)?,
+            None => self.serve(index, regions)?,
+        }
+        let activity = Activity::Transfer(index);
+        let cycles = self.charge_transfer(activity, regions, stream.direction, stream.role)?;
+        if self.state.profiling {
+            self.state.profile.streams[index as usize].record(cycles, cycles, stream.bytes());
+        }
+        Ok(())
+    }
+
+    /// Moves one buffer of the stream `index`.
+    fn serve(&mut self, index: u32, regions: &[Region]) -> Result<(), Error> {
+        let (stream, memory) = (&self.executable.streams[index as usize], &mut self.state.memory);
         let (expected, mut found) = (stream.bytes(), 0);
         let mut fits = |buffer: &[u8]| {
             found = buffer.len() as u64;
@@ -59,37 +98,37 @@ impl Run<'_> {
             }),
         };
         served.map_err(Error::Host)?;
-        if found != expected {
-            return Err(Error::BufferSize {
-                what: format!("stream `{}`", stream.name),
-                expected,
-                found,
-            });
-        }
-        let cycles = self.charge_transfer(
-            Activity::Transfer(index),
-            regions,
-            stream.direction,
-            stream.role,
-        )?;
-        if self.state.profiling {
-            self.state.profile.streams[index as usize].record(cycles, cycles, expected);
-        }
-        Ok(())
+        Error::check_stream(stream, found)
+    }
+
+    /// The same on a rank, whose host has checked the buffer's size and moves it in pieces.
+    fn serve_across(&mut self, peers: &Peers, index: u32, regions: &[Region]) -> Result<(), Error> {
+        let (host, memory) = (&mut *self.host, &mut self.state.memory);
+        let failure = match self.executable.streams[index as usize].direction {
+            Direction::ToDevice => {
+                peers.deal(regions, memory, |take| host.input(index, take).err())
+            }
+            Direction::ToHost => {
+                peers.collect(regions, memory, |fill| host.output(index, fill).err())
+            }
+        };
+        self.agree(failure.map(Error::Host).map_or(Ok(()), Err))
     }
 
     /// Returns the cycles that it adds to those of the host.
+    #[allow(clippy::ptr_arg, reason = "the place of the list itself tells transfers apart")]
     fn charge_transfer(
         &mut self,
         activity: Activity,
-        regions: &[Region],
+        regions: &Vec<Region>,
         direction: Direction,
         role: StreamRole,
     ) -> Result<u64, Error> {
         let (geometry, state) = (self.executable.geometry, &mut *self.state);
-        // Empty lists have no address of their own.
-        let key = if regions.is_empty() { direction as usize } else { regions.as_ptr().addr() };
-        let new = || fabric::Transfer::new(regions, direction, role, geometry);
+        let key = std::ptr::from_ref(regions).addr();
+        let price = || fabric::Transfer::new(regions, direction, role, geometry);
+        // Only rank 0 knows all the regions.
+        let new = || self.peers.map_or_else(price, |peers| peers.wire.broadcast(price));
         let arrival = state.clock.latest;
         if !state.batch.takes(state.transfer_costs.entry(key).or_insert_with(new), arrival) {
             self.gather(None)?;

@@ -3,6 +3,7 @@
 use super::{at_rate, sync, words};
 use crate::Cycles;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use tremula_image::{Direction, Geometry, Region, StreamRole};
 
 /// The most bytes that a packet carries to a tile, and from one.
@@ -10,7 +11,7 @@ const PACKET_TO_TILE: u32 = 1024;
 const PACKET_FROM_TILE: u32 = 256;
 
 /// What transfers must have in common to share one wait.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 struct Kind {
     direction: Direction,
     /// Remote buffers are served without the host's program.
@@ -18,6 +19,7 @@ struct Kind {
 }
 
 /// The price of one transfer.
+#[derive(Serialize, Deserialize)]
 pub struct Transfer {
     kind: Kind,
     /// How long it occupies each link that it uses.

@@ -12,13 +12,14 @@ pub use host::{Batch, Transfer};
 
 use crate::Cycles;
 use floor::Place;
+use serde::{Deserialize, Serialize};
 use tremula_image::{Exchange, Geometry, Region};
 
 /// What a tile sends, and what it receives, in a cycle.
 const WORD: u32 = 4;
 
 /// The price of an exchange phase.
-#[derive(Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Cost {
     /// The barrier and the transfer, unless no data leaves its tile.
     pub meeting: Option<Meeting>,
@@ -29,7 +30,7 @@ pub struct Cost {
 }
 
 /// A barrier and what follows it, counted from when the last tile's arrival is heard.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Meeting {
     /// Until the last word has arrived.
     pub cycles: Cycles,

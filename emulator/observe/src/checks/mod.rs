@@ -23,16 +23,17 @@ mod uninitialised;
 mod wide;
 
 use crate::BadOption;
+use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 
 pub use checker::{Checker, Setting, Workspace};
 pub use group_info::GroupTable;
 pub use shadow::Shadow;
 pub use suppress::Suppressions;
-pub use uninitialised::{Definedness, Uninitialised};
+pub use uninitialised::{Definedness, Shadows, Uninitialised};
 
 /// Which checks are on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Checks {
     /// Stores outside a vertex's writable fields, state, stack and globals, and stores to an `Input`.

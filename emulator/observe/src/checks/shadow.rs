@@ -44,6 +44,12 @@ impl Origin {
         ((self.0 % Taint::UNUSED / USE) as usize).checked_sub(1)
     }
 
+    /// The same bytes, with another first use or none.
+    pub fn with_first_use(self, index: Option<usize>) -> Origin {
+        let unused = Origin(self.0 % USE + Taint::UNUSED);
+        index.map_or(unused, |index| Origin(unused.0 ^ Origin::use_bits(index)))
+    }
+
     /// The bits of an unused origin that the use of that index flips.
     pub fn use_bits(index: usize) -> u64 {
         Taint::UNUSED + (index as u64 + 1) * USE

@@ -30,7 +30,8 @@ struct Rule {
 pub struct Suppressions(Vec<Rule>);
 
 impl Suppressions {
-    pub fn read(path: &Path) -> Result<Suppressions, BadOption> {
+    /// The text of a file of rules, which are all valid.
+    pub fn read(path: &Path) -> Result<String, BadOption> {
         let refused = |reason: &dyn std::fmt::Display| {
             BadOption(format!("cannot use the suppressions in {}: {reason}", path.display()))
         };
@@ -40,10 +41,10 @@ impl Suppressions {
         if text.len() as u64 > LARGEST_FILE {
             return Err(refused(&"the file is over 1 MiB"));
         }
-        Suppressions::parse(&text).map_err(|reason| refused(&reason))
+        Suppressions::parse(&text).map(|_| text).map_err(|reason| refused(&reason))
     }
 
-    fn parse(text: &str) -> Result<Suppressions, String> {
+    pub fn parse(text: &str) -> Result<Suppressions, String> {
         let rules = typed_lines(text).map(|(number, line)| {
             Rule::parse(uncommented(line)).map_err(|e| format!("line {number}: {e}"))
         });

@@ -6,7 +6,9 @@ use crate::task_info::frame;
 use crate::{Fault, FaultKind, Related, Site, lock};
 use memmap2::MmapMut;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 use std::cell::Cell;
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use tremula_image::{CopyJob, Exchange, Executable, Gather, Region, Spread, Stride};
 use tremula_isa::WORKERS;
@@ -17,10 +19,20 @@ use tremula_tile::Bytes;
 /// The places that first computed with undefined bytes.
 #[derive(Default)]
 struct Uses {
-    /// Each with its compute set.
-    sites: Vec<(Site, usize)>,
-    /// By tile, compute set and address.
-    known: FxHashMap<(u32, usize, u32), usize>,
+    sites: Vec<(Site, Place)>,
+    known: FxHashMap<Place, usize>,
+}
+
+/// A tile, a compute set and an address.
+type Place = (u32, usize, u32);
+
+/// What is known of the bytes of some regions, on its way to another process.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Shadows {
+    /// For each region, the cells of its words, or none if all are defined.
+    cells: Vec<Vec<u64>>,
+    /// The first uses that those name, by their indices where they came from.
+    uses: BTreeMap<usize, (Site, Place)>,
 }
 
 /// Which bytes of a region have been written: the cells of its words, or none if all have.
@@ -113,11 +125,11 @@ impl Uninitialised {
     }
 
     /// The index of the use at a tile, a compute set and an address, unless there are too many.
-    pub fn use_at(&self, place: (u32, usize, u32), site: impl FnOnce() -> Site) -> Option<usize> {
+    pub fn use_at(&self, place: Place, site: impl FnOnce() -> Site) -> Option<usize> {
         let Uses { sites, known } = &mut *lock(&self.uses);
         if !known.contains_key(&place) && sites.len() < MAX_USES {
             known.insert(place, sites.len());
-            sites.push((site(), place.1));
+            sites.push((site(), place));
         }
         known.get(&place).copied()
     }
@@ -221,6 +233,33 @@ impl Uninitialised {
         Definedness(cells)
     }
 
+    pub fn export(&self, symboliser: &Symboliser, regions: &[Region]) -> Shadows {
+        let cells = Vec::from_iter(regions.iter().map(|one| self.definedness(symboliser, one).0));
+        let (sites, mut uses) = (&lock(&self.uses).sites, BTreeMap::new());
+        for index in cells.iter().flatten().filter_map(|cell| Origin(*cell).first_use()) {
+            if let Some(site) = sites.get(index) {
+                uses.entry(index).or_insert_with(|| site.clone());
+            }
+        }
+        Shadows { cells, uses }
+    }
+
+    /// Makes the words of `regions` as they were where `shadows` was exported.
+    pub fn import(&self, symboliser: &Symboliser, regions: &[Region], shadows: Shadows) {
+        let adopt = |(theirs, (site, place))| (theirs, self.use_at(place, || site));
+        let ours = FxHashMap::from_iter(shadows.uses.into_iter().map(adopt));
+        for (region, cells) in regions.iter().zip(shadows.cells) {
+            self.with_shadow(symboliser, region.tile, |shadow| {
+                let words = span(region.address, region.bytes);
+                shadow.fill(words.clone(), DEFINED);
+                for (place, cell) in shadow.cells[words].iter().zip(cells.into_iter().map(Origin)) {
+                    let own = cell.first_use().and_then(|theirs| ours.get(&theirs));
+                    place.set(own.map_or(cell, |index| cell.with_first_use(*index)).0);
+                }
+            });
+        }
+    }
+
     /// Without `kept`, nothing has written it.
     pub fn restore(&self, symboliser: &Symboliser, region: &Region, kept: Option<&Definedness>) {
         self.with_shadow(symboliser, region.tile, |shadow| match kept {
@@ -271,6 +310,7 @@ impl Uninitialised {
         site: Option<(Site, usize)>,
     ) -> Fault {
         let first_use = origin.first_use().map(|index| lock(&self.uses).sites[index].clone());
+        let first_use = first_use.map(|(site, (_, set, _))| (site, set));
         let set = first_use.as_ref().or(site.as_ref()).map(|site| site.1);
         let [first_use, site] = [first_use, site].map(|site| Some(site?.0));
         let mut related = Vec::new();

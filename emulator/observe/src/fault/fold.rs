@@ -56,8 +56,13 @@ impl Fault {
             matches!(fault.kind, FaultKind::CycleLimit | FaultKind::Interrupted)
         });
         let mut groups = groups.into_iter();
-        let first = groups.next()?;
-        let excerpt = first.site.as_ref().and_then(Site::source).and_then(Excerpt::read);
-        Some(Fault { excerpt, others: groups.collect(), ..first })
+        let mut first = groups.next()?;
+        first.quote_source();
+        Some(Fault { others: groups.collect(), ..first })
+    }
+
+    /// Fills in the excerpt, from the files of this process.
+    pub fn quote_source(&mut self) {
+        self.excerpt = self.site.as_ref().and_then(Site::source).and_then(Excerpt::read);
     }
 }

@@ -7,6 +7,7 @@ mod render;
 
 use serde::{Deserialize, Serialize};
 use std::ops::RangeInclusive;
+use std::path::Path;
 
 pub use explain::{explain, instruction_at, instruction_text};
 pub use fold::source_lines;
@@ -195,6 +196,14 @@ impl Fault {
         self.related.push(Related { message: later, frame: None });
         let kind = FaultKind::ExchangeConflict;
         Fault { kind, on_silicon: kind.on_silicon().into(), ..self }
+    }
+
+    /// Writes it to `file`, if there is one. If that fails, it says so itself.
+    pub fn save(&mut self, file: Option<&Path>) {
+        let saved = file.map(|path| tremula_image::save(path, self.to_json().as_bytes()));
+        if let Some(Err(error)) = saved {
+            self.related.push(Related { message: error.to_string(), frame: None });
+        }
     }
 
     /// The form that `docs/formats.md` describes.

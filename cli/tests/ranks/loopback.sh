@@ -1,0 +1,6 @@
+# shellcheck shell=bash
+# Keeps MPI jobs on this machine's loopback and shared memory, with more ranks than cores, even as root.
+export OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated
+export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+export HYDRA_IFACE=lo HYDRA_LAUNCHER=fork UCX_TLS=self,sm
