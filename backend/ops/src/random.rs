@@ -39,7 +39,7 @@ fn between(low: f64, high: f64) -> Expr {
 fn kept_within(value: Expr, low: f64, high: f64, element: ElementType) -> Expr {
     let at_least = |bound: f64| match element {
         Half => {
-            let near = f16::from_f64(bound.clamp(-65504.0, 65504.0));
+            let near = f16::from_f32(bound.clamp(-65504.0, 65504.0) as f32);
             let above = if near.is_sign_negative() { -1 } else { 1 };
             let short = f64::from(near) < bound.min(65504.0);
             f16::from_bits(near.to_bits().wrapping_add_signed(if short { above } else { 0 })).into()
@@ -102,7 +102,9 @@ impl Ops<'_, '_> {
                     Library,
                     "a log-uniform distribution of {element} cannot run from {low} to {high}"
                 );
-                kept_within(between(low.ln(), high.ln()).then(Op::Exp), low, high, element)
+                // The last bit of the C library's logarithm depends on the host.
+                let exponent = between(libm::log(low), libm::log(high));
+                kept_within(exponent.then(Op::Exp), low, high, element)
             }
             Distribution::Bernoulli(probability) => kept(1.0.into(), probability)?,
             Distribution::Normal { mean, deviation, bound } => {

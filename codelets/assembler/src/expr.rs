@@ -240,7 +240,7 @@ fn float_literal(cursor: &mut Cursor) -> Option<u32> {
     let length = float_length(cursor.rest());
     let word = &cursor.rest()[..length];
     let bits = match word.strip_suffix('h') {
-        Some(number) => f16::from_f64(number.parse().ok()?).to_bits().into(),
+        Some(number) => f16::from_f32(number.parse().ok()?).to_bits().into(),
         None if word.contains('.') => {
             word.strip_suffix('f').unwrap_or(word).parse::<f32>().ok()?.to_bits()
         }

@@ -11,7 +11,9 @@ pub const CLANG_VERSION: &str = "19.1.7";
 /// Zig's makers publish that clang in this wheel, as one static program.
 const WHEEL: &str = "ziglang==0.14.1";
 
-pub const STORE_NAME: &str = "zig-0.14.1";
+/// Hosts of both kinds may share a cache, as in the home folders of a cluster.
+pub const STORE_NAME: &str =
+    if cfg!(target_arch = "aarch64") { "zig-0.14.1-aarch64" } else { "zig-0.14.1" };
 
 /// What is kept of the wheel's `ziglang/` folder.
 const KEPT: [&str; 8] = [

@@ -104,9 +104,10 @@ mod host {
 mod host {
     use super::{Arguments, Function, Left, asm, naked_asm};
 
-    /// FPCR's flush bit and rounding mode.
-    pub const MODE_BITS: u32 = 0b111 << 22;
+    /// All of FPCR. Besides rounding and flushing, it can change NaNs and the format of halves.
+    pub const MODE_BITS: u32 = u32::MAX;
     pub const DEFAULT: u32 = 0;
+    /// Flush results and operands.
     const FLUSHING: u32 = 1 << 24;
 
     pub fn read() -> u32 {
@@ -152,5 +153,23 @@ mod host {
             "msr fpcr, x1", "ldp x29, x30, [sp], 16", "ret",
             flushing = const FLUSHING,
         )
+    }
+}
+
+#[test]
+fn a_callers_mode_is_set_aside_and_given_back() {
+    // Rounding towards zero, and flushing. Then ARM's default NaN and its other format of halves.
+    let modes: &[u32] = match cfg!(target_arch = "aarch64") {
+        true => &[3 << 22, 1 << 24, 1 << 25, 1 << 26],
+        false => &[0x7f80, 0x9fc0],
+    };
+    for &mode in modes {
+        host::write(mode);
+        let guard = DefaultFloatMode::enter();
+        let within = host::read();
+        drop(guard);
+        let after = host::read();
+        host::write(host::DEFAULT);
+        assert_eq!((within, after), (host::DEFAULT, mode));
     }
 }

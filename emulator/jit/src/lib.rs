@@ -15,6 +15,8 @@ mod engine;
 mod entries;
 mod float_mode;
 mod heat;
+#[cfg(target_arch = "aarch64")]
+mod instruction_cache;
 mod lockstep;
 mod permutation;
 mod region;

@@ -4,7 +4,8 @@ use memmap2::{Mmap, MmapMut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const LINE: usize = 64;
-const PAGE: usize = 4096;
+/// Addresses so far apart share a set of the first cache.
+const WAY: usize = 4096;
 
 /// What translated code refers to by address.
 #[derive(Default)]
@@ -35,14 +36,17 @@ pub struct Executable {
 }
 
 impl Executable {
-    /// Copies `code` to the start of a cache line.
+    /// Copies `code` to the start of a cache line. Any thread that is then told of it can run it.
     pub fn new(code: &[u8]) -> std::io::Result<Executable> {
         // If all began their pages, they would compete for a few sets of the host's caches.
         static MADE: AtomicUsize = AtomicUsize::new(0);
-        let start = MADE.fetch_add(17 * LINE, Relaxed) % PAGE;
+        let start = MADE.fetch_add(17 * LINE, Relaxed) % WAY;
         let mut mapping = MmapMut::map_anon(start + code.len())?;
         mapping[start..].copy_from_slice(code);
-        Ok(Executable { mapping: mapping.make_exec()?, start })
+        let mapping = mapping.make_exec()?;
+        #[cfg(target_arch = "aarch64")]
+        crate::instruction_cache::synchronise(&mapping[start..])?;
+        Ok(Executable { mapping, start })
     }
 
     pub fn address(&self, offset: usize) -> u64 {

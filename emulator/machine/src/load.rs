@@ -14,13 +14,23 @@ use tremula_image::{Executable, Image, TileMemory};
 use tremula_isa::memory_map::BASE;
 use tremula_tile::Tile;
 
-/// Tiles that are mapped from one template. A mapping for each tile would pass the kernel's limit,
-/// and so many strides are a whole number of pages.
-const GROUP: usize = 64;
-const GROUP_BYTES: usize = GROUP * STRIDE;
-const PAGE: u64 = 4096;
 /// A workload that needs less is not worth the time of asking the host.
 const TRIFLE: u64 = 32 << 20;
+
+/// The bytes of one of the host's pages, which on ARM may be 4, 16 or 64 KiB.
+fn page() -> u64 {
+    rustix::param::page_size() as u64
+}
+
+/// Tiles that are mapped from one template. A mapping for each tile would pass the kernel's limit,
+/// and so many strides are a whole number of pages.
+fn group_tiles() -> usize {
+    page() as usize >> STRIDE.trailing_zeros()
+}
+
+fn group_bytes() -> usize {
+    group_tiles() * STRIDE
+}
 
 /// The memory of a device that has just loaded `executable` onto the tiles that this process has
 /// for its `own`, unless running those could need more than `limit` bytes, or than the host has free.
@@ -73,8 +83,8 @@ fn own_bytes(tile: &TileMemory) -> u64 {
         bytes += u64::from(last.saturating_sub(placement.address.max(end)));
         end = end.max(last);
     }
-    let registers_and_stacks = tile.image.map_or(0, |_| size_of::<Tile>() as u64 + PAGE);
-    bytes.next_multiple_of(PAGE) + registers_and_stacks
+    let registers_and_stacks = tile.image.map_or(0, |_| size_of::<Tile>() as u64 + page());
+    bytes.next_multiple_of(page()) + registers_and_stacks
 }
 
 /// The groups of tiles, by the images that their tiles hold.
@@ -86,8 +96,8 @@ struct Groups<'a> {
 impl<'a> Groups<'a> {
     fn of(executable: &'a Executable, own: &Range<usize>) -> Self {
         let mut alike: FxHashMap<_, Vec<usize>> = FxHashMap::default();
-        for (group, tiles) in executable.tiles.chunks(GROUP).enumerate() {
-            let numbered = (group * GROUP..).zip(tiles);
+        for (group, tiles) in executable.tiles.chunks(group_tiles()).enumerate() {
+            let numbered = (group * group_tiles()..).zip(tiles);
             let images =
                 numbered.map(|(number, tile)| tile.image.filter(|_| own.contains(&number)));
             alike.entry(images.collect()).or_default().push(group);
@@ -107,16 +117,17 @@ impl<'a> Groups<'a> {
 
     fn template_bytes(&self) -> u64 {
         let pieces = self.alike.keys().flat_map(|images| self.pieces(images));
-        pieces.map(|(_, bytes)| (bytes.len() as u64).next_multiple_of(PAGE)).sum()
+        pieces.map(|(_, bytes)| (bytes.len() as u64).next_multiple_of(page())).sum()
     }
 
     fn map(&self) -> io::Result<MmapMut> {
-        let bytes = self.executable.tiles.len().div_ceil(GROUP) * GROUP_BYTES;
+        let bytes = self.executable.tiles.len().div_ceil(group_tiles()) * group_bytes();
         let mut memory = MmapOptions::new().len(bytes).no_reserve_swap().map_anon()?;
         for (images, groups) in &self.alike {
             let pieces = self.pieces(images);
-            let places = groups.iter().map(|group| group * GROUP_BYTES..(group + 1) * GROUP_BYTES);
-            if groups.len() > 1 && !pieces.is_empty() && shares_pages() {
+            let places =
+                groups.iter().map(|group| group * group_bytes()..(group + 1) * group_bytes());
+            if groups.len() > 1 && !pieces.is_empty() {
                 let template = template(&pieces)?;
                 places.into_iter().try_for_each(|place| overlay(&mut memory[place], &template))?;
                 continue;
@@ -134,14 +145,9 @@ impl<'a> Groups<'a> {
     }
 }
 
-/// Whether a group is whole pages of this host.
-fn shares_pages() -> bool {
-    GROUP_BYTES.is_multiple_of(rustix::param::page_size())
-}
-
 fn template(pieces: &[(usize, &[u8])]) -> io::Result<File> {
     let file = File::from(memfd_create("tremula tiles", MemfdFlags::CLOEXEC)?);
-    file.set_len(GROUP_BYTES as u64)?;
+    file.set_len(group_bytes() as u64)?;
     pieces.iter().try_for_each(|(offset, bytes)| file.write_all_at(bytes, *offset as u64))?;
     Ok(file)
 }

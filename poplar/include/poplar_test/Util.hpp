@@ -37,7 +37,7 @@ template <class Visit> void withHostType(const poplar::Type &type, Visit visit) 
   return visit(static_cast<T>(0))
   TREMULA_TYPE(FLOAT, float);
   TREMULA_TYPE(BOOL, bool);
-  TREMULA_TYPE(CHAR, char);
+  TREMULA_TYPE(CHAR, signed char); // As on a tile, whatever the host's is.
   TREMULA_TYPE(SIGNED_CHAR, signed char);
   TREMULA_TYPE(UNSIGNED_CHAR, unsigned char);
   TREMULA_TYPE(QUARTER, unsigned char);

@@ -10,7 +10,7 @@ use crate::ir::metadata::Metadata;
 use crate::ir::{self, Given};
 use crate::mir::{Arg, Function, Inst, Op, Reg};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The node of a variable, and the location of the call if its function was inlined.
 type Key = (u32, Option<u32>);
@@ -63,7 +63,7 @@ impl Variables {
         values: &[Option<Arg>],
         function: &Function,
     ) -> Variables {
-        let mut all: FxHashMap<Key, Vec<(Given, Option<Arg>)>> = FxHashMap::default();
+        let mut all: BTreeMap<Key, Vec<(Given, Option<Arg>)>> = BTreeMap::new();
         for (assignment, value) in source.assignments.iter().zip(values) {
             let call = metadata.node(assignment.at).and_then(|at| at.reference("inlinedAt"));
             let own = all.entry((assignment.variable, call)).or_default();

@@ -36,6 +36,7 @@ impl<'a> Column<'a> {
 
 /// What a comparison asks.
 #[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg(target_arch = "x86_64")]
 pub enum Relation {
     Equal,
     NotEqual,
@@ -45,6 +46,7 @@ pub enum Relation {
     AtLeast,
 }
 
+#[cfg(target_arch = "x86_64")]
 impl Relation {
     pub fn of(op: Op) -> Option<Relation> {
         use Op::*;

@@ -1,4 +1,4 @@
-//! Chooses the host's vector unit at run time.
+//! Chooses the host's vector unit: at run time on x86, while every 64-bit ARM has NEON.
 
 use half::f16;
 use std::sync::LazyLock;
@@ -46,13 +46,13 @@ pub fn vectorised<T>(work: impl FnOnce(Unit) -> T) -> T {
 
 #[inline(never)]
 fn portably<T>(work: impl FnOnce(Unit) -> T) -> T {
-    work(Unit { has_f16c: false })
+    work(Unit { converts_halves: cfg!(target_arch = "aarch64") })
 }
 
 /// The conversions that compilers do not vectorise. `N` is a multiple of four.
 #[derive(Clone, Copy)]
 pub struct Unit {
-    has_f16c: bool,
+    converts_halves: bool,
 }
 
 impl Unit {
@@ -60,12 +60,14 @@ impl Unit {
     #[inline(always)]
     pub fn widen<const N: usize>(self, bytes: &[u8]) -> [f32; N] {
         let (halves, mut floats) = (&bytes[..2 * N], [0.0; N]);
-        if self.has_f16c {
-            // SAFETY: only the functions that are compiled for F16C set the flag.
+        if self.converts_halves {
+            // SAFETY: on x86, only the functions that are compiled for F16C set the flag.
             #[cfg(target_arch = "x86_64")]
             unsafe {
                 x86::widen(halves, &mut floats)
             };
+            #[cfg(target_arch = "aarch64")]
+            neon::widen(halves, &mut floats);
         } else {
             for (float, half) in floats.iter_mut().zip(halves.as_chunks().0) {
                 *float = f16::from_le_bytes(*half).to_f32_const();
@@ -78,12 +80,14 @@ impl Unit {
     #[inline(always)]
     pub fn narrow<const N: usize>(self, floats: [f32; N], bytes: &mut [u8]) {
         let halves = &mut bytes[..2 * N];
-        if self.has_f16c {
+        if self.converts_halves {
             // SAFETY: as in `widen`.
             #[cfg(target_arch = "x86_64")]
             unsafe {
                 x86::narrow(&floats, halves)
             };
+            #[cfg(target_arch = "aarch64")]
+            neon::narrow(&floats, halves);
         } else {
             for (half, float) in halves.as_chunks_mut().0.iter_mut().zip(floats) {
                 *half = f16::from_f32_const(float).to_le_bytes();
@@ -100,12 +104,12 @@ mod x86 {
 
     #[target_feature(enable = "avx2,f16c")]
     pub fn with_avx2<T>(work: impl FnOnce(Unit) -> T) -> T {
-        work(Unit { has_f16c: true })
+        work(Unit { converts_halves: true })
     }
 
     #[target_feature(enable = "avx2,f16c,avx512bw,avx512vl")]
     pub fn with_avx512<T>(work: impl FnOnce(Unit) -> T) -> T {
-        work(Unit { has_f16c: true })
+        work(Unit { converts_halves: true })
     }
 
     /// # Safety
@@ -141,4 +145,46 @@ mod x86 {
             }
         }
     }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod neon {
+    use bytemuck::cast;
+    use std::arch::aarch64::*;
+
+    #[inline(always)]
+    pub fn widen(halves: &[u8], floats: &mut [f32]) {
+        for (four, from) in floats.as_chunks_mut::<4>().0.iter_mut().zip(halves.as_chunks::<8>().0)
+        {
+            // SAFETY: these need only NEON, which is part of the target.
+            *four = cast(unsafe { vcvt_f32_f16(vreinterpret_f16_u16(cast(*from))) });
+        }
+    }
+
+    #[inline(always)]
+    pub fn narrow(floats: &[f32], halves: &mut [u8]) {
+        for (to, four) in halves.as_chunks_mut::<8>().0.iter_mut().zip(floats.as_chunks::<4>().0) {
+            // SAFETY: as in `widen`.
+            *to = cast(unsafe { vreinterpret_u16_f16(vcvt_f16_f32(cast(*four))) });
+        }
+    }
+}
+
+/// Expected values come from the `half` crate's conversions, which use only integers.
+#[test]
+fn conversions_are_exact_around_every_half() {
+    vectorised(|unit| {
+        for bits in 0..=u16::MAX {
+            let halves = [bits, !bits, bits ^ 0x8000, bits.rotate_left(5)];
+            let floats = unit.widen::<4>(bytemuck::cast_slice(&halves));
+            let expected = halves.map(|bits| f16::from_bits(bits).to_f32_const());
+            assert_eq!(floats.map(f32::to_bits), expected.map(f32::to_bits), "{bits:#x}");
+
+            let next = f16::from_bits(bits.wrapping_add(1)).to_f32_const();
+            let tie = floats[0].midpoint(next);
+            let (near, mut rounded) = ([floats[0], tie.next_down(), tie, tie.next_up()], [0u16; 4]);
+            unit.narrow(near, bytemuck::cast_slice_mut(&mut rounded));
+            assert_eq!(rounded, near.map(|x| f16::from_f32_const(x).to_bits()), "{bits:#x}");
+        }
+    });
 }

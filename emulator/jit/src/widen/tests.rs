@@ -331,7 +331,13 @@ fn widened_loops_agree_with_the_interpreter_on_every_vector_unit() {
     let seeds = std::env::var("TREMULA_FUZZ_SEEDS").map_or(300, |count| count.parse().unwrap());
     for first in [0, seeds] {
         let [any, matrix, fused, summed] = compare(first..first + seeds);
-        assert!(any > seeds / 5 && matrix > seeds / 8, "only {any} and {matrix} were widened");
+        // Other hosts widen no counted loop, and a few seeds say little about shares.
+        let is_enough = match seeds {
+            ..100 => any + matrix > 0,
+            _ if cfg!(target_arch = "x86_64") => any > seeds / 5 && matrix > seeds / 8,
+            _ => any > seeds / 8 && matrix > seeds / 12,
+        };
+        assert!(is_enough, "only {any} and {matrix} were widened");
         #[cfg(target_arch = "x86_64")]
         let can_fuse = crate::vector::has_avx2();
         #[cfg(not(target_arch = "x86_64"))]

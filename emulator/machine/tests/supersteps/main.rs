@@ -374,12 +374,11 @@ fn tiles_that_share_an_image_keep_their_globals_to_themselves() {
     let source = "setzi $m1, count; ld32 $m0, $m1, 0; ld32 $m2, $m13, 0; add $m0, $m0, $m2
         st32 $m0, $m1, 0; st32 $m0, $m13, 1; exitz $m15; .data; count: .long 1000; .text";
     let small = executable(LaunchKind::Worker, 1, source);
-    // Three whole groups map one template, and the rest is copied.
-    let tiles = 3 * 64 + 8;
-    let mut large = Executable {
-        geometry: Geometry { ipus: 1, tiles_per_ipu: tiles, ..small.geometry },
-        ..small
-    };
+    // Three whole groups map one template, and the rest is copied. Groups grow with the host's pages.
+    let (ipus, tiles_per_ipu) = (rustix::param::page_size() as u32 / 4096, 3 * 64 + 8);
+    let tiles = ipus * tiles_per_ipu;
+    let mut large =
+        Executable { geometry: Geometry { ipus, tiles_per_ipu, ..small.geometry }, ..small };
     let own = |tile: u32| Segment { address: DATA, bytes: tile.to_le_bytes().into() };
     large.tiles = (0..tiles)
         .map(|tile| TileMemory { image: Some(0), data: vec![own(tile)], ..TileMemory::default() })

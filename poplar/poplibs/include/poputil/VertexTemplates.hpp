@@ -16,7 +16,7 @@ template <class T> struct VertexTemplateToString {
 
 private:
   template <class U> static const U &printable(const U &value) { return value; }
-  static int printable(char value) { return value; }
+  static int printable(char value) { return static_cast<signed char>(value); }
   static int printable(signed char value) { return value; }
   static int printable(unsigned char value) { return value; }
 };

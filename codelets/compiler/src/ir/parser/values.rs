@@ -49,7 +49,7 @@ fn float_words(text: &str, ty: &Type) -> Option<Vec<u32>> {
             vec![(bits >> 32) as u32 & 0xff80_0000 | (bits >> 29) as u32 & 0x7f_ffff]
         }
         Type::Float => vec![(value as f32).to_bits()],
-        _ => vec![half::f16::from_f64(value).to_bits().into()],
+        _ => vec![half::f16::from_f32(value as f32).to_bits().into()],
     })
 }
 
