@@ -5,11 +5,16 @@ shopt -s inherit_errexit
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 build=$(realpath -m "${CARGO_TARGET_DIR:-$root/target}")
+# `./x arm` sets a target.
+release=$build/${CARGO_BUILD_TARGET:+$CARGO_BUILD_TARGET/}release
+processor=${CARGO_BUILD_TARGET:-$(uname -m)}
 
 usage() {
     cat >&2 <<'END'
 usage: ./x run [EXAMPLE | FILE.cpp [ARGUMENT...]]   build and run a Poplar program (default: stencil)
        ./x test                                     run all tests
+       ./x arm [PART... | dist [FOLDER]]            build for 64-bit ARM, and test under qemu or pack; the parts are
+                                                    crates, api, conformance and saved (default: those), and quick
        ./x bench [ARGUMENT...]                      run the benchmarks
        ./x accuracy                                 compare cycles with published measurements
        ./x conform [ARGUMENT...]                    `tremula conform`, built for the Poplar SDK in the environment
@@ -50,7 +55,22 @@ require_test_tools() {
     python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
     command -v csmith >/dev/null || missing+=(csmith)
     [[ -d /usr/include/csmith ]] || missing+=(libcsmith-dev)
-    echo '#include <errno.h>' | gcc -m32 -fsyntax-only -xc - 2>/dev/null || missing+=(gcc-multilib)
+    if [[ $(uname -m) == x86_64 ]]; then
+        echo '#include <errno.h>' | gcc -m32 -fsyntax-only -xc - 2>/dev/null || missing+=(gcc-multilib)
+    else
+        command -v i686-linux-gnu-gcc >/dev/null || missing+=(gcc-i686-linux-gnu libc6-dev-i386-cross)
+        command -v qemu-i386 >/dev/null || missing+=(qemu-user)
+    fi
+    require_packages "${missing[@]}"
+}
+
+require_arm_tools() {
+    local missing=()
+    [[ $(uname -m) == x86_64 ]] || fail "this builds for ARM on an x86-64 host: here, run ./x test"
+    command -v clang >/dev/null || missing+=(clang)
+    command -v ld.lld >/dev/null || missing+=(lld)
+    command -v qemu-aarch64 >/dev/null || missing+=(qemu-user)
+    [[ -d /usr/aarch64-linux-gnu/include/c++ ]] || missing+=("libstdc++-$(g++ -dumpversion)-dev-arm64-cross")
     require_packages "${missing[@]}"
 }
 
@@ -153,10 +173,10 @@ copy_sdk() {
     local draft=$1/.tremula-draft library script
     rm -rf "$draft"
     mkdir -p "$draft"/{bin,include,lib/pkgconfig,poplibs/lib,share/tremula}
-    install "$build"/release/{popc,pop-objdump,tremula} "$draft/bin"
-    install "$build/release/libpoplar.so" "$draft/lib"
+    install "$release"/{popc,pop-objdump,tremula} "$draft/bin"
+    install "$release/libpoplar.so" "$draft/lib"
     [[ ${CARGO_BUILD_TARGET:-} ]] || build_adapters
-    find "$build/release" -maxdepth 1 -name 'tremula-*.so' -exec install -t "$draft/lib" {} +
+    find "$release" -maxdepth 1 -name 'tremula-*.so' -exec install -t "$draft/lib" {} +
     for library in pva pvti poplar_test popsolver gcl gcl_ct; do
         ln -s libpoplar.so "$draft/lib/lib$library.so"
     done
@@ -244,7 +264,7 @@ pack_wheel() {
 # Makes each of the forms that follow the folder $1 there, and prints their paths.
 pack() {
     local tree form
-    tree=$1/.tremula-draft/$("$build/release/tremula" --version | tr ' ' -)-$(uname -m)-linux
+    tree=$1/.tremula-draft/$("$release/tremula" --version | tr ' ' -)-${processor%%-*}-linux
     rm -rf "$1/.tremula-draft"
     alone_in "$tree" install_sdk "$tree" >&2
     sed "s/@PREFIX@/''/" "$root/poplar/sdk/environment.sh" >"$tree/enable.sh"
@@ -303,7 +323,7 @@ test_api() {
     enable "$1/sdk"
     "$root/poplar/tests/run" "$1/api"
     build_poplar_backend
-    "$root/backend/hardware/tests/run" "$build/release" "$1/api"
+    "$root/backend/hardware/tests/run" "$release" "$1/api"
 }
 
 test_installation() {
@@ -318,7 +338,7 @@ test_installation() {
 test_python_on_poplar() (
     enable "$1/sdk"
     with_poplar build_all --features tremula-python/poplar
-    "$root/python/tests/run" --loopback "$build/release/lib_native.so" "$1/python"
+    "$root/python/tests/run" --loopback "$release/lib_native.so" "$1/python"
 )
 
 # Tests the SDK as users get it: from the tarball and the wheel, in another place. The space is part of the test.
@@ -345,6 +365,13 @@ test)
     side_by_side build_tests prepare_mpi
     side_by_side test_crates test_sdk
     ;;
+arm)
+    [[ "${*:2} " =~ ^((quick|crates|api|conformance|saved)?\ )+$ || ($2 == dist && $# -le 3) ]] || usage
+    require_tools
+    require_arm_tools
+    [[ ${2:-} == dist || ${*:2} == quick ]] || require_test_tools
+    exec "$root/cross/arm" "${@:2}"
+    ;;
 bench)
     require_tools
     require_bench_tools
@@ -358,13 +385,13 @@ bench)
 accuracy)
     require_tools
     build_all
-    "$build/release/tremula-accuracy"
+    "$release/tremula-accuracy"
     ;;
 conform)
     require_tools
     command -v popc >/dev/null || fail "there is no Poplar SDK in the environment: source its enable script first"
     build_poplar_backend
-    exec "$build/release/tremula" conform "${@:2}"
+    exec "$release/tremula" conform "${@:2}"
     ;;
 install)
     [[ $# -eq 2 ]] || usage

@@ -1,6 +1,7 @@
 """Usage: licences.py PREFIX. Gathers the licences of all that the SDK tree at PREFIX bundles."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -24,7 +25,7 @@ def output(*command: str) -> str:
 
 def linked_crates() -> Iterator[dict[str, Any]]:
     """The registry crates that the programs and the library depend on."""
-    host = output("rustc", "--print", "host-tuple")
+    host = os.environ.get("CARGO_BUILD_TARGET") or output("rustc", "--print", "host-tuple")
     choices = ("--locked", "--format-version=1", "--features=tremula-mpi/adapter", "--filter-platform", host)
     metadata = json.loads(output("cargo", "metadata", *choices))
     packages = {package["id"]: package for package in metadata["packages"]}

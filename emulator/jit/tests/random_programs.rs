@@ -1,9 +1,10 @@
 //! Seeded random programs over the whole instruction table, on the interpreter and both translators.
 //!
-//! `TREMULA_FUZZ_SEEDS` sets how many are tried.
+//! `TREMULA_FUZZ_SEEDS` sets how many are tried. `./x arm quick` compares their digest between hosts.
 
 use fastrand::Rng;
 use std::collections::BTreeSet;
+use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 use tremula_image::{Image, Symbol};
 use tremula_isa::memory_map::{BASE, END, INTERLEAVED_BASE, SIZE};
@@ -184,7 +185,7 @@ fn the_engines_agree_on_state_and_cycles() {
     let mut rng = Rng::with_seed(0);
     let mut bytes: Vec<u8> =
         (0..SIZE / 4).flat_map(|_| data_word(&mut rng).to_le_bytes()).collect();
-    let (mut retired, mut yields) = (BTreeSet::new(), 0);
+    let (mut retired, mut yields, mut digest) = (BTreeSet::new(), 0, DefaultHasher::new());
     for seed in 0..seeds {
         let mut rng = Rng::with_seed(seed);
         let (arch, id) =
@@ -220,6 +221,7 @@ fn the_engines_agree_on_state_and_cycles() {
                     code.issue(cpu.thread.pc, cpu.thread.context()).map(|i| i.to_string())
                 )
             });
+            digest.write(format!("{stop:?} {:?}", cpu.thread).as_bytes());
             yields += u64::from(stop == Stop::Yield);
             if cpu.thread.pc != start {
                 match code.issue(start, cpu.thread.context()) {
@@ -230,9 +232,11 @@ fn the_engines_agree_on_state_and_cycles() {
             }
         }
     }
+    digest.write(&bytes);
+    println!("digest: {:016x}", digest.finish());
     // Guards against a generator whose programs all stop at once.
     assert!(
-        yields > seeds && retired.len() > Op::ALL.len() * 9 / 10,
+        yields > seeds && retired.len() > (Op::ALL.len() * 9 / 10).min(2 * seeds as usize),
         "{yields} yields, {} operations",
         retired.len()
     );

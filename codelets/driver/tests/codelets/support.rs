@@ -126,6 +126,12 @@ pub fn run_main(inputs: &[Input], flags: &str) -> Result<Run, String> {
     Bench::new(&archive, &[("entry", LaunchKind::Worker)], STACKS)?.run("entry", LaunchKind::Worker)
 }
 
+/// If not, as on ARM, 32-bit programs are built for x86 all the same, and run under qemu.
+static GCC_IS_X86: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| {
+    let machine = Command::new("gcc").arg("-dumpmachine").output().expect("the tests need gcc");
+    machine.stdout.starts_with(b"x86_64")
+});
+
 /// What a program prints when the host's compiler builds it with a 32-bit `long` and IEEE floats.
 /// Nothing if it runs for longer than `seconds`, or if a sanitizer traps.
 pub fn on_host(path: &Path, flags: &str, seconds: f32) -> Option<String> {
@@ -136,9 +142,12 @@ pub fn on_host(path: &Path, flags: &str, seconds: f32) -> Option<String> {
     let program = folder.path().join("program");
     // C++ tests keep to types of fixed width, and so need no 32-bit C++ library.
     let cxx = path.extension().is_some_and(|extension| extension == "cpp");
-    let mut gcc = Command::new(if cxx { "g++" } else { "gcc" });
+    let emulated = !cxx && !*GCC_IS_X86;
+    let c_compiler = if emulated { "i686-linux-gnu-gcc" } else { "gcc" };
+    let mut gcc = Command::new(if cxx { "g++" } else { c_compiler });
     gcc.arg(path)
-        .args(if cxx { "-std=c++17 -w" } else { FLAGS }.split(' '))
+        .args(if cxx { "-std=c++17 -fsigned-char -ffp-contract=off -w" } else { FLAGS }.split(' '))
+        .args(emulated.then_some("-static"))
         .args(flags.split_whitespace())
         .arg("-o")
         .arg(&program);
@@ -148,7 +157,9 @@ pub fn on_host(path: &Path, flags: &str, seconds: f32) -> Option<String> {
         "the tests need g++ and gcc-multilib:\n{}",
         String::from_utf8_lossy(&built.stderr)
     );
-    let ran = Command::new("timeout").arg(seconds.to_string()).arg(program).output().unwrap();
+    let mut timeout = Command::new("timeout");
+    timeout.arg(seconds.to_string()).args(emulated.then_some("qemu-i386"));
+    let ran = timeout.arg(program).output().unwrap();
     assert!(
         ran.status.success()
             || ran.status.code() == Some(TIMED_OUT)
