@@ -43,7 +43,12 @@ void Rig::run() {
 }
 
 int main() {
+  const char *skipped = std::getenv("TREMULA_SKIP_TEST");
   for (const auto &test : tests()) {
+    if (skipped && test.first == skipped) {
+      std::cout << "skipped " << skipped << "\n";
+      continue;
+    }
     try {
       test.second();
     } catch (const std::exception &e) {

@@ -403,6 +403,9 @@ fn a_workload_that_the_host_cannot_hold_is_refused() {
         options.max_memory = Some(bytes);
         Machine::load(Arc::new(executable.clone()), &options).err().map(|error| error.to_string())
     };
-    assert!(load_within(4 << 20).unwrap().contains("they need 5 MiB and 4 MiB are available"));
-    assert_eq!(load_within(5 << 20), None);
+    // Each tile also takes a page of code and one of stacks.
+    let needed: u64 = if rustix::param::page_size() < 64 << 10 { 5 } else { 6 };
+    let refusal = load_within(4 << 20).unwrap();
+    assert!(refusal.contains(&format!("they need {needed} MiB and 4 MiB are available")));
+    assert_eq!(load_within(needed << 20), None);
 }
