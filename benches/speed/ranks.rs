@@ -80,11 +80,6 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     rig.heading("50 steps of halo exchange on 16 IPUs: two ranks of one thread, over two threads");
     rig.row("running", shared[0] / alone[0], Target::AtMost(1.15));
     rig.row("with building and loading", shared[1] / alone[1], Target::AtMost(1.15));
-    rig.row(
-        "us for a tile's step on one thread",
-        2e6 * alone[0] / (50 * 16 * TILES) as f64,
-        Target::None,
-    );
     rig.row("us for a superstep that swaps one word", 1e6 * latency, Target::None);
 
     let Figures { own, memory, loaded, messages, sent, reductions } = halo(4, 256, 10, 1)?;

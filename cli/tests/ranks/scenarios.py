@@ -7,6 +7,7 @@ work a result out, they also check it.
 import hashlib
 import json
 import os
+import random
 import sys
 import threading
 from collections.abc import Callable, Iterator
@@ -188,6 +189,66 @@ def undefined_bytes() -> None:
         fails(partial(engine.run, end), "which nothing had written")
 
 
+def random_program(seed: int) -> None:
+    """Steps of every kind, nested, in any order. Some vertices fault, and then all memory is shown."""
+    choose = random.Random(seed)
+    copies = choose.choice([1, 1, 2, 3])
+    graph = device(copies * choose.randint(1 if copies > 1 else 2, 4), copies)
+    tiles, names = graph.tiles, ["a", "b", "c"]
+    data, at, left = [rows(graph, name, 6) for name in names], rows(graph, "at"), rows(graph, "left")
+    out = graph.add_output_stream("out", U32, (6,))
+
+    def step(depth: int) -> Program:
+        (x, y), tile, program = choose.sample(data, 2), choose.randrange(tiles), Program()
+        order, rounds = choose.sample(range(tiles), tiles), choose.choices(range(9), k=tiles)
+        simple = [
+            lambda: everywhere(graph, "Mix", source=x[order], to=y, rounds=rounds),
+            lambda: everywhere(graph, "Mix", source=x[:, ::-1], to=y[order, ::-1], rounds=rounds),
+            lambda: everywhere(graph, "Store", at=at, data=x),
+            lambda: everywhere(graph, "Speak", word=x[:, 2]),
+            lambda: program.copy(x[:, ::-1], y),
+            lambda: program.copy(x[:, 0], y[:, 3]),
+            lambda: program.copy(x[order], y),
+            lambda: program.copy(Ops(graph, program, "sum").add(x, y[order]), x),
+            lambda: program.copy(x[tile], out).print(y[order, 1], "y"),
+            lambda: program.sync(external=tile % 2 == 0),
+        ]
+        nested = [
+            lambda: program.repeat(tile % 3, steps(depth - 1)),
+            lambda: program.add(steps(depth - 1), f"block {tile}"),
+            lambda: program.call(graph.add_function(steps(depth - 1))),
+            lambda: program.branch(left[tile], steps(depth - 1), steps(depth - 1)),
+            lambda: program.repeat_while(left[0], everywhere(graph, "CountDown", left=left).add(steps(0))),
+        ]
+        return choose.choice(simple + nested * depth)()
+
+    def steps(depth: int) -> Program:
+        program = Program()
+        for _ in range(choose.randint(2, 5)):
+            program.add(step(depth))
+        return program
+
+    limit, checks = choose.choice([None, None, None, 20_000]), choose.choice([None, None, None, "all"])
+    backend = tremula.Emulator(max_cycles=limit, checks=checks, profile=choose.random() < 0.3)
+    engine, shape = Engine(graph, steps(2), backend=backend), (copies, tiles)[copies == 1 :]
+    for name in names:
+        engine.write(name, ramp(*shape, 6))
+    for indices in ([0, 1, 5], [2] * tiles + [1 << 20], [3]):
+        for name, values in (("at", indices), ("left", [0, 1, 2])):
+            engine.write(name, np.array(choose.choices(values, k=copies * tiles), U32).reshape(shape))
+        try:
+            print(engine.run(0, {"out": print if copies == 1 else [print] * copies}))
+        except tremula.Fault as fault:
+            print(fault)
+        print([engine.read(name).tolist() for name in names])
+        show(engine)
+
+
+def random_programs() -> None:
+    for seed in range(int(os.environ.get("TREMULA_FUZZ_SEEDS", "12"))):
+        random_program(seed)
+
+
 def threads() -> None:
     """Two engines, each of which waits in a callback for the other."""
     graph, meeting, cycles = device(ipus=2), threading.Barrier(2, timeout=60), []
@@ -240,7 +301,7 @@ def endless() -> None:
 
 
 if __name__ == "__main__":
-    same = (supersteps, transposes, the_host, replicas, faults, undefined_bytes, threads)
+    same = (supersteps, transposes, the_host, replicas, faults, undefined_bytes, random_programs, threads)
     for scenario in [globals()[name] for name in sys.argv[1:]] or same:
         print("==", scenario.__name__)
         scenario()

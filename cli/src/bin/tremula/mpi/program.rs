@@ -47,6 +47,17 @@ pub fn was_interrupted() -> bool {
     INTERRUPTED.load(Relaxed)
 }
 
+/// A launcher may bind each rank to one core. The program compiles its graph while the ranks are
+/// idle, so it is given all the cores that they came from.
+fn cores_of_launcher() -> Option<libc::cpu_set_t> {
+    // SAFETY: all zeros are an empty set, which the call is given with its size.
+    unsafe {
+        let mut cores = std::mem::zeroed();
+        let failure = libc::sched_getaffinity(libc::getppid(), size_of_val(&cores), &mut cores);
+        (failure == 0).then_some(cores)
+    }
+}
+
 /// Runs `program` with its devices on the job at `address`, if any. Returns its status as a shell would.
 pub fn run(program: &[OsString], address: Option<&str>) -> Result<u8> {
     ensure!(!was_interrupted(), "stopped by Ctrl-C");
@@ -57,10 +68,12 @@ pub fn run(program: &[OsString], address: Option<&str>) -> Result<u8> {
             command.env_remove(name);
         }
     }
-    // SAFETY: between fork and exec this makes one system call, which touches no memory.
+    let cores = cores_of_launcher();
+    // SAFETY: between fork and exec this only makes two system calls, and gives one a set with its size.
     unsafe {
-        command.pre_exec(|| {
+        command.pre_exec(move || {
             libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            cores.map(|cores| libc::sched_setaffinity(0, size_of_val(&cores), &cores));
             Ok(())
         });
     }
