@@ -42,6 +42,8 @@ pub(crate) struct State {
     /// Each is made when its exchange first runs.
     pub plans: Vec<Option<Plan>>,
     pub staging: Vec<u8>,
+    /// What the last exchange sent to other ranks, kept for its room.
+    pub outbox: Vec<u8>,
     pub tenancy: Tenancy,
     /// Made when a tile first runs an exchange instruction.
     pub network: Option<Box<Network>>,
@@ -94,6 +96,7 @@ impl Machine {
             ledger: Ledger::default(),
             plans: executable.exchanges.iter().map(|_| None).collect(),
             staging: Vec::new(),
+            outbox: Vec::new(),
             tenancy: Tenancy::default(),
             network: None,
             loose_ends: Vec::new(),

@@ -31,11 +31,9 @@ pub fn gather(memory: &[u8], regions: &[Region], mut buffer: &mut [u8]) {
     }
 }
 
-/// The same, into a buffer of their own.
-pub fn gathered(memory: &[u8], regions: &[Region]) -> Vec<u8> {
-    let mut buffer = vec![0; bytes(regions)];
-    gather(memory, regions, &mut buffer);
-    buffer
+/// The same, onto the end of `buffer`.
+pub fn append(memory: &[u8], regions: &[Region], buffer: &mut Vec<u8>) {
+    regions.iter().for_each(|region| buffer.extend_from_slice(&memory[range(region)]));
 }
 
 /// How long `regions` are together.

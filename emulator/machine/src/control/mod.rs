@@ -356,7 +356,8 @@ impl Run<'_> {
         let plan = state.plans[index].as_ref().expect("it has just been made");
         state.staging.clear();
         if let Some(peers) = self.peers {
-            plan.border.cross((peers, index), &state.memory, self.observers, &mut state.staging);
+            let buffers = [&mut state.outbox, &mut state.staging];
+            plan.border.cross((peers, index), &state.memory, self.observers, buffers);
         }
         plan.run(exchange, &mut state.memory, &mut state.staging);
         self.observers.exchange(exchange);

@@ -31,12 +31,12 @@ impl Run<'_> {
 
     /// The bytes of `regions`. Of several ranks, only the first gets them.
     fn fetch(&self, regions: &[Region]) -> Vec<u8> {
-        let Some(peers) = self.peers else { return memory::gathered(&self.state.memory, regions) };
-        peers.collect(regions, &self.state.memory, |fill| {
-            let mut bytes = vec![0; memory::bytes(regions)];
-            fill(&mut bytes);
-            bytes
-        })
+        let (memory, mut bytes) = (&self.state.memory, vec![0; memory::bytes(regions)]);
+        match self.peers {
+            Some(peers) => peers.collect(regions, memory, |fill| fill(&mut bytes)),
+            None => memory::gather(memory, regions, &mut bytes),
+        }
+        bytes
     }
 
     /// Lets the observers `check` that `regions` are defined.

@@ -199,19 +199,23 @@ impl Border {
         (peers, index): (&Peers, usize),
         memory: &[u8],
         observers: &Observers,
-        inbox: &mut Vec<u8>,
+        [outbox, inbox]: [&mut Vec<u8>; 2],
     ) {
         let exports = &peers.crossings[index].exports;
-        let swap = |pack: &dyn Fn(&[Region]) -> Vec<u8>, inbox: &mut Vec<u8>| {
-            let packed = Vec::from_iter(exports.values().map(|regions| pack(regions)));
-            let outgoing = exports.keys().copied().zip(packed.iter().map(Vec::as_slice));
-            let senders = Vec::from_iter(self.imports.keys().copied());
-            peers.wire.swap(&Vec::from_iter(outgoing), &senders, inbox);
+        let mut swap = |pack: &dyn Fn(&[Region], &mut Vec<u8>), inbox: &mut Vec<u8>| {
+            outbox.clear();
+            let packed = Vec::from_iter(exports.iter().map(|(&rank, regions)| {
+                let start = outbox.len();
+                pack(regions, outbox);
+                (rank, start..outbox.len())
+            }));
+            let outgoing = Vec::from_iter(packed.into_iter().map(|(to, all)| (to, &outbox[all])));
+            peers.wire.swap(&outgoing, &Vec::from_iter(self.imports.keys().copied()), inbox);
         };
-        swap(&|regions| memory::gathered(memory, regions), inbox);
+        swap(&|regions, outbox| memory::append(memory, regions, outbox), inbox);
         if observers.follow_definedness() {
             let mut all = Vec::new();
-            swap(&|regions| encode(&observers.export(regions)), &mut all);
+            swap(&|regions, outbox| outbox.extend(encode(&observers.export(regions))), &mut all);
             let mut rest = &all[..];
             for regions in self.imports.values() {
                 let shadows = rmp_serde::from_read(&mut rest);

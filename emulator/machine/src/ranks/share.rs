@@ -178,7 +178,8 @@ impl Knife<'_> {
         let mut used = vec![self.names_all; self.whole.images.len()];
         let tiles = &self.whole.tiles[self.own.start as usize..self.own.end as usize];
         tiles.iter().filter_map(|tile| tile.image).for_each(|image| used[image as usize] = true);
-        let keep = |(image, used): (&Image, bool)| used.then(|| image.clone()).unwrap_or_default();
+        let keep =
+            |(image, used): (&Image, bool)| if used { image.clone() } else { Image::default() };
         self.whole.images.iter().zip(used).map(keep).collect()
     }
 
