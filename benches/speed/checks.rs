@@ -111,7 +111,7 @@ fn compare(rig: &mut Rig, heading: &str, cases: &[Case], checks: &[(&str, f64)])
         for (column, (checks, _)) in columns.iter_mut().zip(checks) {
             let mut sessions = [load(case, checks)?, load(case, "none")?];
             let work = format!("{checks}: {}{heading}", case.name);
-            let [checked, alone] = rig.least(&work, sessions.each_mut().map(rig::running));
+            let [checked, alone] = rig.times(&work, sessions.each_mut().map(rig::running));
             column.push(checked / alone);
         }
     }

@@ -38,7 +38,7 @@ fn compare(
     let moved: Vec<u32> = session.read("to")?;
     let mut expected = vec![0; moved.len()];
     let peer = rig::cpu_time(|| natively(black_box(&mut expected)));
-    let [ours, native] = rig.least(work, [rig::running(&mut session), peer]);
+    let [ours, native] = rig.times(work, [rig::running(&mut session), peer]);
     assert!(moved == expected, "{work} differs");
     rig.row(work, ours / native, Target::AtMost(most));
     Ok(())

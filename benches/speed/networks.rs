@@ -6,7 +6,9 @@ use libloading::Library;
 use tremula::ElementType::{self, Float, Half};
 use tremula::ops::mapping::Linear;
 use tremula::ops::{Distribution, Expr, FloatingPoint, NonLinearity, Op, Ops};
-use tremula::{Direction, Emulator, Engine, Program, Session, Tensor};
+use tremula::{
+    Chip, CodeletSource, Direction, Emulator, Engine, Geometry, Program, Session, Tensor, Workload,
+};
 
 const ROW: usize = 128;
 /// 1,536 elements on each tile.
@@ -108,7 +110,7 @@ fn beside_loops(rig: &mut Rig) -> Outcome {
         }?;
         let work = format!("{name}, {element}");
         let peer = rig::cpu_time(|| function(input.as_ptr(), expected.as_mut_ptr(), count as i32));
-        let [ours, native] = rig.least(&work, [rig::running(&mut session), peer]);
+        let [ours, native] = rig.times(&work, [rig::running(&mut session), peer]);
         let errors = decode(element, &output)
             .into_iter()
             .zip(decode(element, &expected))
@@ -152,8 +154,34 @@ fn beside_plain_data(rig: &mut Rig) -> Outcome {
         )?
         .0;
         let [ours, usual] =
-            rig.least(&work, [rig::running(&mut session), rig::running(&mut plain)]);
+            rig.times(&work, [rig::running(&mut session), rig::running(&mut plain)]);
         rig.row(&work, ours / usual, Target::AtMost(target));
+    }
+    Ok(())
+}
+
+/// Loops of one instruction on each word, which is two halves or holds two quarters.
+fn beside_halves(rig: &mut Rig) -> Outcome {
+    const WORDS: usize = 2048;
+    let input = encode(Half, numbers(2 * TILES * WORDS));
+    let load = |class: &str, emulator: &Emulator| -> Outcome<Box<dyn Session>> {
+        let mut workload = Workload::new(Geometry::whole(Chip::C600, 1))?;
+        workload.add_codelets(&[CodeletSource::File(rig::source("quarters.cpp"))], "-O2")?;
+        let fields = [("x", Half, WORDS), ("y", Half, WORDS)];
+        let mut session =
+            rig::load(emulator, &rig::on_each_tile(workload, (class, 1), TILES, &fields)?)?;
+        session.write("x", &input)?;
+        rig::run(&mut session);
+        Ok(session)
+    };
+    for (work, class) in [("A cast to FP8", "Narrow"), ("A cast from FP8", "Widen")] {
+        let (mut session, mut plain) =
+            (load(class, &rig::one_thread())?, load("Add", &rig::one_thread())?);
+        let expected: Vec<u8> =
+            load(class, &Emulator::default().with_engine(Engine::Interpreter))?.read("y")?;
+        assert!(session.read::<u8>("y")? == expected, "the engines differ");
+        let [ours, usual] = rig.times(work, [rig::running(&mut session), rig::running(&mut plain)]);
+        rig.row(work, ours / usual, Target::AtMost(3.0));
     }
     Ok(())
 }
@@ -162,7 +190,8 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     rig.heading("Built-in operations over a native loop");
     beside_loops(rig)?;
     rig.heading("Other modes and data over ordinary ones");
-    beside_plain_data(rig)
+    beside_plain_data(rig)?;
+    beside_halves(rig)
 }
 
 pub fn measure_products(rig: &mut Rig) -> Outcome {
@@ -222,7 +251,7 @@ pub fn measure_products(rig: &mut Rig) -> Outcome {
             )
         });
         let work = format!("matMul of {side} square, {element}");
-        let [ours, native] = rig.least(&work, [rig::running(&mut session), peer]);
+        let [ours, native] = rig.times(&work, [rig::running(&mut session), peer]);
         let errors = decode(element, &output).into_iter().zip(expected).map(|(a, b)| (a - b).abs());
         assert!(mean(errors) < 0.01, "{work} differs");
         rig.row(&work, ours / native, Target::AtMost(target));

@@ -32,7 +32,7 @@ pub fn measure(rig: &mut Rig) -> Outcome {
             let mut command = tremula_driver::plain_clang().expect("popc has just used it");
             common(command.args(["-S", "-emit-llvm"]), &source);
         });
-        let [popc, clang] = rig.least(headers, [popc, clang]);
+        let [popc, clang] = rig.times(headers, [popc, clang]);
         rig.row(headers, popc / clang, Target::AtMost(1.5));
     }
     Ok(())

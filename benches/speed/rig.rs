@@ -42,24 +42,29 @@ impl Rig {
         Ok(Rig { criterion, folder: tempfile::tempdir()?, lines: Vec::new() })
     }
 
-    /// The least of the times that each of `sides` reports, in seconds. They take turns, so that a
-    /// slow spell of the host falls on all. Criterion sees the first.
-    pub fn least<const N: usize>(&mut self, work: &str, mut sides: [Side; N]) -> [f64; N] {
-        let mut least = [Duration::MAX; N];
+    /// The lower quartile of the times that each of `sides` reports, in seconds. They take turns, so
+    /// that a slow spell of the host falls on all. Criterion sees the first. The least would not do,
+    /// since a virtual machine now and then reports no CPU time at all for a run.
+    pub fn times<const N: usize>(&mut self, work: &str, mut sides: [Side; N]) -> [f64; N] {
+        let mut all = [const { Vec::new() }; N];
         let mut turn = |runs: u64| {
-            let totals = sides.iter_mut().zip(&mut least).map(|(side, least)| {
-                (0..runs).map(|_| side()).inspect(|time| *least = *time.min(least)).sum()
+            let totals = sides.iter_mut().zip(&mut all).map(|(side, times)| {
+                (0..runs).map(|_| side()).inspect(|time| times.push(*time)).sum()
             });
             totals.collect::<Vec<Duration>>()[0]
         };
         let mut group = self.criterion.benchmark_group(work);
         group.sampling_mode(SamplingMode::Flat).bench_function("run", |b| b.iter_custom(&mut turn));
-        least.map(|time| time.as_secs_f64())
+        all.map(|mut times| {
+            times.sort_unstable();
+            times[times.len() / 4].as_secs_f64()
+        })
     }
 
     /// Builds a source of `programs/`, and returns where the result is.
     pub fn build(&self, compiler: &str, name: &str, flags: &[&str]) -> Outcome<PathBuf> {
-        let output = self.folder.path().join(name).with_extension(compiler);
+        // The loader would take a second build at one path for the first.
+        let output = tempfile::tempdir_in(&self.folder)?.keep().join(name).with_extension(compiler);
         let mut command = Command::new(compiler);
         let status = command.arg(source(name)).args(flags).arg("-o").arg(&output).status();
         match status {

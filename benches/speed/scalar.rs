@@ -1,6 +1,7 @@
 //! Scalar codelets, beside the same source built for the host and for qemu.
 
 use crate::rig::{self, EXACT, Outcome, Rig, TILES, Target};
+use libloading::Library;
 use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -45,6 +46,7 @@ fn geometric_mean(ratios: impl ExactSizeIterator<Item = f64>) -> f64 {
 
 pub fn measure(rig: &mut Rig) -> Outcome {
     let library = rig.library("kernels.cpp", &["-O2", "-fno-tree-vectorize"])?;
+    let optimised = rig.library("kernels.cpp", &["-O3", "-march=native"])?;
     let riscv = "--target=riscv32-linux -march=rv32imafd -mabi=ilp32d -mno-relax -O2 -nostdlib -static -fuse-ld=lld";
     let flags: Vec<&str> = riscv.split(' ').chain(EXACT).collect();
     let guest = rig.build("clang++", "kernels_riscv.cpp", &flags)?;
@@ -52,14 +54,25 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     let few = &input[..FEW_TILES * WORDS];
     let mut rows = Vec::new();
     for (index, kernel) in KERNELS.into_iter().enumerate() {
-        // SAFETY: the source defines each kernel with this signature.
-        let function = unsafe {
-            library.get::<extern "C" fn(*const u32, *mut u32)>(format!("{kernel}Native").as_bytes())
-        }?;
-        let mut expected = vec![0; input.len()];
-        let native = rig::cpu_time(|| {
-            let tiles = input.chunks(WORDS).zip(expected.chunks_mut(WORDS));
-            tiles.for_each(|(from, to)| function(from.as_ptr(), to.as_mut_ptr()));
+        let natively = |library: &Library, output: &mut [u32]| {
+            // SAFETY: the source defines each kernel with this signature.
+            let function = unsafe {
+                library.get::<extern "C" fn(*const u32, *mut u32)>(
+                    format!("{kernel}Native").as_bytes(),
+                )
+            };
+            let (function, tiles) = (function.expect("it is defined"), input.chunks(WORDS));
+            tiles
+                .zip(output.chunks_mut(WORDS))
+                .for_each(|(from, to)| function(from.as_ptr(), to.as_mut_ptr()));
+        };
+        let (mut expected, mut vectorised) = (vec![0; input.len()], vec![0; input.len()]);
+        let native = rig::cpu_time(|| natively(&library, &mut expected));
+        let best = rig::cpu_time(|| natively(&optimised, &mut vectorised));
+        let first_run = Box::new(|| {
+            let mut session =
+                load(kernel, &rig::one_thread(), &input).expect("it has loaded before");
+            rig::running(&mut session)()
         });
         let mut from_qemu = Vec::new();
         let qemu = Box::new(|| {
@@ -69,15 +82,23 @@ pub fn measure(rig: &mut Rig) -> Outcome {
         });
         let mut jit = load(kernel, &rig::one_thread(), &input)?;
         let mut slow = load(kernel, &rig::one_thread().with_engine(Engine::Interpreter), few)?;
-        let times =
-            rig.least(kernel, [rig::running(&mut jit), native, qemu, rig::running(&mut slow)]);
+        let times = rig.times(
+            kernel,
+            [rig::running(&mut jit), native, qemu, rig::running(&mut slow), first_run, best],
+        );
         let (translated, interpreted): (Vec<u32>, Vec<u32>) = (jit.read("out")?, slow.read("out")?);
-        let [jit, native, qemu, slow] = times;
+        let [jit, native, qemu, slow, first_run, best] = times;
+        assert!(vectorised == expected, "{kernel} differs when vectorised");
         assert!(from_qemu == expected[..few.len()], "{kernel} differs under qemu");
         assert!(translated == expected && interpreted == expected[..few.len()], "{kernel} differs");
-        rows.push([jit / native, qemu * SCALE / jit, slow * SCALE / native]);
+        rows.push([first_run / best, jit / native, qemu * SCALE / jit, slow * SCALE / native]);
     }
     let columns = [
+        (
+            "Scalar codelets: a first run over optimised native code",
+            Target::None,
+            Target::AtMost(1.5),
+        ),
         ("Scalar codelets: the JIT over native", Target::AtMost(4.0), Target::AtMost(2.0)),
         ("Scalar codelets: qemu-riscv32 over the JIT", Target::AtLeast(1.0), Target::None),
         ("Scalar codelets: the interpreter over native", Target::None, Target::None),
@@ -101,7 +122,7 @@ pub fn measure_threads(rig: &mut Rig) -> Outcome {
             |threads: usize| load("escapeTime", &Emulator::default().with_threads(threads), &input);
         let sides =
             [on(1)?, on(2)?].map(|mut session| rig::wall_time(move || rig::run(&mut session)));
-        let times = rig.least(load_is, sides);
+        let times = rig.times(load_is, sides);
         rig.row(load_is, times[0] / times[1], Target::AtLeast(1.8));
     }
     Ok(())

@@ -11,7 +11,7 @@ pub fn measure(rig: &mut Rig) -> Outcome {
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         kibibytes = String::from_utf8_lossy(&output.stdout).into();
     });
-    let [seconds] = rig.least("one vertex, start to exit", [run]);
+    let [seconds] = rig.times("one vertex, start to exit", [run]);
     rig.heading("One vertex on a device of 1,472 tiles, with a warm codelet cache");
     rig.row("ms from start to exit", seconds * 1e3, Target::AtMost(500.0));
     rig.row("MB resident at most", kibibytes.parse::<f64>()? * 1.024e-3, Target::AtMost(100.0));

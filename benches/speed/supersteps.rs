@@ -38,11 +38,11 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     rig.heading("Supersteps");
     let (mut counts, function) = (vec![0; TILES], black_box(tiny as fn(&mut u32)));
     let peer = rig::cpu_time(|| (0..STEPS).for_each(|_| counts.iter_mut().for_each(function)));
-    let [ours, native] = rig.least("every tile", [rig::running(&mut load(1, TILES, STEPS)?), peer]);
+    let [ours, native] = rig.times("every tile", [rig::running(&mut load(1, TILES, STEPS)?), peer]);
     let extra = (ours - native) * 1e9 / (TILES as u64 * STEPS) as f64;
     rig.row("ns a tile beyond a native call", extra, Target::AtMost(60.0));
     let mut sessions = [load(64, 1, 100_000)?, load(1, 1, 100_000)?];
-    let [in_pod, alone] = rig.least("one busy tile", sessions.each_mut().map(rig::running));
+    let [in_pod, alone] = rig.times("one busy tile", sessions.each_mut().map(rig::running));
     rig.row("one busy tile: on 64 IPUs over on one", in_pod / alone, Target::AtMost(1.2));
     Ok(())
 }

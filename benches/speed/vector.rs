@@ -39,7 +39,7 @@ fn compare(
     natively(&mut expected);
     assert!(results == expected && results.iter().any(|word| *word != 0), "{work} differs");
     let peer = rig::cpu_time(|| natively(&mut expected));
-    let [ours, native] = rig.least(work, [rig::running(&mut session), peer]);
+    let [ours, native] = rig.times(work, [rig::running(&mut session), peer]);
     rig.row(work, ours / native, target);
     Ok(())
 }
@@ -119,7 +119,7 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     let library = rig.library("vectors_native.cpp", &["-O2", "-mavx2", "-mf16c"])?;
     rig.heading("Vector kernels over the same arithmetic with AVX2");
     KERNELS.into_iter().try_for_each(|one| kernel(rig, &library, one))?;
-    for size in [(2304, Target::AtMost(3.0)), (96, Target::None)] {
+    for size in [(2304, Target::AtMost(3.0)), (96, Target::AtMost(5.0))] {
         [Float, Half].into_iter().try_for_each(|element| matrix(rig, &library, element, size))?;
     }
     Ok(())

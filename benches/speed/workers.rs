@@ -17,7 +17,7 @@ fn compare(
         session.write(fields[0], input)?;
         Ok(session)
     };
-    let [six, one] = rig.least(class, [load(6)?, load(1)?].each_mut().map(rig::running));
+    let [six, one] = rig.times(class, [load(6)?, load(1)?].each_mut().map(rig::running));
     rig.row(class.trim_end_matches("Vertex"), six / one, Target::None);
     Ok(())
 }

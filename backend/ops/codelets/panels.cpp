@@ -11,7 +11,7 @@ public:
   Reads<T> a, b;
   Output<Vector<T, VectorLayout::ONE_PTR, 8>> left, right;
   // Those that are to be cleared.
-  Output<Vector<float>> sums;
+  Output<Vector<float, VectorLayout::SPAN, 8>> sums;
   unsigned rows, depth, columns, rounds, panels;
   unsigned aRow, aDepth, bDepth, bColumn;
 
@@ -22,9 +22,10 @@ public:
       T *first = &right[(column / units * rounds * units + column % units) * round];
       spread(&b[0] + column * bColumn, bDepth, column < columns ? depth : 0, first, units * round);
     }
-    float *sum = &sums[0];
-    for (unsigned i = worker, end = sums.size(); i < end; i += workers)
-      sum[i] = 0.0f;
+    float2 *pairs = reinterpret_cast<float2 *>(&sums[0]);
+    const unsigned count = sums.size() / 2, share = (count + workers - 1) / workers;
+    for (unsigned i = worker * share, end = lesser(count, i + share); i < end; ++i)
+      pairs[i] = float2{0.0f, 0.0f};
   }
 
 private:
@@ -61,15 +62,26 @@ public:
     const unsigned height = rows + workers, width = columns,
                    end = lesser(rows, (worker + 1) * share);
     const unsigned multiplied = (rows + workers - 1) / workers;
-    T *to = &out[0];
+    // Halves are stored in pairs where each row starts a word.
+    const unsigned whole = sizeof(T) == 4 || width % 2 == 0 ? width / units : 0;
     for (unsigned row = worker * share, spare = 0; row < end; ++row) {
       while ((spare + 1) * multiplied <= row)
         ++spare;
       const float *from = &sums[(row + spare) * units];
-      for (unsigned column = 0; column < width; ++column)
-        to[row * width + column] =
-            static_cast<T>(from[column / units * height * units + column % units]);
+      T *to = &out[row * width];
+      for (unsigned panel = 0; panel < whole; ++panel, from += height * units, to += units)
+#pragma unroll
+        for (unsigned column = 0; column < units; column += 2)
+          store(to + column, float2{from[column], from[column + 1]});
+      for (unsigned column = 0; column < width - whole * units; ++column)
+        to[column] = static_cast<T>(from[column / units * height * units + column % units]);
     }
+  }
+
+private:
+  static void store(float *to, float2 pair) { to[0] = pair[0], to[1] = pair[1]; }
+  static void store(half *to, float2 pair) {
+    *reinterpret_cast<half2 *>(to) = __builtin_convertvector(pair, half2);
   }
 };
 } // namespace tremula

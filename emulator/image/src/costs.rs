@@ -20,8 +20,8 @@ pub struct Costs {
     pub exchange_call: u64,
     /// The fewest receivers for which a multicast moves 64 bits a cycle.
     pub wide_receivers: usize,
-    /// So many of a tile's further messages each take it a cycle more than their words. Scatters
-    /// show this cost, and no source explains it.
+    /// What a tile takes more if it sends several messages. Scatters show this cost, and no source
+    /// explains it.
     pub slow_sends: u64,
     /// The control program's cost of closing a loop or calling a function.
     pub control: u64,
@@ -31,6 +31,8 @@ pub struct Costs {
     pub copy_start: u64,
     /// What they take for each piece, besides its bytes.
     pub copy_piece: u64,
+    /// The most words within a tile that are copied without a copy vertex.
+    pub inline_words: usize,
     /// What a barrier takes more if it leaves the IPU, besides its hops there and back.
     pub external_barrier: u64,
     /// A hop between the two IPUs of a pair.
@@ -68,10 +70,11 @@ const MK1: Costs = Costs {
     barrier_column: 8,     // twice the skew in the route rule
     exchange_call: 26,     // fitted: gather-word-76
     wide_receivers: 4,     // fitted: broadcast-100k-2, broadcast-100k-4
-    slow_sends: 48,        // fitted: all-to-all-76
+    slow_sends: 54,        // fitted: all-to-all-76
     control: 6,            // a taken branch, by PopLibs' estimators
     copy_word: 12,         // fitted: step-local
-    copy_start: 288,       // ipu-stack, measured on a C600
+    copy_start: 416,       // fitted: gather-160-1
+    inline_words: 64,      // our estimate: the copy that was measured has 40
     copy_piece: 6,         // our estimate: six instructions of one worker among six
     external_barrier: 465, // fitted: link-word-rail
     rung_ns: 90,           // fitted: link-word-card
@@ -91,6 +94,8 @@ const MK1: Costs = Costs {
 
 /// In an IPU-M2000. What is not listed has no published measurement, and is the first generation's.
 const GC200: Costs = Costs {
+    copy_start: 288,       // ipu-stack, measured on a C600
+    inline_words: 24,      // the supervisor copies these sooner than it starts the workers
     slow_sends: 0,         // code from the SDK for these chips sends without a gap
     external_barrier: 200, // so that a pair's barrier is the 600 of Poplar's Target
     rung_links: 4,         // PopLibs' test model
@@ -121,6 +126,13 @@ const C600: Costs = Costs {
     ipus_per_host_link: 1,
     ..GC200
 };
+
+impl Costs {
+    /// The most words that a tile which sends anyway sends to itself, since a copy vertex would be slower.
+    pub fn loopback_words(&self) -> usize {
+        self.copy_start as usize
+    }
+}
 
 impl Chip {
     /// Its table of timing constants.

@@ -23,6 +23,13 @@ static BY_OPCODE: LazyLock<Vec<Vec<&'static Form>>> = LazyLock::new(|| {
     (0..256).map(matching).collect()
 });
 
+impl Op {
+    /// Whether it ends a worker's vertex.
+    pub fn is_exit(self) -> bool {
+        matches!(self, Op::Exitz | Op::Exitnz | Op::Exitneg | Op::Exitpos)
+    }
+}
+
 impl Instruction {
     /// The instruction that `word` encodes in any architecture and context.
     pub fn decode(word: u32) -> Option<Instruction> {

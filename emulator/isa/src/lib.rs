@@ -5,6 +5,7 @@ mod arch;
 pub mod csr;
 mod form;
 mod instruction;
+pub mod lanes;
 pub mod memory_map;
 pub mod packed;
 mod print;

@@ -1,10 +1,7 @@
 //! Which registers each node must have in the host's, and which it must store when it leaves.
 
-use crate::region::{Flow, Node, Region, Unit};
+use crate::region::{Flow, Node, READABLE, Region, Unit};
 use tremula_tile::Thread;
-
-/// Those that can be other than zero.
-pub const READABLE: u32 = Thread::WRITABLE | 1 << Thread::WORKER_BASE | 1 << Thread::VERTEX_BASE;
 
 /// Sets of registers, before each node.
 pub struct Registers {

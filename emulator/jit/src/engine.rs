@@ -5,8 +5,8 @@ use crate::entries::{Entries, Translator};
 use crate::heat::Heat;
 use crate::region::{Region, Source};
 use crate::translation::Translation;
-use crate::widen::Loop;
-use crate::{Watched, Watching};
+use crate::watch::Watching;
+use crate::widen::{Loop, Stretch};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -47,7 +47,8 @@ struct Translations {
     mapped: Vec<Translation>,
 }
 
-type LazyLoop = OnceLock<Option<Box<Loop>>>;
+/// For each word of code, what starts there, once that has been asked.
+type ByWord<T> = OnceLock<Box<[OnceLock<Option<T>>]>>;
 
 /// The engine that translates the hot code of one image.
 pub struct Jit {
@@ -63,7 +64,8 @@ pub struct Jit {
     successor: (OnceLock<Box<Jit>>, u32),
     tables: [[OnceLock<Tables>; 2]; 2],
     /// By the first word of its body, each `rpt` that has been resumed.
-    resumed: OnceLock<Box<[LazyLoop]>>,
+    resumed: ByWord<Box<Loop>>,
+    stretches: ByWord<Arc<Stretch>>,
     translations: Mutex<Translations>,
 }
 
@@ -83,12 +85,8 @@ impl Jit {
         Jit { translator: Translator::Cranelift, ..self }
     }
 
-    /// A new engine, made to work for a watcher.
-    pub fn watched(self, watching: Watching) -> Watched {
-        Watched {
-            needs_cells: watching.cells,
-            jit: Jit { watching: Some(Arc::new(watching)), ..self.portable() },
-        }
+    pub(crate) fn watching(self, watching: Watching) -> Jit {
+        Jit { watching: Some(Arc::new(watching)), ..self.portable() }
     }
 
     pub(crate) fn with_policy(code: Arc<Code>, image: &Image, policy: Policy) -> Jit {
@@ -115,6 +113,7 @@ impl Jit {
             successor: Default::default(),
             tables: Default::default(),
             resumed: OnceLock::new(),
+            stretches: OnceLock::new(),
             translations: Mutex::default(),
         }
     }
@@ -171,11 +170,13 @@ impl Jit {
         else {
             return Ok(());
         };
-        let count = tables.heat[index].arrive(resumable);
-        let hot = if self.translator.links() { WARM } else { HOT };
-        let is_due =
-            if self.policy == Policy::WhenHot { count.is_multiple_of(hot) } else { count == 1 };
-        if is_due { self.translate(tables, index, context, count / hot) } else { Ok(()) }
+        let Some(count) = tables.heat[index].arrive(resumable) else { return Ok(()) };
+        let (times, rest) = match self.translator.links() {
+            true => (count / WARM, count % WARM),
+            false => (count / HOT, count % HOT),
+        };
+        let is_due = if self.policy == Policy::WhenHot { rest == 0 } else { count == 1 };
+        if is_due { self.translate(tables, index, context, times) } else { Ok(()) }
     }
 
     fn source<'a>(&'a self, tables: &'a Tables, context: Context) -> Source<'a> {
@@ -186,8 +187,35 @@ impl Jit {
             watching: self.watching.as_deref(),
             patches: &self.patches,
             tracks: tables.tracks,
+            unrolls: self.unrolls(),
+            loads_weights: self.translator.links(),
             links: self.translator.links(),
             eager: self.policy != Policy::WhenHot,
+        }
+    }
+
+    fn unrolls(&self) -> bool {
+        self.watching.is_none() && self.policy != Policy::Stepwise
+    }
+
+    /// Runs the stretch of matrix steps that starts where the context is, if one does and it can.
+    #[inline]
+    fn unroll(&self, tables: &Tables, cpu: &mut Cpu, deadline: u64) -> bool {
+        let (pc, context) = (cpu.thread.pc, cpu.thread.context());
+        let may_start = context == Context::Worker
+            && cpu.thread.repeat.count == 0
+            && matches!(self.code.group(pc, context), Some(Ok(group)) if group.is_matrix)
+            && self.unrolls()
+            && cpu.may_leave_interpreter();
+        may_start && {
+            let all = self
+                .stretches
+                .get_or_init(|| tables.heat.iter().map(|_| OnceLock::new()).collect());
+            let stretch = all[(pc - BASE) as usize / 4]
+                .get_or_init(|| Stretch::at(&self.source(tables, context), pc));
+            stretch
+                .as_ref()
+                .is_some_and(|one| one.run(cpu, deadline, self.policy != Policy::WhenHot))
         }
     }
 
@@ -223,6 +251,7 @@ impl Jit {
         let pc = BASE + 4 * index as u32;
         let source = self.source(tables, context);
         if !source.is_translatable(pc) {
+            tables.heat[index].give_up();
             return Ok(());
         }
         let before =
@@ -298,6 +327,7 @@ impl Jit {
                 _ if self.policy == Policy::Stepwise && call.cpu.thread.clock >= deadline => {
                     return Ok(Stop::Yield);
                 }
+                _ if self.unroll(tables, call.cpu, deadline) => Transfer::Forward,
                 _ => match call.step() {
                     Ok(transfer) => transfer,
                     Err(stop) => return Ok(stop),

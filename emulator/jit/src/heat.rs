@@ -10,7 +10,9 @@ const SEEN: u32 = 1 << 31;
 const RESUMABLE: u32 = 1 << 30;
 /// Has itself been hot, so every translation must have an entry point here.
 const WANTED: u32 = 1 << 29;
-const COUNT: u32 = WANTED - 1;
+/// No translation can start here. Counting on would only make threads fight over the cache line.
+const HOPELESS: u32 = 1 << 28;
+const COUNT: u32 = HOPELESS - 1;
 
 #[derive(Default)]
 pub struct Heat(AtomicU32);
@@ -18,12 +20,16 @@ pub struct Heat(AtomicU32);
 impl Heat {
     /// Counts an arrival, and returns how many there have been since the last [`Heat::cool`].
     #[inline]
-    pub fn arrive(&self, resumable: bool) -> u32 {
-        let before = self.0.load(Relaxed);
+    pub fn arrive(&self, resumable: bool) -> Option<u32> {
+        let before = Some(self.0.load(Relaxed)).filter(|before| before & HOPELESS == 0)?;
         let count = ((before & COUNT) + 1).min(COUNT);
         self.0
             .store(before & !COUNT | SEEN | if resumable { RESUMABLE } else { 0 } | count, Relaxed);
-        count
+        Some(count)
+    }
+
+    pub fn give_up(&self) {
+        self.0.fetch_or(HOPELESS, Relaxed);
     }
 
     pub fn cool(&self) {

@@ -6,9 +6,20 @@
 //! and lets the interpreter take that step.
 //!
 //! x86 hosts have a translator of their own. Cranelift serves all others, and the checks.
+//!
+//! Modules use only those of earlier layers:
+//!
+//! 1. `watch`, `watch_state`, `abi`, `float_mode`, `translation`, `assembler`: what host code is given.
+//! 2. `heat`, `region`, `bounds`, `dataflow`: analysis, which knows no translator.
+//! 3. `vector`, `widen`, `callbacks`: many lanes at once.
+//! 4. `x64` and `cranelift`, which do not know each other.
+//! 5. `entries`, `engine`, `watched`, `lockstep`.
 
 mod abi;
+#[cfg(target_arch = "x86_64")]
+mod assembler;
 mod bounds;
+mod callbacks;
 mod cranelift;
 mod dataflow;
 mod engine;
@@ -18,12 +29,12 @@ mod heat;
 #[cfg(target_arch = "aarch64")]
 mod instruction_cache;
 mod lockstep;
-mod permutation;
 mod region;
 mod translation;
 mod vector;
 mod watch;
 mod watch_state;
+mod watched;
 mod widen;
 #[cfg(target_arch = "x86_64")]
 mod x64;
@@ -31,5 +42,6 @@ mod x64;
 pub use engine::Jit;
 pub use float_mode::DefaultFloatMode;
 pub use lockstep::Lockstep;
-pub use watch::{Flow, MemoryEffect, Passes, Probe, Sweep, Watched, Watcher, Watching};
+pub use watch::{Flow, MemoryEffect, Passes, Probe, Sweep, Watcher, Watching};
 pub use watch_state::{Marking, Taint, WatchState, Words, word_index};
+pub use watched::Watched;

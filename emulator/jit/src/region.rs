@@ -1,14 +1,14 @@
 //! Finds the code that one translation covers, as a graph of issue groups.
 
 use crate::heat::Heat;
-use crate::vector::matrix::Shape;
-use crate::{Watching, cranelift};
+use crate::watch::Watching;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use tremula_isa::access::LINK_REGISTER;
+use tremula_isa::lanes::{Function, Lanes, Operation, Shape, Term, permutation};
 use tremula_isa::memory_map::is_executable;
-use tremula_isa::{Context, Instruction, Issue, Op};
-use tremula_tile::{Code, Group, Patches};
+use tremula_isa::{Context, Instruction, Issue, Op, Traits, csr};
+use tremula_tile::{Code, Group, Patches, Thread};
 
 /// Translation time grows faster than size, so a region ends here.
 const MAX_NODES: usize = 6000;
@@ -19,8 +19,66 @@ const SMALL_CALLEE: usize = 64;
 const INLINE_UNTIL: usize = 800;
 const MAX_INLINE_DEPTH: usize = 4;
 
-pub fn is_exit(op: Op) -> bool {
-    matches!(op, Op::Exitz | Op::Exitnz | Op::Exitneg | Op::Exitpos)
+/// Steps of the matrix unit that are no more words apart belong to one stretch.
+const MATRIX_GAP: u32 = 16;
+/// A `rpt` of such steps has no more words.
+const MATRIX_BODY: u32 = 256;
+
+/// The registers that can be other than zero.
+pub const READABLE: u32 = Thread::WRITABLE | 1 << Thread::WORKER_BASE | 1 << Thread::VERTEX_BASE;
+
+/// Whether translated code has this main instruction. It has every aux instruction.
+fn is_translated(main: &Instruction, source: &Source) -> bool {
+    use Op::*;
+    match main.op() {
+        Get => source.context == Context::Worker && main.values[1] == csr::WSR,
+        Ld64a32 | Ldb16b16 | Ldd16a32 | Ldd16a64 | Ldd16b16 | Ldd16v2a32 => false,
+        Ld64putcs => source.loads_weights && main.values[0] < 64,
+        Ld128putcs => {
+            source.loads_weights && main.values[0] < 64 && main.values[0].is_multiple_of(2)
+        }
+        op => !op.is_exit() && !op.forms()[0].traits.intersects(Traits::SYSTEM | Traits::EXCHANGE),
+    }
+}
+
+/// What `aux` does, if it is f32 arithmetic that every translator has inline.
+pub fn inline_arithmetic(aux: &Instruction) -> Option<Lanes> {
+    use Operation::*;
+    let lanes =
+        Lanes::of(aux.op()).filter(|one| one.element == tremula_isa::lanes::Element::Single)?;
+    let is_inline = match lanes.operation {
+        Function(function) => matches!(
+            function,
+            self::Function::Root | self::Function::Reciprocal | self::Function::ReciprocalRoot
+        ),
+        // Hosts have no rounding of ties away from zero.
+        Integral => aux.values[2] & 7 != 4,
+        Accumulate(term) => term != Term::Magnitude,
+        Clamp | Classify | Fraction | Convert(_) | PairMax | PairSum | Normal | RandomMask => false,
+        _ => true,
+    };
+    is_inline.then_some(lanes)
+}
+
+/// Whether `aux` only moves or combines bits.
+pub fn is_bitwise(aux: &Instruction) -> bool {
+    use Op::*;
+    matches!(aux.op(), Setzi | And | Andc | Or | Not | And64 | Andc64 | Or64 | Not64)
+        || permutation(aux.op()).is_some()
+}
+
+/// The word of the first operand that an accumulator gains, and the operand and word that this is
+/// multiplied by.
+pub type Accumulated = (usize, Option<(usize, usize)>);
+
+/// For each accumulator that `count` f32 lanes of `term` add to.
+pub fn accumulated(term: Term, count: usize) -> Vec<Accumulated> {
+    match term {
+        Term::OuterProduct => (0..4).map(|lane| (lane % 2, Some((1, lane / 2)))).collect(),
+        Term::Square => (0..count).map(|lane| (lane, Some((0, lane)))).collect(),
+        Term::Product => (0..count).map(|lane| (lane, Some((1, lane)))).collect(),
+        _ => (0..count).map(|lane| (lane, None)).collect(),
+    }
 }
 
 /// The code that regions are cut from.
@@ -37,6 +95,10 @@ pub struct Source<'a> {
     pub watching: Option<&'a Watching>,
     /// Whether accesses leave footprints.
     pub tracks: bool,
+    /// Whether the engine is to see where each stretch of matrix steps starts.
+    pub unrolls: bool,
+    /// Whether the translator has the loads of weights.
+    pub loads_weights: bool,
 }
 
 /// One issue group.
@@ -57,10 +119,6 @@ impl Unit<'_> {
         self.main.iter().chain(&self.aux).fold(0, |all, half| all | half.writes())
     }
 
-    pub fn uses_weights(&self) -> bool {
-        self.aux.is_some_and(|aux| Shape::of(aux.op()).is_some())
-    }
-
     pub fn next(&self) -> u32 {
         self.pc + u32::from(self.group.size)
     }
@@ -68,7 +126,7 @@ impl Unit<'_> {
 
 impl<'a> Source<'a> {
     /// The group at `pc`, unless it is left to the interpreter.
-    fn unit(&self, pc: u32) -> Option<Unit<'a>> {
+    pub fn unit(&self, pc: u32) -> Option<Unit<'a>> {
         let group = self.code.group(pc, self.context)?.as_ref().ok()?;
         let (main, aux) = match self.code.issue(pc, self.context)? {
             Issue::Bundle(main, aux) => (Some(main), Some(aux)),
@@ -76,8 +134,7 @@ impl<'a> Source<'a> {
             Issue::Solo(only) | Issue::WithPayload(only, _) => (Some(only), None),
         };
         let usable = |main: Instruction| {
-            cranelift::handles(&main)
-                && (main.op() != Op::Get || self.context == Context::Worker)
+            is_translated(&main, self)
                 && main.target().is_none_or(|target| self.code.index(target).is_some())
         };
         // What it costs to land in a patch is not known, and a call lands after itself.
@@ -92,7 +149,7 @@ impl<'a> Source<'a> {
     }
 
     /// The body of the `rpt` in `unit`, if all of it can be translated.
-    fn body(&self, unit: &Unit, rpt: &Instruction) -> Option<Vec<Unit<'a>>> {
+    pub fn body(&self, unit: &Unit, rpt: &Instruction) -> Option<Vec<Unit<'a>>> {
         self.bundles(unit.next()..unit.next() + 8 * (rpt.values[1] + 1))
     }
 
@@ -109,8 +166,33 @@ impl<'a> Source<'a> {
 
     pub fn is_translatable(&self, pc: u32) -> bool {
         let rpt = |unit: &Unit| unit.main.filter(|main| main.op() == Op::Rpt);
-        self.unit(pc)
-            .is_some_and(|unit| rpt(&unit).is_none_or(|rpt| self.body(&unit, &rpt).is_some()))
+        self.unit(pc).is_some_and(|unit| {
+            rpt(&unit).is_none_or(|rpt| self.body(&unit, &rpt).is_some())
+                && !self.starts_stretch(&unit)
+        })
+    }
+
+    /// Whether `unit` is a step of the matrix unit outside any `rpt`, with none such shortly before it.
+    pub fn starts_stretch(&self, unit: &Unit) -> bool {
+        let before = |pc: u32, words: u32| {
+            (1..=words).map_while(move |back| Some((pc - 4 * back, self.code.word(pc - 4 * back)?)))
+        };
+        let is_repeated = |pc: u32| {
+            let rpt =
+                |word| Op::Rpt.forms().iter().find_map(|form| Instruction::decode_as(form, word));
+            let last = before(pc, MATRIX_BODY).find_map(|(at, word)| Some((at, rpt(word)?)));
+            last.is_some_and(|(at, rpt)| {
+                pc < (at + 4).next_multiple_of(8) + 8 * (rpt.values[1] + 1)
+            })
+        };
+        let is_step =
+            |word| Instruction::decode(word).is_some_and(|one| Shape::of(one.op()).is_some());
+        self.unrolls
+            && unit.group.is_matrix
+            && before(unit.pc, MATRIX_GAP)
+                .find(|one| is_step(one.1))
+                .is_none_or(|one| is_repeated(one.0))
+            && !is_repeated(unit.pc)
     }
 
     /// What it costs to arrive at `pc` by a jump.
@@ -294,7 +376,7 @@ impl<'a> Search<'a, '_> {
     fn after_interpreting(&mut self, pc: u32, frame: Option<usize>) -> Flow<'a> {
         let Source { code, context, .. } = self.source;
         let next = match code.issue(pc, *context) {
-            Some(Issue::Solo(exit)) if is_exit(exit.op()) => None,
+            Some(Issue::Solo(exit)) if exit.op().is_exit() => None,
             Some(issue @ (Issue::Solo(main) | Issue::Bundle(main, _))) if main.op() == Op::Rpt => {
                 Some(pc + issue.size() + 8 * (main.values[1] + 1))
             }

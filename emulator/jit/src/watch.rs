@@ -3,8 +3,6 @@
 //! What a taint means is the [`Watcher`]'s business. It gives a [`Probe`] for each group, which
 //! is the usual case of [`Watcher::follow`] in a form that can be translated.
 
-use crate::abi::Call;
-use crate::{Jit, WatchState, Words};
 use std::ops::Range;
 use tremula_tile::{Bytes, Cpu, Stop};
 
@@ -61,7 +59,7 @@ pub struct Probe {
 pub struct Watching {
     /// Whether words have cells.
     pub cells: bool,
-    /// Whether accesses keep [`WatchState::marks`] and [`WatchState::stores`].
+    /// Whether accesses keep [`marks`](crate::WatchState::marks) and [`stores`](crate::WatchState::stores).
     pub marks: bool,
     /// For the group at an address.
     pub probe: Box<dyn Fn(u32) -> Probe + Send + Sync>,
@@ -117,43 +115,4 @@ pub trait Watcher {
     /// Hears how many of those did, if there are taints. The context's `pc` and `clock` are those of
     /// the `rpt`, and may be changed.
     fn follow_passes(&mut self, cpu: &mut Cpu, passes: &Passes);
-}
-
-/// An engine that runs only as a watcher allows.
-pub struct Watched {
-    pub(crate) jit: Jit,
-    pub(crate) needs_cells: bool,
-}
-
-impl Watched {
-    /// Does what [`Engine::run`](tremula_tile::Engine::run) does. The notes and the cells must be
-    /// those that the watcher uses.
-    pub fn run(
-        &self,
-        cpu: &mut Cpu,
-        deadline: u64,
-        watcher: &mut dyn Watcher,
-        (notes, cells): (&WatchState, Option<&Words<u64>>),
-    ) -> Result<Stop, String> {
-        assert!(cells.is_some() || !self.needs_cells, "translated code would use them");
-        notes.cells.set(cells.map_or(std::ptr::null(), std::ptr::from_ref));
-        notes.pc.set(0);
-        notes.deadline.set(deadline);
-        self.jit.run_call(
-            &mut Call { watcher: Some(watcher), notes: Some(notes), ..Call::new(cpu) },
-            deadline,
-        )
-    }
-}
-
-impl Call<'_, '_> {
-    /// Must come before each group that the interpreter issues.
-    #[inline(always)]
-    pub fn follow(&mut self) -> Result<(), Stop> {
-        let Call { cpu, watcher: Some(watcher), notes: Some(notes), .. } = self else {
-            return Ok(());
-        };
-        let is_followed = notes.last_followed() == (cpu.thread.pc, cpu.thread.clock);
-        if is_followed && cpu.thread.pc != 0 { Ok(()) } else { watcher.follow(cpu) }
-    }
 }

@@ -121,6 +121,18 @@ impl Writer {
         )
     }
 
+    /// A stretch of matrix steps from `$m5` to `$m6`.
+    fn products(&mut self) -> String {
+        let round = String::from_iter((48..52).map(|step| {
+            format!(
+                "{{ ld64step $a0:1, $m15, $m5+=, 1; f16v4sisoamp $a2:3, $a0:1, $azeros, {step} }}
+                {{ st64step $a2:3, $m15, $m6+=, 1; fnop }}\n"
+            )
+        }));
+        let passes = self.rng.u32(..12);
+        format!(".align 8; {round}{{ rpt {passes}, 7; fnop }}\n{round}{round}")
+    }
+
     fn worker_block(&mut self) -> String {
         match self.rng.u8(..16) {
             0..4 => self.sweep(),
@@ -131,6 +143,8 @@ impl Writer {
                 ldst64pace $a0:1, $a2:3, $m6:7+=, $m15, 0; setzi $a6, 3\n",
             8 => "f32sisoamp $a2:3, $a4, $a4:5, 48\n".into(),
             9 => self.place("$m5", 16, false) + "ldd16a32 $a0, $m5++, $m9, $m15@\n",
+            13 => self.place("$m5", 16, false) + "ld64step $azeros, $m15, $m5+=, 1\n",
+            14 => self.place("$m5", 512, false) + &self.place("$m6", 512, true) + &self.products(),
             // Each waits for the worker above it, but not for ever.
             10 if self.strays() => format!(
                 "st32 $m0, $m1, $m15, 9; setzi $m6, {}; 1: ld32 $m4, $m1, $m15, {}; sub $m4, $m4, $m0
@@ -299,6 +313,19 @@ fn workers_that_take_every_sixth_word_do_not_meet() {
             Order::Quantum,
             "{name}"
         );
+    }
+}
+
+#[test]
+fn a_load_into_a_zero_register_meets_nothing() {
+    let source = format!(
+        ".globl worker; worker: get $m0, $WSR; setzi $m1, {OWN}; ld64step $azeros, $m15, $m1+=, $m0
+        st32 $m0, $m1, $m15, 0; exitz $m15"
+    );
+    let case = Case::new(&source, &[LaunchKind::AllWorkers]);
+    for (name, engine) in case.engines() {
+        let order = case.with((&*engine, Order::Speculative), Tile::rehearse).0;
+        assert_eq!(order, Order::Quantum, "{name}");
     }
 }
 

@@ -2,6 +2,7 @@
 
 use crate::clock::{Clock, Finishers};
 use crate::memory::{self, STRIDE};
+use crate::network::{Findings, Stations, Wires};
 use crate::{Engine, Options, prefetch};
 use std::borrow::Borrow;
 use std::sync::Arc;
@@ -65,6 +66,8 @@ pub struct Tiles<'a> {
     pub first: u32,
     pub slots: &'a mut [Slot],
     pub memory: &'a mut [u8],
+    /// There are none unless [`Setting::wires`] is given.
+    pub stations: Stations<'a>,
 }
 
 /// What is the same for all tiles of a phase.
@@ -73,8 +76,8 @@ pub struct Setting<'a> {
     pub images: &'a [Loaded],
     pub clock: Clock,
     pub limit: u64,
-    /// Whether the tiles go on after a pause.
-    pub resumes: bool,
+    /// Given if the tiles go on after a pause, and their own threads may serve them at the next.
+    pub wires: Option<&'a Wires>,
     pub interrupt: &'a AtomicBool,
     /// Whether the vertices are the compiler's.
     pub rearranges: bool,
@@ -98,6 +101,7 @@ pub struct Summary {
     pub finishers: Finishers,
     /// In the order of their tiles.
     pub remarks: Vec<Remark>,
+    pub findings: Option<Box<Findings>>,
 }
 
 /// A tile that printed, failed or faulted, with what a check found.
@@ -118,24 +122,23 @@ pub fn run<W: Borrow<TileWork> + Sync>(
     grain: usize,
 ) -> Summary {
     if work.len() <= grain {
-        return run_here(setting, work, tiles);
+        return match setting.wires {
+            None => run_here::<false>(setting, work, tiles),
+            Some(_) => run_here::<true>(setting, work, tiles),
+        };
     }
     let (low_work, high_work) = work.split_at(work.len() / 2);
     let (first, middle) = (tiles.first, high_work[0].borrow().tile);
     let (low_slots, high_slots) = tiles.slots.split_at_mut((middle - first) as usize);
     let (low_memory, high_memory) = tiles.memory.split_at_mut((middle - first) as usize * STRIDE);
-    let (mut low, high) = rayon::join(
-        || run(setting, low_work, Tiles { first, slots: low_slots, memory: low_memory }, grain),
-        || {
-            run(
-                setting,
-                high_work,
-                Tiles { first: middle, slots: high_slots, memory: high_memory },
-                grain,
-            )
-        },
-    );
+    let (low_stations, high_stations) = tiles.stations.split_at((middle - first) as usize);
+    let low = Tiles { first, slots: low_slots, memory: low_memory, stations: low_stations };
+    let high =
+        Tiles { first: middle, slots: high_slots, memory: high_memory, stations: high_stations };
+    let (mut low, high) =
+        rayon::join(|| run(setting, low_work, low, grain), || run(setting, high_work, high, grain));
     low.remarks.extend(high.remarks);
+    low.findings.iter_mut().zip(high.findings).for_each(|(low, high)| low.append(*high));
     low.finishers += high.finishers;
     Summary {
         end: low.end.max(high.end),
@@ -177,20 +180,28 @@ impl Summary {
     }
 }
 
-fn run_here(setting: &Setting, work: &[impl Borrow<TileWork>], tiles: Tiles) -> Summary {
-    let Setting { executable, images, clock, resumes, observers, .. } = *setting;
+fn run_here<const SERVES: bool>(
+    setting: &Setting,
+    work: &[impl Borrow<TileWork>],
+    mut tiles: Tiles,
+) -> Summary {
+    let Setting { executable, images, clock, wires, observers, .. } = *setting;
     let _mode = DefaultFloatMode::enter();
-    let mut summary = Summary::default();
-    for (index, share) in work.iter().map(Borrow::borrow).enumerate() {
+    let (mut summary, mut findings) = (Summary::default(), SERVES.then(Box::<Findings>::default));
+    let (mut index, mut goes_on) = (0, false);
+    while let Some(share) = work.get(index).map(Borrow::borrow) {
         let later = |by: usize| {
             let share: &TileWork = work.get(index + by)?.borrow();
             Some((share, (share.tile - tiles.first) as usize))
         };
-        if resumes {
-            later(6).inspect(|(_, position)| prefetch::state(&tiles.slots[*position]));
-            later(3).inspect(|(_, position)| {
-                prefetch::resumption(&tiles.slots[*position], tiles.memory, *position)
-            });
+        if SERVES {
+            if let Some((share, position)) = later(3).filter(|_| !goes_on) {
+                prefetch::state(share, &tiles.slots[position]);
+                tiles.stations.prefetch(position);
+            }
+            if let Some((_, position)) = later(1).filter(|_| !goes_on) {
+                prefetch::resumption(&tiles.slots[position], tiles.memory, position);
+            }
         } else if let Some((share, position)) = later(2) {
             prefetch::start(share, &tiles.slots[position], tiles.memory, position);
         }
@@ -201,7 +212,12 @@ fn run_here(setting: &Setting, work: &[impl Borrow<TileWork>], tiles: Tiles) -> 
         let memory = own.first_chunk_mut().expect("the stride covers a tile");
         let image = executable.tiles[share.tile as usize].image.expect("validated") as usize;
         let tile = slot.tile.get_or_insert_with(|| new_tile(executable, share.tile));
-        let start = clock.ready(slot.clock);
+        if let Some(findings) = findings.as_mut().filter(|_| SERVES && !goes_on) {
+            let (mut station, port) = (tiles.stations.get(position), &mut tile.shared.port);
+            station.trade_room(port, findings);
+            slot.clock = station.resume(port) - clock.control;
+        }
+        let (start, remarks) = (clock.ready(slot.clock), summary.remarks.len());
         let phase = images[image].phase(share, start, setting);
         let end = match observers {
             None => summary.add(share.tile, start, tile.compute(memory, &phase), None),
@@ -223,6 +239,15 @@ fn run_here(setting: &Setting, work: &[impl Borrow<TileWork>], tiles: Tiles) -> 
             summary.finishers += Finishers { count: earlier.is_none().into(), sum: later.into() };
         }
         summary.heard = summary.heard.max(end + u64::from(slot.round_trip));
+        if let Some((wires, findings)) = wires.zip(findings.as_mut()).filter(|_| SERVES) {
+            let (mut station, code_end) = (tiles.stations.get(position), images[image].code.end());
+            goes_on = summary.remarks.len() == remarks
+                && station.serve_alone(wires, (tile, memory, code_end), end, findings);
+            if !goes_on {
+                station.trade_room(&mut tile.shared.port, findings);
+            }
+        }
+        index += usize::from(!goes_on);
     }
-    summary
+    Summary { findings, ..summary }
 }

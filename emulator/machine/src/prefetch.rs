@@ -16,6 +16,12 @@ pub fn line<T>(place: *const T) {
     }
 }
 
+#[inline(always)]
+pub fn whole<T>(value: &T) {
+    let start = (&raw const *value).cast::<u8>();
+    (0..size_of::<T>()).step_by(64).for_each(|offset| line(start.wrapping_add(offset)));
+}
+
 /// Any `address` of the tile that is so many after the first of `memory`.
 #[inline(always)]
 pub fn address(memory: &[u8], position: usize, address: u32) {
@@ -33,7 +39,8 @@ pub fn start(work: &TileWork, slot: &Slot, memory: &[u8], position: usize) {
 
 /// For one that has paused.
 #[inline]
-pub fn state(slot: &Slot) {
+pub fn state(work: &TileWork, slot: &Slot) {
+    line(work.launches.as_ptr());
     if let Some(tile) = &slot.tile {
         tile.resumed_state().into_iter().for_each(line);
     }
@@ -44,6 +51,5 @@ pub fn state(slot: &Slot) {
 pub fn resumption(slot: &Slot, memory: &[u8], position: usize) {
     if let Some(tile) = &slot.tile {
         tile.resumed_addresses().into_iter().for_each(|one| address(memory, position, one));
-        line(tile.shared.port.events.as_ptr());
     }
 }

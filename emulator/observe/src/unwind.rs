@@ -92,7 +92,7 @@ fn state_at(image: &Image, (start, end): (u32, u32), pc: u32) -> Option<State> {
         if is_indirect {
             at_table = Some(after);
         }
-        if !matches!(op, Op::Br | Op::Bri) && !op.mnemonic().starts_with("exit") {
+        if !matches!(op, Op::Br | Op::Bri) && !op.is_exit() {
             pending.push((at + issue.size(), after));
         }
         pending.extend(main.target().filter(|_| op != Op::Call).map(|target| (target, after)));

@@ -7,6 +7,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use tremula_image::Image;
+use tremula_isa::lanes::Shape;
 use tremula_isa::memory_map::{self, BASE};
 use tremula_isa::{Arch, Context, Instruction, Issue, Op, Traits, csr};
 
@@ -38,6 +39,8 @@ pub struct Group {
     pub(crate) always_yields: bool,
     /// Whether its main instruction reaches a CSR or another context.
     pub is_system: bool,
+    /// Whether it is a step of the matrix unit.
+    pub is_matrix: bool,
     /// Whether the fabric must have caught up with the tile before it issues.
     pub(crate) awaits_fabric: bool,
     /// Its length in bytes.
@@ -73,6 +76,7 @@ impl Group {
                 .is_some_and(|aux| aux.form.is_repeatable() && first.form.is_repeatable()),
             always_yields: matches!(first.op(), Op::Br | Op::Call),
             is_system: first.form.traits.intersects(Traits::SYSTEM | Traits::EXCHANGE),
+            is_matrix: Shape::of(aux.unwrap_or(first).op()).is_some(),
             awaits_fabric: context == Context::Supervisor && awaits_fabric(first),
             size: issue.size() as u8,
             cycles,
@@ -101,7 +105,7 @@ fn is_guessed(instruction: &Instruction, context: Context) -> bool {
     match op {
         Op::F16v2gina | Op::F32v2gina => values[2] > 1,
         Op::Get => context == Context::Supervisor && matches!(values[1], csr::SSR | csr::CTXT_STS),
-        _ => op.mnemonic().ends_with("slic") || op.mnemonic().replace("clamp", "").ends_with("amp"),
+        _ => Shape::of(op).is_some(),
     }
 }
 
@@ -209,7 +213,8 @@ impl Code {
             .filter(|index| *index < self.words.len())
     }
 
-    pub(crate) fn word(&self, pc: u32) -> Option<u32> {
+    /// The word at `pc`, if it is of this code.
+    pub fn word(&self, pc: u32) -> Option<u32> {
         self.index(pc).map(|index| self.words[index])
     }
 

@@ -159,10 +159,9 @@ enum Broadcast {
     High,
 }
 
-/// An instruction's operands, ready for use.
+/// An instruction's operands, ready for use. An exchange instruction reads its own from its word.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Operands {
-    /// For an exchange instruction, its whole word.
     pub immediate: u32,
     /// Indices into [`Thread::registers`]. The body size of `rpt`, its second immediate, is here too.
     pub registers: [u8; MAX_OPERANDS],
@@ -171,11 +170,19 @@ pub(crate) struct Operands {
     broadcast: Broadcast,
 }
 
+impl Operands {
+    /// Whether operand `index` keeps what is loaded into it.
+    #[inline(always)]
+    pub fn keeps(&self, index: usize) -> bool {
+        Thread::keeps(self.registers[index].into())
+    }
+}
+
 impl From<&Instruction> for Operands {
     fn from(instruction: &Instruction) -> Operands {
         let mut operands = Operands { immediate_at: u8::MAX, ..Operands::default() };
         if instruction.form.traits.contains(Traits::EXCHANGE) {
-            return Operands { immediate: instruction.encode().unwrap_or_default(), ..operands };
+            return operands;
         }
         for (index, (operand, value)) in instruction.operands().enumerate() {
             if operand.kind.registers() > 0 || (instruction.op(), index) == (Op::Rpt, 1) {

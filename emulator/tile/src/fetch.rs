@@ -21,21 +21,18 @@ thread_local! {
 /// The group at `pc` in `memory`, which belongs to a tile that loaded `code`.
 #[inline]
 pub fn group(memory: &Bytes, pc: u32, code: &Code, context: Context) -> Result<Group, Exception> {
-    let window = timing::window(pc, context);
-    if !memory_map::is_executable(pc) || window.start < memory_map::BASE || code.is_foreign(pc) {
-        return decode(memory, pc, code, context);
+    match is_plain(pc, code, context) {
+        true => cached(memory, pc, code, context),
+        false => decode(memory, pc, code, context),
     }
-    let word = word_at(memory, pc).unwrap_or_default();
-    match template(word, || word_at(memory, pc - 4)).filter(|_| context == Context::Supervisor) {
-        Some((template, is_exchange)) => {
-            let mut group = (*template.get_or_init(|| decode(memory, pc, code, context)))?;
-            if is_exchange {
-                group.first.operands.immediate = word;
-            }
-            Ok(group)
-        }
-        None => cached(memory, pc, code, context),
-    }
+}
+
+/// Whether the words around `pc` are all that its group depends on.
+#[inline(always)]
+fn is_plain(pc: u32, code: &Code, context: Context) -> bool {
+    memory_map::is_executable(pc)
+        && timing::window(pc, context).start >= memory_map::BASE
+        && (pc >= code.end() || !code.is_foreign(pc))
 }
 
 #[inline(never)]
@@ -45,27 +42,33 @@ fn decode(memory: &Bytes, pc: u32, code: &Code, context: Context) -> Result<Grou
 
 type Template = OnceLock<Result<Group, Exception>>;
 
+/// The same for a supervisor, if it is of a kind that needs no cache.
+///
 /// Exchange code differs on every tile, and would crowd the cache. But its instructions depend on no
 /// neighbour and read their operands from their word, so one group serves for each operation. So
 /// does one for the jump that follows a wait in which the pipeline drains.
-#[inline(always)]
-fn template(word: u32, before: impl Fn() -> Option<u32>) -> Option<(&'static Template, bool)> {
+#[inline]
+pub fn common_group(memory: &Bytes, pc: u32, code: &Code) -> Option<&'static Group> {
     use Op::*;
     const EXCHANGE: [Op; 9] =
         [Delayxpic, Delaypic, Delay, Sync, Send, Sendoff, Sendpic, Sendpicp, Sans];
     static OF_OP: [Template; EXCHANGE.len()] = [const { Template::new() }; _];
     static OF_REGISTER: [Template; 16] = [const { Template::new() }; _];
+    let word = word_at(memory, pc).filter(|_| is_plain(pc, code, Context::Supervisor))?;
+    let is = |op: Op, word: u32| word & op.forms()[0].mask == op.forms()[0].bits;
     let first_operand =
-        |op: Op, word| Some(Instruction::decode_as(&op.forms()[0], word)?.values[0]);
-    if let Some(index) =
-        EXCHANGE.iter().position(|op| word & op.forms()[0].mask == op.forms()[0].bits)
-    {
-        return Some((&OF_OP[index], true));
-    }
-    let (register, count) = (first_operand(Br, word)?, first_operand(Delay, before()?)?);
-    let is_solo = word & tremula_isa::BUNDLE_BIT == 0;
-    (is_solo && count + 1 >= timing::SUPERVISOR_LATENCY.into())
-        .then(|| (&OF_REGISTER[register as usize], false))
+        |op: Op, word: u32| Some(Instruction::decode_as(&op.forms()[0], word)?.values[0]);
+    let template = match EXCHANGE.iter().position(|op| is(*op, word)) {
+        Some(index) => &OF_OP[index],
+        None => {
+            let register = first_operand(Br, word)?;
+            let count = first_operand(Delay, word_at(memory, pc - 4)?)?;
+            let is_solo = word & tremula_isa::BUNDLE_BIT == 0;
+            let has_drained = count + 1 >= timing::SUPERVISOR_LATENCY.into();
+            (is_solo && has_drained).then(|| &OF_REGISTER[register as usize])?
+        }
+    };
+    template.get_or_init(|| decode(memory, pc, code, Context::Supervisor)).as_ref().ok()
 }
 
 #[inline(never)]

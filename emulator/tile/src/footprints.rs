@@ -33,7 +33,7 @@ pub mod marks {
 
     /// Where the bytes for loads start.
     pub const LOADS: usize = 0;
-    /// The byte that is marked when the matrix unit's weights are used.
+    /// The byte that is marked when the matrix unit's weights are used. The next is when they are loaded.
     pub const WEIGHTS: usize = super::WORDS;
     /// Where the bytes for stores start. The gap keeps both kinds out of the same cache sets.
     pub const STORES: usize = super::WORDS + 2048;
@@ -447,8 +447,10 @@ impl Footprints {
             true
         });
         self.marks[context].open = open;
-        if std::mem::take(&mut self.marks[context].bytes[marks::WEIGHTS]) != 0 {
-            self.resources.add(context, 1 << Resource::Weights as u32, false);
+        for (mark, is_store) in [(marks::WEIGHTS, false), (marks::WEIGHTS + 1, true)] {
+            if std::mem::take(&mut self.marks[context].bytes[mark]) != 0 {
+                self.resources.add(context, 1 << Resource::Weights as u32, is_store);
+            }
         }
     }
 

@@ -105,10 +105,20 @@ impl<'a> Cpu<'a> {
             return Err(Stop::Return);
         }
         self.data_floor = memory_map::INTERLEAVED_BASE;
+        if let Some(group) = self.common_group() {
+            self.note_fetch(group.size.into())?;
+            return self.retire(group);
+        }
         let group = self.decode_from_memory();
         let size = group.as_ref().map_or(4, |group| group.size);
         self.note_fetch(size.into())?;
         self.retire(&group?)
+    }
+
+    #[inline(always)]
+    fn common_group(&self) -> Option<&'static Group> {
+        (self.thread.id == Thread::SUPERVISOR).then_some(())?;
+        fetch::common_group(self.memory.bytes, self.thread.pc, self.code)
     }
 
     fn decode_from_memory(&self) -> Result<Group, Exception> {
@@ -160,7 +170,10 @@ impl<'a> Cpu<'a> {
     fn landing_from_memory(&self) -> i8 {
         match self.thread.pc {
             RETURN_ADDRESS => crate::timing::SUPERVISOR_JUMP,
-            _ => self.decode_from_memory().map_or(0, |group| group.landing),
+            _ => match self.common_group() {
+                Some(group) => group.landing,
+                None => self.decode_from_memory().map_or(0, |group| group.landing),
+            },
         }
     }
 

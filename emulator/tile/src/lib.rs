@@ -33,5 +33,5 @@ pub use patches::Patches;
 pub use phase::{Cause, Fault, Order, Outcome, Phase};
 pub use port::{Burst, Event, Origin, Port, Setting, Wait};
 pub use scheduler::{Pause, Tile};
-pub use semantics::{Function, draw};
+pub use semantics::{draw, function_of_half, function_of_single};
 pub use state::{FloatUnit, Repeat, Shared, Thread};

@@ -4,17 +4,10 @@
 //! Sums flow from the higher units towards units 0 and 1, where they leave. The immediate alone
 //! chooses the step, as the hardware counts no phases. `docs/fidelity.md` gives its layout.
 
+use tremula_isa::lanes::Flow;
+
 /// The units of one set.
 pub const UNITS: usize = 8;
-
-/// The two ways to use the unit.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
-    /// Matrix product: each sum stays in its unit for a round of phases.
-    Amp,
-    /// Convolution: each sum moves on with every product.
-    Slic,
-}
 
 /// Which sums move in a step.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +25,7 @@ pub enum Mode {
 }
 
 /// What one instruction does to one set.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Step {
     /// How many units are enabled.
     pub units: usize,

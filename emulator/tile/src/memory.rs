@@ -65,42 +65,58 @@ impl<'a> Memory<'a> {
     }
 }
 
-/// An address that an instruction may use for `N` bytes.
+/// An address that an instruction may use for `N` bytes, and whether what it moves is kept.
 #[derive(Clone, Copy)]
-pub(crate) struct Checked<const N: usize>(u32);
+pub(crate) struct Checked<const N: usize>(u32, bool);
 
 impl Cpu<'_> {
     /// Checks the only access of an instruction.
     #[inline(always)]
     pub(crate) fn check<const N: usize>(&self, address: u32) -> Result<Checked<N>, Stop> {
+        self.check_kept(address, true)
+    }
+
+    /// The same for a load that may be into a zero register. Assembly often has one only to move a
+    /// pointer, and no order of contexts can change what it does.
+    #[inline(always)]
+    pub(crate) fn check_kept<const N: usize>(
+        &self,
+        address: u32,
+        is_kept: bool,
+    ) -> Result<Checked<N>, Stop> {
         let floor = if N == 16 { INTERLEAVED_BASE } else { self.data_floor };
         if !(floor..END).contains(&address) || !address.is_multiple_of(N as u32) {
             self.check_all(&[(address, N as u8, N == 16)])?;
         }
-        self.await_turn(&[address])?;
-        Ok(Checked(address))
+        self.await_turn(is_kept.then_some(address).as_slice())?;
+        Ok(Checked(address, is_kept))
     }
 
-    /// Checks an instruction's two accesses.
+    /// Checks an instruction's two accesses, and is told which are kept.
     pub(crate) fn check_two<const M: usize, const N: usize>(
         &self,
-        first: u32,
-        second: u32,
+        [first, second]: [u32; 2],
+        are_kept: [bool; 2],
     ) -> Result<(Checked<M>, Checked<N>), Stop> {
         self.check_all(&[(first, M as u8, false), (second, N as u8, false)])?;
-        self.await_turn(&[first, second])?;
-        Ok((Checked(first), Checked(second)))
+        self.await_turn(are_kept[0].then_some(first).as_slice())?;
+        self.await_turn(are_kept[1].then_some(second).as_slice())?;
+        Ok((Checked(first, are_kept[0]), Checked(second, are_kept[1])))
     }
 
     /// Checks two loads, of which the second must be interleaved, and a store.
-    pub(crate) fn check_three(&self, addresses: [u32; 3]) -> Result<[Checked<8>; 3], Stop> {
+    pub(crate) fn check_three(
+        &self,
+        addresses: [u32; 3],
+        are_kept: bool,
+    ) -> Result<[Checked<8>; 3], Stop> {
         self.check_all(&[
             (addresses[0], 8, false),
             (addresses[1], 8, true),
             (addresses[2], 8, false),
         ])?;
-        self.await_turn(&addresses)?;
-        Ok(addresses.map(Checked))
+        self.await_turn(&addresses[if are_kept { 0 } else { 2 }..])?;
+        Ok(addresses.map(|address| Checked(address, are_kept)))
     }
 
     /// Accesses to a contested word are made in the order of their cycles.
@@ -161,8 +177,8 @@ impl Cpu<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn load<const N: usize>(&mut self, Checked(address): Checked<N>) -> u128 {
-        if self.memory.footprints.is_some() {
+    pub(crate) fn load<const N: usize>(&mut self, Checked(address, is_kept): Checked<N>) -> u128 {
+        if self.memory.footprints.is_some() && is_kept {
             self.memory.note(address, N as u32, false);
         }
         let mut bytes = [0; 16];
@@ -171,7 +187,7 @@ impl Cpu<'_> {
     }
 
     #[inline(always)]
-    pub(crate) fn store<const N: usize>(&mut self, Checked(address): Checked<N>, value: u128) {
+    pub(crate) fn store<const N: usize>(&mut self, Checked(address, _): Checked<N>, value: u128) {
         if address < self.code.end()
             || self.memory.journal.is_some()
             || self.memory.footprints.is_some()

@@ -32,6 +32,12 @@ impl Thread {
     /// The index of `$a0`.
     pub const AUX: usize = 16;
 
+    /// Whether `register` is [writable](Thread::WRITABLE).
+    #[inline(always)]
+    pub fn keeps(register: usize) -> bool {
+        Thread::WRITABLE >> (register % 32) & 1 != 0
+    }
+
     /// The name of one of [`Thread::registers`].
     pub fn register_name(index: usize) -> String {
         format!("${}{}", if index < Thread::AUX { 'm' } else { 'a' }, index % Thread::AUX)
@@ -75,6 +81,12 @@ pub struct FloatUnit {
 }
 
 impl FloatUnit {
+    /// `$FP_NFMT`, with `$FP_SCL` from bit 8 on.
+    #[inline]
+    pub fn quarter_mode(&self) -> u32 {
+        self.formats & 0xff | self.scale << 8
+    }
+
     /// The bits of `$FP_CTL` that make flags trap.
     pub const TRAPS: u32 = 0b111;
     /// The bit of `$FP_CTL` that asks for stochastic rounding.

@@ -21,8 +21,6 @@ const WORD: usize = 4;
 const LONG_RUN: usize = 32;
 /// So many shorter ones are too, on a chip and between chips, where each is a packet.
 const FEW_RUNS: [usize; 2] = [64, 4];
-/// The control program copies so many words within a tile sooner than it can start the workers.
-const INLINE_WORDS: usize = 24;
 /// A movement that would stage more on a tile goes in rounds.
 const ROUND_BYTES: usize = 32 << 10;
 /// What stands for a movement's staging block, which tiles are given last.
@@ -177,19 +175,23 @@ impl Sorter<'_> {
             route.to.retain(|to| !(stays(from, to) && *to == from && is_in_step));
             !route.to.is_empty()
         });
+        let is_message = |route: &Route| {
+            is_aligned(route)
+                && (route.bytes as usize >= LONG_RUN || runs(route) <= self.few_runs(route))
+        };
+        let costs = self.layout.geometry.chip.costs();
+        let most = match routes.iter().any(|route| !is_local(route) && is_message(route)) {
+            true => costs.loopback_words(),
+            false => costs.inline_words,
+        };
         let words = |route: &Route| match is_aligned(route) {
             true => runs(route) * route.to.len() * route.bytes as usize / WORD,
-            false => INLINE_WORDS + 1,
+            false => most + 1,
         };
-        let is_inline =
-            routes.iter().filter(|route| is_local(route)).map(words).sum::<usize>() <= INLINE_WORDS;
-        let is_direct = |route: &Route| match is_local(route) {
-            true => is_inline,
-            false => {
-                is_aligned(route)
-                    && (route.bytes as usize >= LONG_RUN || runs(route) <= self.few_runs(route))
-            }
-        };
+        let local = || routes.iter().filter(|route| is_local(route));
+        let is_inline = local().map(words).sum::<usize>() <= most
+            && local().map(runs).sum::<usize>() <= FEW_RUNS[0];
+        let is_direct = |route: &Route| if is_local(route) { is_inline } else { is_message(route) };
         let is_packet = |route: &Route| {
             route.to.len() == 1
                 && runs(route) * (route.bytes as usize) < LONG_RUN

@@ -9,6 +9,7 @@ use tremula_isa::access::{Fill, Plain, plain};
 use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
 use tremula_isa::packed::{self, ADDRESS_MASK};
 use tremula_isa::{Instruction, Op, Traits};
+use tremula_tile::Thread;
 
 /// A checked place in tile memory, as a host address and an offset.
 pub type Place = (Value, i32);
@@ -129,7 +130,9 @@ impl Emitter<'_> {
             }
         };
         let is_store = access.form.traits.contains(Traits::STORE);
-        self.mark(place, plain.bytes, is_store);
+        if is_store || Thread::keeps(access.register(0)) {
+            self.mark(place, plain.bytes, is_store);
+        }
         match is_store {
             true => self.store(access, 0, place),
             false => self.load(access, (0, 0), place, (plain.bytes, plain.fill)),
@@ -202,7 +205,9 @@ impl Emitter<'_> {
                 self.interpret_if(conflicts);
             }
             elements.push(element);
-            self.mark(place, size, which == packed::STORE);
+            if which == packed::STORE || Thread::keeps(access.register(operand.0)) {
+                self.mark(place, size, which == packed::STORE);
+            }
             match which {
                 packed::STORE => self.store(access, operand.0, place),
                 _ => self.load(

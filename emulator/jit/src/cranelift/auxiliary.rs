@@ -2,26 +2,23 @@
 //! to their semantics.
 
 use super::emitter::Emitter;
-use super::float;
-use crate::abi;
+use crate::callbacks;
+use crate::region::{inline_arithmetic, is_bitwise};
 use crate::vector::lanewise::{self, NOT_ORDINARY};
 use crate::vector::matrix::Lone;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, MemFlagsData as MemFlags, Value};
 use std::mem::offset_of;
+use tremula_isa::lanes::{Lanes, Operation};
 use tremula_isa::{Instruction, Op};
 use tremula_tile::{FloatUnit, Group, Thread};
 
 /// Whether `instruction` changes only registers, and calls nothing.
 pub fn is_pure(instruction: &Instruction) -> bool {
-    let is_bit_operation = !instruction.op().mnemonic().starts_with(['f', 'u']);
-    is_bit_operation || float::lane_of(instruction).is_some()
-}
-
-/// Whether the translation of `instruction` is a call.
-pub fn calls(instruction: &Instruction) -> bool {
-    !is_pure(instruction) && float::accumulated_lanes(instruction.op()).is_none()
+    let is_accumulation = |lanes: Lanes| matches!(lanes.operation, Operation::Accumulate(_));
+    is_bitwise(instruction)
+        || inline_arithmetic(instruction).is_some_and(|one| !is_accumulation(one))
 }
 
 impl Emitter<'_> {
@@ -62,10 +59,10 @@ impl Emitter<'_> {
         }
     }
 
-    /// Calls the semantics of the aux instruction of `group`, or of its only one.
-    pub fn execute(&mut self, group: &Group) {
+    /// Calls the semantics of the aux instruction of `group`.
+    fn execute(&mut self, group: &Group) {
         let group = self.address_of(group);
-        let has_raised = self.call(abi::execute_aux as _, &[self.cpu, group]);
+        let has_raised = self.call(callbacks::execute_aux as _, &[self.cpu, group]);
         self.interpret_if(has_raised);
     }
 
@@ -75,7 +72,7 @@ impl Emitter<'_> {
         if let Some(step) = Lone::new(instruction) {
             let [source, fed] = [1, 2].map(|index| self.pair(instruction, index, 0));
             let step = self.keep(step);
-            return Some(self.call(abi::matrix_step as _, &[self.cpu, step, source, fed]));
+            return Some(self.call(callbacks::matrix_step as _, &[self.cpu, step, source, fed]));
         }
         let kernel = lanewise::of(op)?;
         let function = kernel.single?;

@@ -3,8 +3,8 @@
 use super::{Kept, signature};
 use crate::abi::{Exit, offset_of_register};
 use crate::bounds::Window;
-use crate::dataflow::READABLE;
 use crate::float_mode::call_unflushed;
+use crate::region::READABLE;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData as MemFlags, Type, Value};

@@ -5,10 +5,12 @@
 
 use super::emitter::Emitter;
 use crate::abi::offset_of_accumulator;
+use crate::region::{accumulated, inline_arithmetic};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
 use cranelift_codegen::ir::types::{F32, F64, I32};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData as MemFlags, Value};
-use tremula_isa::{Instruction, Op};
+use tremula_isa::Instruction;
+use tremula_isa::lanes::{self, Lanes, Operation, Relation, Term};
 
 const SIGN: u32 = 1 << 31;
 /// The highest exponent, once the sign is shifted out.
@@ -16,59 +18,59 @@ const NOT_FINITE: u32 = 0xff << 24;
 
 type Lane = fn(&mut Emitter, Value, Value) -> Value;
 
-/// What `instruction` does to each lane, if that is inlined.
-pub fn lane_of(instruction: &Instruction) -> Option<Lane> {
-    use Op::*;
-    Some(match instruction.op() {
-        F32add | F32v2add => |e, x, y| e.sum(x, y),
-        F32sub | F32v2sub => |e, x, y| {
+/// What an inline `operation` does to each lane.
+fn lane_of(operation: Operation, instruction: &Instruction) -> Lane {
+    use {Operation::*, Relation::*, lanes::Function as F};
+    match operation {
+        Add => |e, x, y| e.sum(x, y),
+        Subtract => |e, x, y| {
             let difference = e.builder.ins().fsub(x, y);
             e.carrying(difference, &[x, y])
         },
-        F32absadd | F32v2absadd => |e, x, y| {
+        AddMagnitudes => |e, x, y| {
             let (x, y) = (e.builder.ins().fabs(x), e.builder.ins().fabs(y));
             e.sum(x, y)
         },
-        F32mul | F32v2mul => |e, x, y| e.product(x, y),
-        F32div => |e, x, y| e.quotient(x, y),
-        F32oox => |e, x, _| {
+        Multiply => |e, x, y| e.product(x, y),
+        Divide => |e, x, y| e.quotient(x, y),
+        Function(F::Reciprocal) => |e, x, _| {
             let one = e.float_constant(1f32.to_bits());
             e.quotient(one, x)
         },
-        F32sqrt => |e, x, _| {
+        Function(F::Root) => |e, x, _| {
             let root = e.builder.ins().sqrt(x);
             e.carrying(root, &[x])
         },
-        F32oorx => |e, x, _| {
+        Function(F::ReciprocalRoot) => |e, x, _| {
             let (one, x) = (e.builder.ins().f64const(1.0), e.builder.ins().fpromote(F64, x));
             let root = e.builder.ins().sqrt(x);
             let inverse = e.builder.ins().fdiv(one, root);
             let inverse = e.builder.ins().fdemote(F32, inverse);
             e.finite(inverse)
         },
-        F32min | F32v2min => |e, x, y| e.extreme(x, y, false),
-        F32max | F32v2max => |e, x, y| e.extreme(x, y, true),
-        F32absmax | F32v2absmax => |e, x, y| {
+        Min => |e, x, y| e.extreme(x, y, false),
+        Max => |e, x, y| e.extreme(x, y, true),
+        MaxMagnitude => |e, x, y| {
             let (x, y) = (e.builder.ins().fabs(x), e.builder.ins().fabs(y));
             e.extreme(x, y, true)
         },
-        F32cmpeq | F32v2cmpeq => |e, x, y| e.relation(FloatCC::Equal, x, y),
-        F32cmpne | F32v2cmpne => |e, x, y| e.relation(FloatCC::NotEqual, x, y),
-        F32cmplt | F32v2cmplt => |e, x, y| e.relation(FloatCC::LessThan, x, y),
-        F32cmple | F32v2cmple => |e, x, y| e.relation(FloatCC::LessThanOrEqual, x, y),
-        F32cmpgt | F32v2cmpgt => |e, x, y| e.relation(FloatCC::GreaterThan, x, y),
-        F32cmpge | F32v2cmpge => |e, x, y| e.relation(FloatCC::GreaterThanOrEqual, x, y),
-        F32fromi32 => |e, x, _| {
+        Compare(Equal) => |e, x, y| e.relation(FloatCC::Equal, x, y),
+        Compare(NotEqual) => |e, x, y| e.relation(FloatCC::NotEqual, x, y),
+        Compare(Less) => |e, x, y| e.relation(FloatCC::LessThan, x, y),
+        Compare(AtMost) => |e, x, y| e.relation(FloatCC::LessThanOrEqual, x, y),
+        Compare(Greater) => |e, x, y| e.relation(FloatCC::GreaterThan, x, y),
+        Compare(AtLeast) => |e, x, y| e.relation(FloatCC::GreaterThanOrEqual, x, y),
+        FromSigned => |e, x, _| {
             let integer = e.cast(I32, x);
             e.builder.ins().fcvt_from_sint(F32, integer)
         },
-        F32fromui32 => |e, x, _| {
+        FromUnsigned => |e, x, _| {
             let integer = e.cast(I32, x);
             e.builder.ins().fcvt_from_uint(F32, integer)
         },
-        F32toi32 => |e, x, _| e.nearest_integer(x, !SIGN),
-        F32toui32 => |e, x, _| e.nearest_integer(x, u32::MAX),
-        F32int => match instruction.values[2] & 7 {
+        ToSigned => |e, x, _| e.nearest_integer(x, !SIGN),
+        ToUnsigned => |e, x, _| e.nearest_integer(x, u32::MAX),
+        Integral => match instruction.values[2] & 7 {
             1 => |e, x, _| {
                 let x = e.finite(x);
                 e.builder.ins().ceil(x)
@@ -81,56 +83,36 @@ pub fn lane_of(instruction: &Instruction) -> Option<Lane> {
                 let x = e.finite(x);
                 e.builder.ins().trunc(x)
             },
-            4 => return None,
             _ => |e, x, _| {
                 let x = e.finite(x);
                 e.builder.ins().nearest(x)
             },
         },
-        _ => return None,
-    })
-}
-
-/// How many accumulators `op` adds to, if it is inlined.
-pub fn accumulated_lanes(op: Op) -> Option<usize> {
-    match op {
-        Op::F32mac => Some(1),
-        Op::F32v2mac => Some(2),
-        Op::F32v4acc | Op::F32v4sqacc | Op::F32v2aop => Some(4),
-        _ => None,
-    }
-}
-
-/// Which word of its first operand accumulator `lane` gains, and the operand and word that this is
-/// multiplied by.
-pub fn accumulated_terms(
-    instruction: &Instruction,
-    lane: usize,
-) -> (usize, Option<(usize, usize)>) {
-    match instruction.op() {
-        Op::F32v2aop => (lane % 2, Some((1, lane / 2))),
-        Op::F32v4acc => (lane, None),
-        _ => (lane, Some((instruction.form.operands.len() - 1, lane))),
+        _ => unreachable!("it is not inline"),
     }
 }
 
 impl Emitter<'_> {
     /// Emits `instruction` if it is one that has a common case here.
     pub fn float(&mut self, instruction: &Instruction) -> bool {
-        let Some(lane) = lane_of(instruction) else { return self.accumulate(instruction) };
-        for index in 0..instruction.form.operands[0].kind.registers() as usize {
+        let Some(Lanes { operation, count, .. }) = inline_arithmetic(instruction) else {
+            return false;
+        };
+        if let Operation::Accumulate(term) = operation {
+            self.accumulate(instruction, term, count);
+            return true;
+        }
+        for index in 0..count {
             let x = self.operand(instruction, 1, index, F32);
             let y = self.operand(instruction, instruction.form.operands.len() - 1, index, F32);
-            let result = lane(self, x, y);
+            let result = lane_of(operation, instruction)(self, x, y);
             self.write(instruction, 0, index, result);
         }
         true
     }
 
-    fn accumulate(&mut self, instruction: &Instruction) -> bool {
-        let Some(lanes) = accumulated_lanes(instruction.op()) else { return false };
-        for lane in 0..lanes {
-            let (first, second) = accumulated_terms(instruction, lane);
+    fn accumulate(&mut self, instruction: &Instruction, term: Term, count: usize) {
+        for (lane, (first, second)) in accumulated(term, count).into_iter().enumerate() {
             let mut addend = self.operand(instruction, 0, first, F32);
             if let Some((index, lane)) = second {
                 let factor = self.operand(instruction, index, lane, F32);
@@ -141,7 +123,6 @@ impl Emitter<'_> {
             let new = self.sum(old, addend);
             self.stores.push((new, self.thread, offset));
         }
-        true
     }
 
     /// The bits of `value` above its sign.

@@ -2,7 +2,8 @@
 
 use super::access::Place;
 use super::emitter::Emitter;
-use crate::abi::{self, OFFSET_OF_WEIGHTS_MARK, offset_of_marks};
+use crate::abi::{OFFSET_OF_WEIGHTS_MARK, offset_of_marks};
+use crate::callbacks;
 use cranelift_codegen::ir::types::{I8, I16, I32};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData as MemFlags};
 use tremula_tile::marks::MARKED;
@@ -25,7 +26,7 @@ impl Emitter<'_> {
 
         builder.seal_block(closed);
         builder.switch_to_block(closed);
-        let is_contested = self.call(abi::open_mark as _, &[self.cpu, mark, kind]);
+        let is_contested = self.call(callbacks::open_mark as _, &[self.cpu, mark, kind]);
         self.builder.ins().brif(is_contested, fallback, &[], opened, &[]);
 
         self.builder.seal_block(opened);

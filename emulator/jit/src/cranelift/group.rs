@@ -43,19 +43,13 @@ impl Walker<'_> {
                 emitter.write(&main, 0, 0, worker);
                 None
             }
-            Op::Ld64putcs | Op::Ld128putcs => {
-                let pc = emitter.constant(unit.pc);
-                emitter.store_field(pc, offset_of!(Thread, pc));
-                emitter.execute(unit.group);
-                None
-            }
             _ if !main.form.is_repeatable() => Some(emitter.control_operand(&main)),
             _ => {
                 _ = emitter.access(&main, check) || emitter.integer(&main);
                 None
             }
         });
-        if unit.uses_weights() {
+        if unit.group.is_matrix {
             emitter.mark_weights();
         }
         if let Some(aux) = &unit.aux {

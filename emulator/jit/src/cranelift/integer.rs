@@ -52,7 +52,7 @@ impl Emitter<'_> {
                 .for_each(|lane| self.aux_logic(instruction, lane as usize));
             return true;
         }
-        let Some((bits, lanes)) = crate::permutation::of(op) else {
+        let Some((bits, lanes)) = tremula_isa::lanes::permutation(op) else {
             let result = self.arithmetic(instruction);
             return result.map(|result| self.write(instruction, 0, 0, result)).is_some();
         };

@@ -11,12 +11,8 @@ mod integer;
 mod repeat;
 mod watch;
 
-pub use auxiliary::calls;
-#[cfg(target_arch = "x86_64")]
-pub use float::{accumulated_lanes, accumulated_terms, lane_of};
-
 use crate::abi::ADDRESS_BITS;
-use crate::region::{Region, Source, is_exit};
+use crate::region::{Region, Source};
 use crate::translation::{Executable, Kept, Translation};
 use cranelift_codegen::ir::{AbiParam, Function, Signature, UserFuncName, types::I64};
 use cranelift_codegen::isa::{CallConv, OwnedTargetIsa};
@@ -25,7 +21,6 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use std::error::Error;
 use std::sync::LazyLock;
 use std::sync::atomic::AtomicU64;
-use tremula_isa::{Instruction, Op, csr};
 
 static HOST: LazyLock<Result<OwnedTargetIsa, String>> =
     LazyLock::new(|| host().map_err(|error| error.to_string()));
@@ -36,20 +31,6 @@ fn host() -> Result<OwnedTargetIsa, Box<dyn Error>> {
     flags.set("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" })?;
     flags.set("unwind_info", "false")?;
     Ok(cranelift_native::builder()?.finish(settings::Flags::new(flags))?)
-}
-
-/// Whether translated code has this main instruction. It has every aux instruction.
-pub fn handles(main: &Instruction) -> bool {
-    use Op::*;
-    let op = main.op();
-    if op == Get {
-        return main.values[1] == csr::WSR;
-    } else if matches!(op, Ld64putcs | Ld128putcs) {
-        return true;
-    }
-    let rare_load = matches!(op, Ld64a32 | Ldb16b16 | Ldd16a32 | Ldd16a64 | Ldd16b16 | Ldd16v2a32);
-    let special = tremula_isa::Traits::SYSTEM | tremula_isa::Traits::EXCHANGE;
-    !(rare_load || is_exit(op) || op.forms()[0].traits.intersects(special))
 }
 
 fn signature(convention: CallConv, parameters: usize, results: usize) -> Signature {

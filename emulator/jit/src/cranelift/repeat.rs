@@ -5,7 +5,7 @@ use super::emitter::Emitter;
 use crate::bounds::{AffineAccess, BoundsCheck, affine_accesses, plan_check};
 use crate::region::{Edge, Unit};
 use crate::widen::Loop;
-use crate::{abi, dataflow};
+use crate::{callbacks, dataflow};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
@@ -83,7 +83,7 @@ impl Emitter<'_> {
         self.builder.switch_to_block(long);
         self.store_registers(self.dirty);
         let (wide, passes) = (self.keep(wide), self.builder.ins().uextend(I64, count));
-        let widened = self.call(abi::widen as _, &[self.cpu, wide, passes]);
+        let widened = self.call(callbacks::widen as _, &[self.cpu, wide, passes]);
         self.load_registers(live);
         let each = self.wide_constant(body.iter().map(|unit| i64::from(unit.group.cycles)).sum());
         let (budget, spent) =

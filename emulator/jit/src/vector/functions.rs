@@ -6,7 +6,8 @@
 use super::element::Single;
 use super::lanewise::{self, BLOCK, Column, column, finite};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
-use tremula_tile::Function;
+use tremula_isa::lanes::Function;
+use tremula_tile::{function_of_half, function_of_single};
 
 /// No approximation here is relatively further off than an eighth of this.
 const ERROR: f64 = 1.0 / (1u64 << 36) as f64;
@@ -112,7 +113,7 @@ fn settle(out: &mut [u8], x: Column, function: Function) -> bool {
         if results.iter().fold(false, |any, result| any | (*result == DOUBT.to_le_bytes())) {
             let lanes = results.iter_mut().zip(x.from(first).as_chunks().0);
             for (result, x) in lanes.filter(|lane| *lane.0 == DOUBT.to_le_bytes()) {
-                *result = function.of_single(u32::from_le_bytes(*x)).to_le_bytes();
+                *result = function_of_single(function, u32::from_le_bytes(*x)).to_le_bytes();
             }
         }
     }
@@ -125,7 +126,7 @@ pub fn halves(out: &mut [u8], x: Column, function: Function, nan_on_overflow: bo
     let (mut all, stretch) = (0, if x.repeats { 2 * BLOCK } else { out.len() });
     for results in out.chunks_mut(stretch) {
         for (result, x) in results.as_chunks_mut().0.iter_mut().zip(x.bytes.as_chunks().0) {
-            let found = function.of_half(u16::from_le_bytes(*x), nan_on_overflow);
+            let found = function_of_half(function, u16::from_le_bytes(*x), nan_on_overflow);
             (*result, all) = ((found as u16).to_le_bytes(), all | found);
         }
     }
@@ -150,7 +151,11 @@ fn columns_have_the_results_of_the_interpreter() {
                 x_column,
                 false,
             );
-            assert_eq!(results, x.map(|x| function.of_single(x)), "{function:?} from {first:#x}");
+            assert_eq!(
+                results,
+                x.map(|x| function_of_single(function, x)),
+                "{function:?} from {first:#x}"
+            );
         }
     }
 }

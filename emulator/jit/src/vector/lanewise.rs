@@ -1,12 +1,12 @@
 //! Kernels that work lane by lane, over a column of many passes or for one instruction.
 
 use super::element::{Element, Half, Input, Output, PairSum, Short, Single, Word};
-use super::functions;
 use super::repair::{self, Repair};
 use super::unit::{Unit, vectorised};
+use super::{functions, quarters};
 use tremula_isa::Op;
 use tremula_isa::access::Fill;
-use tremula_tile::Function;
+use tremula_isa::lanes::{self, Function, Lanes, Operation, Relation};
 
 /// The lanes that a column's kernel takes at a time, and so the fewest that it can take.
 pub const BLOCK: usize = 16;
@@ -31,34 +31,6 @@ impl<'a> Column<'a> {
     #[inline(always)]
     pub fn from(self, offset: usize) -> &'a [u8] {
         &self.bytes[if self.repeats { 0 } else { offset }..]
-    }
-}
-
-/// What a comparison asks.
-#[derive(Clone, Copy, PartialEq, Eq)]
-#[cfg(target_arch = "x86_64")]
-pub enum Relation {
-    Equal,
-    NotEqual,
-    Less,
-    AtMost,
-    Greater,
-    AtLeast,
-}
-
-#[cfg(target_arch = "x86_64")]
-impl Relation {
-    pub fn of(op: Op) -> Option<Relation> {
-        use Op::*;
-        Some(match op {
-            F32cmpeq | F32v2cmpeq | F16v2cmpeq | F16v4cmpeq => Relation::Equal,
-            F32cmpne | F32v2cmpne | F16v2cmpne | F16v4cmpne => Relation::NotEqual,
-            F32cmplt | F32v2cmplt | F16v2cmplt | F16v4cmplt => Relation::Less,
-            F32cmple | F32v2cmple | F16v2cmple | F16v4cmple => Relation::AtMost,
-            F32cmpgt | F32v2cmpgt | F16v2cmpgt | F16v4cmpgt => Relation::Greater,
-            F32cmpge | F32v2cmpge | F16v2cmpge | F16v4cmpge => Relation::AtLeast,
-            _ => return None,
-        })
     }
 }
 
@@ -209,6 +181,33 @@ macro_rules! function {
     };
 }
 
+macro_rules! transcendental {
+    ($element:ident, $function:expr) => {
+        match $function {
+            Function::Exp => function!($element, Exp),
+            Function::Exp2 => function!($element, Exp2),
+            Function::Ln => function!($element, Ln),
+            Function::Log2 => function!($element, Log2),
+            Function::Tanh => function!($element, Tanh),
+            Function::Logistic => function!($element, Logistic),
+            _ => return None,
+        }
+    };
+}
+
+macro_rules! comparisons {
+    ($element:ident, $relation:expr) => {
+        match $relation {
+            Relation::Equal => comparison!($element, ==),
+            Relation::NotEqual => comparison!($element, !=),
+            Relation::Less => comparison!($element, <),
+            Relation::AtMost => comparison!($element, <=),
+            Relation::Greater => comparison!($element, >),
+            Relation::AtLeast => comparison!($element, >=),
+        }
+    };
+}
+
 /// The product of halves, which is exact.
 pub const EXACT_PRODUCT: Kernel =
     kernel!(Half => Word, floats!(|x, y| finite(x * y))).is(Simple::Multiply);
@@ -234,6 +233,20 @@ pub const CHANCES: [Kernel; 2] = [
 /// A normal number from its sum of twelve.
 pub const CENTRE: Kernel = integer!(|sum, _| ((sum as i32 - 186) as f32 / 32.0).to_bits());
 pub const NOT_ZERO: Kernel = integer!(|x, _| mask(x != 0));
+/// The second operand of these two is the [mode](tremula_tile::FloatUnit::quarter_mode).
+pub const FROM_QUARTER: Kernel = Kernel {
+    column: |out, x, mode| quarters::widen(out, x, mode, false) == 0,
+    repair: Some(quarters::widen),
+    input: 1,
+    ..HALF_FRACTION
+};
+pub const TO_QUARTER: Kernel = Kernel {
+    column: |out, x, mode| quarters::narrow(out, x, mode, false) == 0,
+    repair: Some(quarters::narrow),
+    output: 1,
+    rounds: true,
+    ..HALF_FRACTION
+};
 const HALF_FRACTION: Kernel =
     kernel!(Short => Half, |x, _| (((x as i32 as f32 + 0.5) / 65536.0 - 0.5).to_bits(), 0));
 
@@ -274,15 +287,69 @@ pub fn integral(mode: u32) -> Kernel {
 }
 
 /// What f16 arithmetic gives in f32, before it is rounded.
-pub fn unrounded(op: Op) -> Option<Kernel> {
-    use Op::*;
-    Some(match op {
-        F16v2add | F16v4add => kernel!(Half => Word, floats!(|x, y| finite(x + y))),
-        F16v2sub | F16v4sub => kernel!(Half => Word, floats!(|x, y| finite(x - y))),
-        F16v2mul | F16v4mul => EXACT_PRODUCT,
-        F16v2absadd | F16v4absadd => {
+pub fn unrounded(operation: Operation) -> Option<Kernel> {
+    Some(match operation {
+        Operation::Add => kernel!(Half => Word, floats!(|x, y| finite(x + y))),
+        Operation::Subtract => kernel!(Half => Word, floats!(|x, y| finite(x - y))),
+        Operation::Multiply => EXACT_PRODUCT,
+        Operation::AddMagnitudes => {
             kernel!(Half => Word, floats!(|x, y| finite(x.abs() + y.abs())))
         }
+        _ => return None,
+    })
+}
+
+fn of_singles(operation: Operation) -> Option<Kernel> {
+    use Operation::{Add, AddMagnitudes, Compare, Convert, Divide, Max, Min, Multiply, Subtract};
+    Some(match operation {
+        Add => ADD.then(repair::single),
+        Subtract => single!(|x, y| x - y).is(Simple::Subtract),
+        AddMagnitudes => single!(|x, y| x.abs() + y.abs()),
+        Multiply => MULTIPLY.then(repair::single),
+        Divide => single!(|x, y| x / y).is(Simple::Divide),
+        Operation::Function(Function::Reciprocal) => single!(|x, _| x.recip()),
+        Operation::Function(Function::Root) => single!(|x, _| x.sqrt()).is(Simple::Root),
+        Operation::Function(Function::ReciprocalRoot) => {
+            single!(|x, _| f64::from(x).sqrt().recip() as f32)
+        }
+        Operation::Function(function) => transcendental!(Single, function),
+        Min => kernel!(Single => Word, floats!(|x, y| smaller(x, y)))
+            .is(Simple::Min)
+            .then(repair::picked::<Word>),
+        Max => kernel!(Single => Word, floats!(|x, y| larger(x, y)))
+            .is(Simple::Max)
+            .then(repair::picked::<Word>),
+        Compare(relation) => comparisons!(Single, relation),
+        Operation::FromSigned => integer!(|x, _| (x as i32 as f32).to_bits()),
+        Operation::FromUnsigned => integer!(|x, _| (x as f32).to_bits()),
+        Operation::ToSigned => {
+            kernel!(Single => Word, floats!(|x, _| (x.round_ties_even() as i32 as u32, !mask(x.abs() < 2e9))))
+        }
+        Operation::Fraction => {
+            integer!(|x, _| (((f64::from(x) + 0.5) / (1u64 << 32) as f64 - 0.5) as f32).to_bits())
+        }
+        Convert(_) => NARROW.then(repair::rounded::<Word, false>),
+        _ => return None,
+    })
+}
+
+fn of_halves(operation: Operation) -> Option<Kernel> {
+    use Operation::{Add, AddMagnitudes, Compare, Convert, Max, Min, Multiply, Subtract};
+    Some(match operation {
+        Add => half!(|x, y| x + y).is(Simple::Add),
+        Subtract => half!(|x, y| x - y).is(Simple::Subtract),
+        Multiply => half!(|x, y| x * y).is(Simple::Multiply),
+        AddMagnitudes => half!(|x, y| x.abs() + y.abs()),
+        Operation::Function(function) => transcendental!(Half, function),
+        Min => half_kernel!(Half => Half, floats!(|x, y| smaller(x, y)))
+            .is(Simple::Min)
+            .then(repair::picked::<Short>),
+        Max => half_kernel!(Half => Half, floats!(|x, y| larger(x, y)))
+            .is(Simple::Max)
+            .then(repair::picked::<Short>),
+        Compare(relation) => comparisons!(Half, relation),
+        Operation::Fraction => HALF_FRACTION,
+        Convert(lanes::Element::Single) => WIDEN.then(repair::propagated::<Short, Word>),
         _ => return None,
     })
 }
@@ -290,66 +357,14 @@ pub fn unrounded(op: Op) -> Option<Kernel> {
 /// The kernel for the operands that follow the destination of `op`.
 pub fn of(op: Op) -> Option<Kernel> {
     use Op::*;
+    if let Some(Lanes { operation, element, .. }) = Lanes::of(op) {
+        return match element {
+            lanes::Element::Single => of_singles(operation),
+            lanes::Element::Half => of_halves(operation),
+            lanes::Element::Quarter => None,
+        };
+    }
     Some(match op {
-        F32add | F32v2add => ADD.then(repair::single),
-        F32sub | F32v2sub => single!(|x, y| x - y).is(Simple::Subtract),
-        F32absadd | F32v2absadd => single!(|x, y| x.abs() + y.abs()),
-        F32mul | F32v2mul => MULTIPLY.then(repair::single),
-        F32div => single!(|x, y| x / y).is(Simple::Divide),
-        F32oox => single!(|x, _| x.recip()),
-        F32sqrt => single!(|x, _| x.sqrt()).is(Simple::Root),
-        F32oorx => single!(|x, _| f64::from(x).sqrt().recip() as f32),
-        F32exp => function!(Single, Exp),
-        F32exp2 => function!(Single, Exp2),
-        F32ln => function!(Single, Ln),
-        F32log2 => function!(Single, Log2),
-        F32tanh => function!(Single, Tanh),
-        F32sigm => function!(Single, Logistic),
-        F16v2exp => function!(Half, Exp),
-        F16v2exp2 => function!(Half, Exp2),
-        F16v2ln => function!(Half, Ln),
-        F16v2log2 => function!(Half, Log2),
-        F16v2tanh => function!(Half, Tanh),
-        F16v2sigm => function!(Half, Logistic),
-        F32min | F32v2min => kernel!(Single => Word, floats!(|x, y| smaller(x, y)))
-            .is(Simple::Min)
-            .then(repair::picked::<Word>),
-        F32max | F32v2max => kernel!(Single => Word, floats!(|x, y| larger(x, y)))
-            .is(Simple::Max)
-            .then(repair::picked::<Word>),
-        F32fromi32 => integer!(|x, _| (x as i32 as f32).to_bits()),
-        F32fromui32 => integer!(|x, _| (x as f32).to_bits()),
-        F32toi32 => {
-            kernel!(Single => Word, floats!(|x, _| (x.round_ties_even() as i32 as u32, !mask(x.abs() < 2e9))))
-        }
-        F32sufromui | F32v2sufromui => {
-            integer!(|x, _| (((f64::from(x) + 0.5) / (1u64 << 32) as f64 - 0.5) as f32).to_bits())
-        }
-        F16v2sufromui | F16v4sufromui => HALF_FRACTION,
-        F16v2add | F16v4add => half!(|x, y| x + y).is(Simple::Add),
-        F16v2sub | F16v4sub => half!(|x, y| x - y).is(Simple::Subtract),
-        F16v2mul | F16v4mul => half!(|x, y| x * y).is(Simple::Multiply),
-        F16v2absadd | F16v4absadd => half!(|x, y| x.abs() + y.abs()),
-        F16v2min | F16v4min => half_kernel!(Half => Half, floats!(|x, y| smaller(x, y)))
-            .is(Simple::Min)
-            .then(repair::picked::<Short>),
-        F16v2max | F16v4max => half_kernel!(Half => Half, floats!(|x, y| larger(x, y)))
-            .is(Simple::Max)
-            .then(repair::picked::<Short>),
-        F16tof32 | F16v2tof32 => WIDEN.then(repair::propagated::<Short, Word>),
-        F32tof16 | F32v2tof16 | F32v4tof16 => NARROW.then(repair::rounded::<Word, false>),
-        F32cmpeq | F32v2cmpeq => comparison!(Single, ==),
-        F16v2cmpeq | F16v4cmpeq => comparison!(Half, ==),
-        F32cmpne | F32v2cmpne => comparison!(Single, !=),
-        F16v2cmpne | F16v4cmpne => comparison!(Half, !=),
-        F32cmplt | F32v2cmplt => comparison!(Single, <),
-        F16v2cmplt | F16v4cmplt => comparison!(Half, <),
-        F32cmple | F32v2cmple => comparison!(Single, <=),
-        F16v2cmple | F16v4cmple => comparison!(Half, <=),
-        F32cmpgt | F32v2cmpgt => comparison!(Single, >),
-        F16v2cmpgt | F16v4cmpgt => comparison!(Half, >),
-        F32cmpge | F32v2cmpge => comparison!(Single, >=),
-        F16v2cmpge | F16v4cmpge => comparison!(Half, >=),
         Cmpeq => integer!(|x, y| (x == y).into()),
         Cmpne => integer!(|x, y| (x != y).into()),
         Cmpslt => integer!(|x, y| ((x as i32) < y as i32).into()),

@@ -8,9 +8,11 @@ mod element;
 mod functions;
 pub mod lanewise;
 pub mod matrix;
+mod quarters;
 pub mod random;
 pub mod repair;
 mod unit;
+mod weights;
 
 #[cfg(target_arch = "x86_64")]
 pub use unit::has_avx2;

@@ -1,6 +1,10 @@
 //! Columns of a worker's random numbers.
 
+use super::unit::vectorised;
 use tremula_tile::draw;
+
+/// So many are drawn at a time. No pass of a loop draws more.
+pub const MOST_DRAWS: usize = 96;
 
 /// What an instruction makes of its 128 random bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,19 +25,36 @@ impl Draw {
         }
     }
 
+    /// Fills `column` from every so many of `drawn`.
     #[inline(always)]
-    fn store(self, [low, high]: [u64; 2], words: &mut [u32]) {
-        let noise = |lane: usize| {
-            (low >> (16 * lane)) as u32 & 0xffff | ((high >> (8 * lane)) as u32 & 0xff) << 16
-        };
+    fn extract(self, drawn: &[[u64; 2]], period: usize, column: &mut [u32]) {
+        #[inline(always)]
+        fn each<const N: usize>(
+            (drawn, period, column): (&[[u64; 2]], usize, &mut [u32]),
+            words: impl Fn([u64; 2]) -> [u32; N],
+        ) {
+            let column = column.as_chunks_mut().0.iter_mut();
+            match period {
+                1 => column.zip(drawn).for_each(|(to, bits)| *to = words(*bits)),
+                _ => column.zip(drawn.chunks(period)).for_each(|(to, bits)| *to = words(bits[0])),
+            }
+        }
+        #[inline(always)]
+        fn noise<const N: usize>([low, high]: [u64; 2]) -> [u32; N] {
+            let (shorts, bytes): ([u16; 4], _) = (bytemuck::cast(low), high.to_le_bytes());
+            let mut lanes = [0; N];
+            (0..N).for_each(|at| lanes[at] = u32::from(shorts[at]) | u32::from(bytes[at]) << 16);
+            lanes
+        }
         let sum = |bits: u64| (0..12).map(|field| (bits >> (5 * field)) as u32 & 31).sum();
+        let work = (drawn, period, column);
         match self {
-            Draw::Bits(1) => words[0] = low as u32,
-            Draw::Bits(_) => words[..2].copy_from_slice(&[low as u32, (low >> 32) as u32]),
-            Draw::Noise(1) => words[0] = noise(0),
-            Draw::Noise(2) => words[..2].copy_from_slice(&[0, 1].map(noise)),
-            Draw::Noise(_) => words[..4].copy_from_slice(&[0, 1, 2, 3].map(noise)),
-            Draw::Sums => words[..2].copy_from_slice(&[low, high].map(sum)),
+            Draw::Bits(1) => each(work, |[low, _]| [low as u32]),
+            Draw::Bits(_) => each(work, |[low, _]| [low as u32, (low >> 32) as u32]),
+            Draw::Noise(1) => each(work, noise::<1>),
+            Draw::Noise(2) => each(work, noise::<2>),
+            Draw::Noise(_) => each(work, noise::<4>),
+            Draw::Sums => each(work, |[low, high]| [sum(low), sum(high)]),
         }
     }
 }
@@ -46,12 +67,19 @@ pub fn fill(
     passes: usize,
     mut generator: [u64; 2],
 ) -> [u64; 2] {
-    for pass in 0..passes {
-        for &(kind, offset) in draws {
-            let bits;
-            (bits, generator) = draw(generator);
-            kind.store(bits, &mut scratch[offset / 4 + pass * kind.words()..]);
-        }
+    let (mut drawn, at_once) = ([[0; 2]; MOST_DRAWS], MOST_DRAWS / draws.len());
+    for first in (0..passes).step_by(at_once) {
+        let drawn = &mut drawn[..draws.len() * at_once.min(passes - first)];
+        drawn.iter_mut().for_each(|bits| (*bits, generator) = draw(generator));
+        vectorised(
+            #[inline(always)]
+            |_| {
+                for (index, &(kind, offset)) in draws.iter().enumerate() {
+                    let column = &mut scratch[offset / 4 + first * kind.words()..];
+                    kind.extract(&drawn[index..], draws.len(), column);
+                }
+            },
+        );
     }
     generator
 }

@@ -12,7 +12,10 @@ const AVX512: u8 = 2;
 
 static LEVEL: LazyLock<AtomicU8> = LazyLock::new(|| {
     #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") {
+    if is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("f16c")
+    {
         let is_wide = is_x86_feature_detected!("avx512bw") && is_x86_feature_detected!("avx512vl");
         return AtomicU8::new(if is_wide { AVX512 } else { AVX2 });
     }
@@ -56,6 +59,12 @@ pub struct Unit {
 }
 
 impl Unit {
+    /// `sum` plus a product that needs no rounding, so that a host may fuse the two.
+    #[inline(always)]
+    pub fn add_exact_product(self, sum: f64, x: f64, y: f64) -> f64 {
+        if self.converts_halves { x.mul_add(y, sum) } else { sum + x * y }
+    }
+
     /// The first `N` halves in `bytes`.
     #[inline(always)]
     pub fn widen<const N: usize>(self, bytes: &[u8]) -> [f32; N] {
@@ -102,12 +111,12 @@ mod x86 {
     use bytemuck::cast;
     use std::arch::x86_64::*;
 
-    #[target_feature(enable = "avx2,f16c")]
+    #[target_feature(enable = "avx2,fma,f16c")]
     pub fn with_avx2<T>(work: impl FnOnce(Unit) -> T) -> T {
         work(Unit { converts_halves: true })
     }
 
-    #[target_feature(enable = "avx2,f16c,avx512bw,avx512vl")]
+    #[target_feature(enable = "avx2,fma,f16c,avx512bw,avx512vl")]
     pub fn with_avx512<T>(work: impl FnOnce(Unit) -> T) -> T {
         work(Unit { converts_halves: true })
     }

@@ -201,7 +201,7 @@ impl Addresses {
 }
 
 /// Whether two valid streams are sure never to be in the same memory element.
-fn stay_apart([one, other]: [&Span; 2]) -> bool {
+pub fn stay_apart([one, other]: [&Span; 2]) -> bool {
     let element = |offset: isize| memory_map::element(BASE + offset as u32);
     let is_below = |low: &Span, high: &Span| element((low.high - 1) | 8) < element(high.low & !8);
     let in_other_banks = one.low.min(other.low) >= (INTERLEAVED_BASE - BASE) as isize

@@ -1,10 +1,11 @@
 //! The nodes that each instruction but a load or a store adds to a loop's graph.
 
-use super::graph::{ACCUMULATORS, Graph, Node, Operation, TAS, Word};
+use super::graph::{ACCUMULATORS, Graph, Node, Operation, QUARTER_MODE, TAS, Word};
 use crate::vector::lanewise::{self, DOT_PAIRS, DOT_SUM, EXACT_PRODUCT, Kernel};
 use crate::vector::lanewise::{CENTRE, CHANCES, MULTIPLY, NARROW, NOT_ZERO, STOCHASTIC, WIDEN};
-use crate::vector::matrix::Shape;
+use crate::vector::matrix::{follows_rounding_mode, most_terms, step_of};
 use crate::vector::random::Draw;
+use tremula_isa::lanes::{self, Element, Lanes, Shape, Term};
 use tremula_isa::{Instruction, Op};
 use tremula_tile::Thread;
 use tremula_tile::matrix::{Mode, Route, Step, UNITS};
@@ -48,21 +49,6 @@ impl Graph {
         self.apply(lanewise::of(op).expect("logic has kernels"), x, y)
     }
 
-    /// The results of an instruction that has no operands but the generator.
-    fn random(&mut self, op: Op, words: usize) -> Option<Vec<Word>> {
-        if matches!(op, Op::Urand32 | Op::Urand64) {
-            return Some(self.draw(Draw::Bits(words)));
-        }
-        matches!(op, Op::F32v2grand | Op::F16v2grand).then_some(())?;
-        let sums = self.draw(Draw::Sums);
-        let normal = self.apply(CENTRE, &sums, &sums);
-        Some(if words == 2 {
-            normal
-        } else {
-            self.apply(Kernel { rounds: false, ..NARROW }, &normal, &normal)
-        })
-    }
-
     fn clamp(&mut self, x: &[Word], range: &[Word]) -> Vec<Word> {
         let [low, high] = match *range {
             [both] => [false, true].map(|is_high| self.repeat_half(both, is_high)),
@@ -90,43 +76,89 @@ impl Graph {
             return self.accumulate(instruction);
         }
         let words = operands[0].kind.registers() as usize;
-        if operands.len() == 1 {
-            return self
-                .random(op, words)
-                .map(|result| self.write(instruction.register(0), result));
-        }
+        let result = match Lanes::of(op) {
+            Some(lanes) => self.lanes(instruction, lanes, words)?,
+            None if matches!(op, Urand32 | Urand64) => self.draw(Draw::Bits(words)),
+            None => self.other(instruction, words)?,
+        };
+        self.write(instruction.register(0), result);
+        Some(())
+    }
+
+    fn sources(&mut self, instruction: &Instruction, words: usize) -> Option<[Vec<Word>; 2]> {
+        let last = Some(instruction.form.operands.len() - 1).filter(|last| *last > 0)?;
         let x = self.read(instruction, 1, words);
-        let y = self.read(instruction, operands.len() - 1, x.len());
-        let result = match op {
+        let y = self.read(instruction, last, x.len());
+        Some([x, y])
+    }
+
+    /// The result, of so many `words`, of an instruction that works on `lanes`.
+    fn lanes(
+        &mut self,
+        instruction: &Instruction,
+        lanes: Lanes,
+        words: usize,
+    ) -> Option<Vec<Word>> {
+        use {Element::*, lanes::Operation::*};
+        let (Lanes { operation, element, count }, kernel) = (lanes, lanewise::of(instruction.op()));
+        if operation == Normal {
+            let sums = self.draw(Draw::Sums);
+            let normal = self.apply(CENTRE, &sums, &sums);
+            return Some(match element {
+                Single => normal,
+                _ => self.apply(Kernel { rounds: false, ..NARROW }, &normal, &normal),
+            });
+        }
+        let [x, y] = self.sources(instruction, words)?;
+        let mode = vec![self.slots[QUARTER_MODE]; x.len().max(words * 2)];
+        Some(match (operation, element) {
+            (Add, Single) => self.node(Operation::Lanewise(kernel?, true), [x, y], words),
+            (Integral, _) => self.apply(lanewise::integral(instruction.values[2]), &x, &x),
+            (Clamp, _) => self.clamp(&x, &y),
+            (RandomMask, _) => {
+                let bits = self.draw(Draw::Bits(2));
+                let kept = self.apply(CHANCES[usize::from(element == Half)], &bits, &[y[0]; 2]);
+                self.logic(Op::And, &x, &kept)
+            }
+            (Convert(Half), Single) => self.narrow(kernel?, &x),
+            (Convert(Single), _) if count == 1 => {
+                let both = self.repeat_half(x[0], false);
+                self.apply(kernel?, &[both], &[both])[..1].into()
+            }
+            (Convert(Half), Quarter) => {
+                let x = if count == 2 { vec![self.repeat_half(x[0], false)] } else { x };
+                self.apply(lanewise::FROM_QUARTER, &x, &mode[..1])[..words].into()
+            }
+            (Convert(Quarter), _) if !self.mode.is_stochastic => {
+                self.apply(lanewise::TO_QUARTER, &x.repeat(mode.len() / x.len()), &mode)
+            }
+            (_, Half) if self.mode.is_stochastic && kernel?.rounds => {
+                let exact = self.apply(lanewise::unrounded(operation)?, &x, &y);
+                self.narrow(STOCHASTIC, &exact)
+            }
+            _ => self.apply(kernel?, &x, &y),
+        })
+    }
+
+    /// The same for one that is not in the table of lanes.
+    fn other(&mut self, instruction: &Instruction, words: usize) -> Option<Vec<Word>> {
+        use Op::*;
+        let (op, [x, y]) = (instruction.op(), self.sources(instruction, words)?);
+        Some(match op {
             Setzi | Atom => x,
             Or | Or64 if y.iter().all(|word| *word == Word::Constant(0)) => x,
             Or => match [x[0], y[0]] {
                 [Word::Constant(x), Word::Constant(y)] => vec![Word::Constant(x | y)],
                 _ => self.apply(lanewise::of(op)?, &x, &y),
             },
-            F32add | F32v2add => {
-                self.node(Operation::Lanewise(lanewise::of(op)?, true), [x, y], words)
-            }
-            F32int => self.apply(lanewise::integral(instruction.values[2]), &x, &x),
-            F32clamp | F32v2clamp | F16v2clamp | F16v4clamp => self.clamp(&x, &y),
             Movz => {
                 let (moves, old) = (self.apply(NOT_ZERO, &x, &x), self.read(instruction, 0, 1));
                 let (new, kept) = (self.logic(And, &y, &moves), self.logic(Andc, &old, &moves));
                 self.logic(Or, &new, &kept)
             }
-            F32v2rmask | F16v4rmask => {
-                let bits = self.draw(Draw::Bits(2));
-                let kept = self.apply(CHANCES[usize::from(op == F16v4rmask)], &bits, &[y[0]; 2]);
-                self.logic(And, &x, &kept)
-            }
             Roll32 => vec![x[1], y[0]],
             Sort4x32lo => vec![x[0], y[0]],
             Sort4x32hi => vec![x[1], y[1]],
-            F32tof16 | F32v2tof16 | F32v4tof16 => self.narrow(lanewise::of(op)?, &x),
-            F16tof32 => {
-                let both = self.repeat_half(x[0], false);
-                self.apply(lanewise::of(op)?, &[both], &[both])[..1].into()
-            }
             F32v2axpy => {
                 let scaled = self.apply(MULTIPLY, &[self.slots[TAS]; 2], &x);
                 let sums = self.add(&scaled, &y);
@@ -143,14 +175,8 @@ impl Graph {
                 let old = self.replace_even(&sums);
                 self.narrow(NARROW, &old)
             }
-            _ if let Some(exact) = lanewise::unrounded(op).filter(|_| self.mode.is_stochastic) => {
-                let exact = self.apply(exact, &x, &y);
-                self.narrow(STOCHASTIC, &exact)
-            }
             _ => self.apply(lanewise::of(op)?, &x, &y),
-        };
-        self.write(instruction.register(0), result);
-        Some(())
+        })
     }
 
     /// Puts `sums` in the first even accumulators, and returns what those held.
@@ -161,16 +187,22 @@ impl Graph {
     }
 
     fn accumulate(&mut self, instruction: &Instruction) -> Option<()> {
-        use Op::*;
-        let operands = instruction.form.operands.len().checked_sub(1)?;
-        let (x, y) = (self.read(instruction, 0, 1), self.read(instruction, operands.min(1), 1));
-        let addends = match instruction.op() {
-            F32v4acc => x,
-            F32mac | F32v2mac | F32v4sqacc => self.apply(MULTIPLY, &x, &y),
-            F32v2aop => self.apply(MULTIPLY, &[x[0], x[1], x[0], x[1]], &[y[0], y[0], y[1], y[1]]),
-            F16v4acc | F16v8acc => self.apply(WIDEN, &x, &x),
-            F16v8sqacc => self.apply(EXACT_PRODUCT, &x, &x),
-            F16v2cmac | F16v4cmac => self.apply(DOT_PAIRS, &x, &y),
+        let Lanes { operation: lanes::Operation::Accumulate(term), element, .. } =
+            Lanes::of(instruction.op())?
+        else {
+            return None;
+        };
+        let second = usize::from(instruction.form.operands.len() > 1);
+        let (x, y) = (self.read(instruction, 0, 1), self.read(instruction, second, 1));
+        let addends = match (term, element) {
+            (Term::Value, Element::Single) => x,
+            (Term::Value, _) => self.apply(WIDEN, &x, &x),
+            (Term::Product | Term::Square, Element::Single) => self.apply(MULTIPLY, &x, &y),
+            (Term::Square, _) => self.apply(EXACT_PRODUCT, &x, &x),
+            (Term::OuterProduct, _) => {
+                self.apply(MULTIPLY, &[x[0], x[1], x[0], x[1]], &[y[0], y[0], y[1], y[1]])
+            }
+            (Term::PairOfProducts, _) => self.apply(DOT_PAIRS, &x, &y),
             _ => return None,
         };
         let old = self.replace_even(&addends);
@@ -181,28 +213,29 @@ impl Graph {
 
     fn matrix(&mut self, instruction: &Instruction, shape: Shape) -> Option<()> {
         let (source, mut fed) = (self.read(instruction, 1, 1), self.read(instruction, 2, 1));
-        match shape.half_sums {
-            true => fed = self.apply(WIDEN, &fed, &fed),
-            false => self.must_be_clean.extend(&fed),
+        let are_dots = shape.factors != Element::Single;
+        match shape.fed {
+            Element::Half => fed = self.apply(WIDEN, &fed, &fed),
+            _ => self.must_be_clean.extend(&fed),
         }
         let mut result = Vec::new();
         for set in 0..shape.sets {
-            let (step, first) = (shape.step(instruction, set), ACCUMULATORS + 2 * UNITS * set);
-            let own = if shape.halves { 2 * set } else { 0 };
+            let (step, first) = (step_of(shape, instruction, set), ACCUMULATORS + 2 * UNITS * set);
+            let own = if are_dots { 2 * set } else { 0 };
             let Route { addends, kept, leaving } =
                 step.route(&self.slots[first..], [fed[own], fed[own + 1]]);
-            let source = if shape.halves || set == 0 { &source[..] } else { &self.slots[TAS..] };
+            let source = if are_dots || set == 0 { &source[..] } else { &self.slots[TAS..=TAS] };
             let even = self.multiply(shape, (set, step), addends, source.into());
             step.finish(&mut self.slots[first..], even.try_into().ok()?, kept);
-            if shape.halves || shape.sets == 1 || step.word == 0 {
+            if are_dots || shape.sets == 1 || step.word == 0 {
                 result.extend(leaving);
             }
         }
-        if !shape.halves && shape.sets == 2 {
+        if !are_dots && shape.sets == 2 {
             self.slots[TAS] = source[0];
         }
-        match shape.half_sums {
-            true if shape.follows_rounding_mode(self.mode.arch) => {
+        match shape.given == Element::Half {
+            true if follows_rounding_mode(shape, self.mode.arch) => {
                 result = self.narrow(NARROW, &result)
             }
             true => result = self.apply(Kernel { rounds: false, ..NARROW }, &result, &result),
@@ -221,7 +254,7 @@ impl Graph {
         source: Vec<Word>,
     ) -> Vec<Word> {
         let open = self.open[set].take();
-        let operation = Operation::Matrix(vec![step], shape.halves);
+        let operation = Operation::Matrix(vec![step], shape.factors);
         // Sums that move from unit to unit go through a node for each pair, which keeps the graph
         // free of cycles.
         if matches!(step.mode, Mode::Slic | Mode::HoldEven) || step.units < UNITS {
@@ -232,10 +265,10 @@ impl Graph {
             return sums;
         }
         if let Some(node) = open.filter(|_| step.mode != Mode::First)
-            && let Node { operation: Operation::Matrix(steps, halves), operands, .. } =
+            && let Node { operation: Operation::Matrix(steps, factors), operands, .. } =
                 &mut self.nodes[node]
-            && *halves == shape.halves
-            && steps.len() < shape.most_terms()
+            && *factors == shape.factors
+            && steps.len() < most_terms(shape.factors)
         {
             steps.push(step);
             operands[1].extend(source);

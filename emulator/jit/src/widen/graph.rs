@@ -1,19 +1,22 @@
 //! Follows one pass of a loop with symbols for values.
 
 use super::addresses::{Addresses, Linear, Stream, Term};
-use crate::dataflow::READABLE;
+use crate::region::READABLE;
 use crate::region::Unit;
 use crate::vector::lanewise::{self, Kernel};
 use crate::vector::random::Draw;
 use tremula_isa::access::{Plain, plain};
+use tremula_isa::lanes::Element;
 use tremula_isa::{Arch, Instruction, Kind, Op, Traits, packed};
 use tremula_tile::Thread;
 use tremula_tile::matrix::Step;
 
-/// The slots are the state that a loop carries: the registers, the accumulators and `$TAS`.
+/// The slots are the state that a loop carries: the registers, the accumulators, `$TAS`, and
+/// the mode of quarters, which it only reads.
 pub const ACCUMULATORS: usize = 32;
 pub const TAS: usize = 64;
-pub const SLOTS: usize = 65;
+pub const QUARTER_MODE: usize = 65;
+pub const SLOTS: usize = 66;
 /// Words of memory that the loop keeps a variable in take the places of `$a8` to `$a15`, which read as zero.
 pub const CELLS: std::ops::Range<usize> = 24..32;
 
@@ -27,7 +30,7 @@ pub struct Mode {
 }
 
 /// Thirty-two bits that have a value on each pass.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Word {
     Constant(u32),
     /// What this slot holds when the pass begins.
@@ -42,11 +45,33 @@ pub enum Word {
 pub enum Operation {
     /// A kernel, and whether it is the addition of f32s.
     Lanewise(Kernel, bool),
-    /// Steps of the matrix unit, and whether they are of halves. The operands are the sums that
-    /// they add to, and their sources.
-    Matrix(Vec<Step>, bool),
+    /// Steps of the matrix unit, and what they multiply. The operands are the sums that they add to,
+    /// and their sources.
+    Matrix(Vec<Step>, Element),
     /// The next random numbers. It has no operands.
     Draw(Draw),
+}
+
+impl Operation {
+    /// It may miss two that are the same, and never takes one for another.
+    pub fn is_same_as(&self, other: &Operation) -> bool {
+        match (self, other) {
+            (Operation::Lanewise(one, _), Operation::Lanewise(other, _)) => one.is_same_as(other),
+            (Operation::Matrix(steps, factors), Operation::Matrix(others, other)) => {
+                (steps, factors) == (others, other)
+            }
+            (Operation::Draw(one), Operation::Draw(other)) => one == other,
+            _ => false,
+        }
+    }
+
+    /// Whether its ordinary results are f32 zeros and normal numbers.
+    pub fn is_clean(&self) -> bool {
+        matches!(
+            self,
+            Operation::Lanewise(Kernel { is_clean: true, .. }, _) | Operation::Matrix(..)
+        )
+    }
 }
 
 #[derive(Clone)]
@@ -93,27 +118,15 @@ fn address_registers(main: Instruction) -> u32 {
 pub fn trace(body: &[Unit], mode: Mode) -> Option<Graph> {
     let mains = body.iter().filter_map(|unit| unit.main).filter(|_| !mode.is_watched);
     let mut graph = Graph {
-        mode,
-        addresses: Addresses::default(),
-        nodes: Vec::new(),
-        slots: std::array::from_fn(Word::Slot),
-        stores: Vec::new(),
-        must_be_clean: Vec::new(),
-        open: [None; 2],
         written: body.iter().fold(0, |all, unit| all | unit.writes()) & Thread::WRITABLE,
-        data: 0,
-        counters: 0,
-        packed: 0,
         derivable: mains.clone().fold(0, |all, main| all | address_registers(main)),
-        pending: Vec::new(),
+        ..Graph::new(mode)
     };
     mains.for_each(|main| graph.find_cells(&main));
     for (bundle, unit) in body.iter().enumerate() {
         unit.main.map_or(Some(()), |main| graph.main(&main, bundle))?;
         unit.aux.map_or(Some(()), |aux| graph.arithmetic(&aux))?;
-        for (register, word) in std::mem::take(&mut graph.pending) {
-            graph.slots[register] = word;
-        }
+        graph.end_bundle();
     }
     graph.addresses.find_strides();
     if !mode.is_watched {
@@ -126,7 +139,38 @@ pub fn trace(body: &[Unit], mode: Mode) -> Option<Graph> {
     used.map(|_| graph)
 }
 
+/// Puts the slots of `thread` at the start of `words`, and then `constants`.
+#[inline]
+pub fn lay_out(thread: &Thread, constants: &[u32], words: &mut [u32]) {
+    words[..ACCUMULATORS].copy_from_slice(&thread.registers);
+    words[ACCUMULATORS..TAS].copy_from_slice(&thread.unit.accumulators);
+    (words[TAS], words[QUARTER_MODE]) = (thread.unit.tas, thread.unit.quarter_mode());
+    words[SLOTS..].iter_mut().zip(constants).for_each(|(word, bits)| *word = *bits);
+}
+
 impl Graph {
+    pub fn new(mode: Mode) -> Graph {
+        Graph {
+            mode,
+            addresses: Addresses::default(),
+            nodes: Vec::new(),
+            slots: std::array::from_fn(Word::Slot),
+            stores: Vec::new(),
+            must_be_clean: Vec::new(),
+            open: [None; 2],
+            written: 0,
+            data: 0,
+            counters: 0,
+            packed: 0,
+            derivable: 0,
+            pending: Vec::new(),
+        }
+    }
+
+    pub fn end_bundle(&mut self) {
+        self.pending.drain(..).for_each(|(register, word)| self.slots[register] = word);
+    }
+
     /// The words of operand `index`, with a broadcast or an immediate making `words` of them.
     pub fn read(&mut self, instruction: &Instruction, index: usize, words: usize) -> Vec<Word> {
         let kind = instruction.form.operands[index].kind;

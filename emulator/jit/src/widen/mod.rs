@@ -20,9 +20,12 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod tracked;
+mod unrolled;
 mod watched;
 
-use crate::region::Unit;
+pub use unrolled::Stretch;
+
+use crate::region::{Unit, inline_arithmetic, is_bitwise};
 use addresses::Addresses;
 #[cfg(target_arch = "x86_64")]
 use fused::Fused;
@@ -36,7 +39,7 @@ use sweep::Span;
 use tremula_tile::{Code, Cpu, FloatUnit};
 
 /// Bodies of more bundles gain little for the time that planning takes.
-pub const MAX_BUNDLES: usize = 96;
+pub const MAX_BUNDLES: usize = crate::vector::random::MOST_DRAWS;
 
 thread_local! {
     /// A bundle has at most three streams.
@@ -88,8 +91,10 @@ impl Loop {
         let graph = graph::trace(Some(body).filter(|body| body.len() <= MAX_BUNDLES)?, mode)?;
         let plan = Plan::new(&graph)?;
         // A call for each instruction is so dear that widening pays almost at once.
-        let calls =
-            body.iter().filter_map(|unit| unit.aux).any(|aux| crate::cranelift::calls(&aux));
+        let calls = body
+            .iter()
+            .filter_map(|unit| unit.aux)
+            .any(|aux| !is_bitwise(&aux) && inline_arithmetic(&aux).is_none());
         let strips_from = plan.fewest_passes.max(if calls { 4 } else { 40 }) as u32;
         #[cfg(target_arch = "x86_64")]
         let fused = Fused::new(&plan, &graph.addresses, floor);
@@ -107,7 +112,7 @@ impl Loop {
             strips_from,
             calls,
             cycles: body.iter().map(|unit| u64::from(unit.group.cycles)).sum(),
-            uses_weights: body.iter().any(Unit::uses_weights),
+            uses_weights: body.iter().any(|unit| unit.group.is_matrix),
             addresses: graph.addresses,
             body: body[0].pc..body[body.len() - 1].next(),
             plan,

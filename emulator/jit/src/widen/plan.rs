@@ -5,6 +5,7 @@ use super::scratch::Allocator;
 use super::sweep::SUMS;
 use crate::vector::lanewise::{BLOCK, Kernel};
 use crate::vector::random::Draw;
+use tremula_isa::lanes::Element;
 use tremula_tile::matrix::Step;
 
 /// Through how many registers a value may pass from one pass to a later one.
@@ -46,7 +47,7 @@ pub struct Operand {
 
 pub enum Work {
     Lanewise(Kernel),
-    Matrix(Vec<Step>, bool),
+    Matrix(Vec<Step>, Element),
 }
 
 pub struct Task {
@@ -212,7 +213,7 @@ impl Planner<'_> {
                 self.plan.rounds |= kernel.rounds;
                 (Work::Lanewise(*kernel), second.iter().chain([&first]).all(|one| one.is_fixed))
             }
-            Operation::Matrix(steps, halves) => (Work::Matrix(steps.clone(), *halves), false),
+            Operation::Matrix(steps, factors) => (Work::Matrix(steps.clone(), *factors), false),
             Operation::Draw(draw) => {
                 let result = self.column(index, bytes, false);
                 self.plan.draws.push((*draw, result));
@@ -271,10 +272,7 @@ impl Planner<'_> {
         let mut unchecked: Vec<(Word, usize, Word)> = Vec::new();
         for &word in &self.graph.must_be_clean {
             let (source, history) = self.resolve(word)?;
-            let is_clean = matches!(source, Word::Result(node, _) if matches!(
-                &self.graph.nodes[node].operation,
-                Operation::Lanewise(Kernel { is_clean: true, .. }, _) | Operation::Matrix(..)
-            ));
+            let is_clean = matches!(source, Word::Result(node, _) if self.graph.nodes[node].operation.is_clean());
             match unchecked.iter_mut().find(|known| known.0 == source) {
                 Some(known) if history.len() < known.1 => *known = (source, history.len(), word),
                 None if !is_clean => unchecked.push((source, history.len(), word)),

@@ -1,6 +1,6 @@
 //! Carries out a plan, one strip of passes at a time.
 
-use super::graph::{ACCUMULATORS, SLOTS, TAS};
+use super::graph::{ACCUMULATORS, SLOTS, TAS, lay_out};
 use super::plan::{Operand, Origin, Piece, Plan, Sums, Task, Work};
 use super::scratch::Scratch;
 use super::sweep::{self, Floats, SUMS, Span, Sweep};
@@ -55,11 +55,7 @@ impl<'a> Strip<'a> {
         spans: &'a mut [Span],
     ) -> Self {
         let (scratch, thread) = (scratch.take(plan.scratch_bytes), &mut *cpu.thread);
-        let words: &mut [u32] = bytemuck::cast_slice_mut(scratch);
-        words[..ACCUMULATORS].copy_from_slice(&thread.registers);
-        words[ACCUMULATORS..TAS].copy_from_slice(&thread.unit.accumulators);
-        words[TAS] = thread.unit.tas;
-        words[SLOTS..].iter_mut().zip(&plan.constants).for_each(|(word, bits)| *word = *bits);
+        lay_out(thread, &plan.constants, bytemuck::cast_slice_mut(scratch));
         let (weights, memory) = (&cpu.shared.weights, &mut cpu.memory.bytes[..]);
         Strip {
             plan,
@@ -236,13 +232,13 @@ impl<'a> Strip<'a> {
                 (kernel.column)(out, x, y)
                     || repair.map(|repair| self.flags |= repair(out, x, y, to_nan)).is_some()
             }
-            Work::Matrix(steps, halves) => {
+            Work::Matrix(steps, factors) => {
                 let sources = &y.bytes[..second.as_ref().unwrap_or(first).bytes * passes];
                 matrix::multiply(
                     &mut out[..bytes * passes],
                     [x.bytes, sources],
-                    (steps, *halves),
-                    self.weights,
+                    (steps, *factors),
+                    (self.weights, self.thread.unit.quarter_mode()),
                 )
             }
         }

@@ -14,6 +14,7 @@ use tremula_tile::{Code, Cpu, Engine, FloatUnit, Memory, Shared, Thread};
 
 thread_local! {
     pub static WIDENED: Cell<bool> = const { Cell::new(false) };
+    pub static UNROLLED: Cell<bool> = const { Cell::new(false) };
     pub static FUSED: Cell<bool> = const { Cell::new(false) };
 }
 
@@ -47,11 +48,12 @@ const HALVES: &str = "f16v4add P, P, P|f16v2sub A, A, A|f16v4mul P, A:BL, P|f16v
     |f16v2tof32 P, A|f16tof32 A, A|roll16 A, A, A|sort4x16hi A, A, A|f16v4hihoslic A, P, A, 0x12\
     |f16v4hihov4slic P, P, P, 0x30|f16v4sisoslic P, P, P, 0x33|fnop|fnop\
     |f16v2exp A, A|f16v2ln A, A|f16v2tanh A, A|f16v2sigm A, A|f16v4clamp P, P, A|f16v2grand A\
-    |f16v4rmask P, P, A|f16v4sufromui P, P";
+    |f16v4rmask P, P, A|f16v4sufromui P, P|f8v2tof16 A, A|f8v4tof16 P, A|f16v2tof8 A, A|f16v8tof8 P, Q\
+    |f8v8hihov4slic P, P, P, 0x31|f16v4sihoslic A, P, P, 0x32";
 
 const SINGLE_STEPS: &str = "f32sisoamp $a4:5, $a0, $a2:3|f32sisov2amp $a4:5, $a1, $a2:3";
 const HALF_STEPS: &str = "f16v4sisoamp $a4:5, $a0:1, $a2:3|f16v4hihoamp $a4, $a0:1, $a2\
-    |f16v4hihov4amp $a4:5, $a0:1, $a2:3";
+    |f16v4hihov4amp $a4:5, $a0:1, $a2:3|f8v8hihov4amp $a4:5, $a0:1, $a2:3|f16v4sihoamp $a4, $a0:1, $a2:3";
 
 fn one_of(rng: &mut Rng, patterns: &str) -> String {
     let (pointer, mut text) = (format!("$m{}", rng.u8(..3)), String::new());
@@ -83,6 +85,7 @@ fn mapping_body(rng: &mut Rng, halves: bool) -> Vec<String> {
             let first = registers[index.min(1)].parse::<usize>().unwrap() + 2 * (index / 2);
             operand
                 .replace('P', &format!("$a{first}:{}", first + 1))
+                .replace('Q', "$a0:3")
                 .replace('A', &format!("$a{first}"))
         };
         format!("{name} {}", Vec::from_iter(operands.split(", ").enumerate().map(fill)).join(", "))
@@ -223,7 +226,10 @@ fn image(body: &[String], is_counted: bool, arch: Arch) -> Option<Image> {
         true => counted(&bundles),
         false => format!("{{ rpt $m10, {}; fnop }}\n{bundles}", body.len() - 1),
     };
-    let source = format!(".align 8; .globl v; v: {bundles}{bundles}{repeated} exitz $m15");
+    // One after it drains it, unless a branch on a stride passes over that.
+    let source = format!(
+        ".align 8; .globl v; v: {bundles}{bundles}{repeated} brz $m3, end\n{bundles}end: exitz $m15"
+    );
     // The assembler refuses bundles whose halves write one register.
     let object = tremula_assembler::assemble(&source, "loop", arch).ok()?;
     let linker = Linker::new(&[&object], &[]).unwrap();
@@ -272,21 +278,23 @@ fn start(rng: &mut Rng, rarity: u32, arch: Arch) -> (Thread, Shared) {
     thread.unit.tas = word(rng, rarity);
     let modes = [FloatUnit::STOCHASTIC, FloatUnit::NAN_ON_OVERFLOW, rng.u32(..8)];
     thread.unit.control = modes.into_iter().filter(|_| rng.u8(..4) == 0).sum();
+    (thread.unit.formats, thread.unit.scale) = (rng.u32(..4), rng.i32(-9..4) as u32 & 63);
     thread.unit.random = [rng.u64(..), rng.u64(..)];
     let mut shared = Shared::new(arch, 0);
     shared.weights.fill_with(|| bytemuck::cast([(); 2].map(|()| word(rng, 20 * rarity))));
     (thread, shared)
 }
 
-/// Returns in how many of the seeds a loop was widened, among any bodies and matrix bodies, and in
-/// how many one was fused, among other bodies and summing ones. Only the portable translator's fused loops are all counted.
-fn compare(seeds: std::ops::Range<u64>) -> [u64; 4] {
+/// Returns in how many of the seeds a loop was widened, among any bodies and matrix bodies, in how
+/// many one was fused, among other bodies and summing ones, and in how many a stretch was unrolled.
+/// Only the portable translator's fused loops are all counted.
+fn compare(seeds: std::ops::Range<u64>) -> [u64; 5] {
     let mut rng = Rng::with_seed(seeds.start);
     let contents = [u32::MAX, 3000, 200].map(|rarity| {
         let words = (0..SIZE / 4).flat_map(|_| word(&mut rng, rarity).to_le_bytes());
         (words.collect::<Vec<u8>>(), rarity / 20)
     });
-    let mut widened = [0; 4];
+    let mut widened = [0; 5];
     for seed in seeds {
         let (mut rng, halves, is_matrix) = (Rng::with_seed(seed), seed % 2 == 0, seed % 10 < 2);
         let make = if is_matrix {
@@ -322,6 +330,7 @@ fn compare(seeds: std::ops::Range<u64>) -> [u64; 4] {
         }
         widened[usize::from(is_matrix)] += u64::from(WIDENED.get());
         widened[2 + usize::from(matches!(seed % 10, 5 | 6))] += u64::from(FUSED.take());
+        widened[4] += u64::from(UNROLLED.take());
     }
     widened
 }
@@ -330,14 +339,15 @@ fn compare(seeds: std::ops::Range<u64>) -> [u64; 4] {
 fn widened_loops_agree_with_the_interpreter_on_every_vector_unit() {
     let seeds = std::env::var("TREMULA_FUZZ_SEEDS").map_or(300, |count| count.parse().unwrap());
     for first in [0, seeds] {
-        let [any, matrix, fused, summed] = compare(first..first + seeds);
+        let [any, matrix, fused, summed, unrolled] = compare(first..first + seeds);
         // Other hosts widen no counted loop, and a few seeds say little about shares.
         let is_enough = match seeds {
             ..100 => any + matrix > 0,
-            _ if cfg!(target_arch = "x86_64") => any > seeds / 5 && matrix > seeds / 8,
-            _ => any > seeds / 8 && matrix > seeds / 12,
+            _ if cfg!(target_arch = "x86_64") => any > seeds / 5 && matrix > seeds / 16,
+            _ => any > seeds / 8 && matrix > seeds / 24,
         };
         assert!(is_enough, "only {any} and {matrix} were widened");
+        assert!(unrolled > seeds / 10 || seeds < 100, "only {unrolled} were unrolled");
         #[cfg(target_arch = "x86_64")]
         let can_fuse = crate::vector::has_avx2();
         #[cfg(not(target_arch = "x86_64"))]

@@ -5,9 +5,11 @@
 
 use super::emit;
 use super::emitter::Emitter;
-use super::frame::{RCX, REPLACED, Word};
-use crate::abi;
+use super::frame::{ARGUMENTS, RCX, REPLACED, Word};
+use crate::callbacks;
 use crate::region::Unit;
+use crate::vector::lanewise::NOT_ORDINARY;
+use crate::vector::matrix::Lone;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use tremula_isa::{Instruction, Kind, Op, members};
 use tremula_tile::{Group, Thread};
@@ -41,17 +43,31 @@ impl<'a> Emitter<'a> {
         emit!(self.code; =>done);
     }
 
+    /// Emits `aux` if it is a step of the matrix unit. What is not ordinary goes to `exact`.
+    fn matrix(&mut self, aux: &Instruction, exact: DynamicLabel) -> bool {
+        let Some(step) = Lone::new(aux) else { return false };
+        for index in [1, 2] {
+            self.pair(aux, index, 0, X);
+            emit!(self.code; vmovq QWORD [BYTE rsp + ARGUMENTS[index]], Rx(X));
+        }
+        let step = self.kept.keep(step);
+        self.suspend_with(callbacks::matrix_step as _, step);
+        emit!(self.code; cmp rcx, NOT_ORDINARY as i32; je =>exact; vmovq Rx(RESULTS), rcx);
+        self.split_result();
+        true
+    }
+
     /// Gives the registers the results of `aux`, and keeps the flags.
     pub fn commit(&mut self, aux: &Instruction) {
         results(aux).for_each(|(from, to)| emit!(self.code; vmovaps Rx(to), Rx(from)));
     }
 
-    /// Calls the semantics of the aux instruction of `group`, or of its only one.
-    pub fn execute(&mut self, aux: &Instruction, group: &Group, fallback: DynamicLabel) {
+    /// Calls the semantics of the aux instruction of `group`.
+    fn execute(&mut self, aux: &Instruction, group: &Group, fallback: DynamicLabel) {
         for ((_, register), slot) in results(aux).zip(REPLACED) {
             emit!(self.code; vmovss [BYTE rsp + slot], Rx(register));
         }
-        self.suspend_with(abi::execute_aux as _, group);
+        self.suspend_with(callbacks::execute_aux as _, group);
         for ((result, register), slot) in results(aux).zip(REPLACED) {
             emit!(self.code; vmovaps Rx(result), Rx(register); vmovss Rx(register), [BYTE rsp + slot]);
         }
@@ -135,7 +151,9 @@ impl<'a> Emitter<'a> {
 
     /// Emits `instruction`, of either pipeline, if it only rearranges its operands.
     pub fn permute(&mut self, instruction: &Instruction, to: u8) -> bool {
-        let Some((bits, lanes)) = crate::permutation::of(instruction.op()) else { return false };
+        let Some((bits, lanes)) = tremula_isa::lanes::permutation(instruction.op()) else {
+            return false;
+        };
         if bits == 32 {
             for (to, lane) in (to..).zip(lanes) {
                 let from = self.lane(instruction, 1 + lane / 2, lane % 2, to);

@@ -126,7 +126,7 @@ impl<'a> Walker<'a, '_> {
     fn leave(&mut self, pc: u32) {
         let Source { code, context, .. } = self.emitter.source;
         let exit = match (code.issue(pc, *context), code.group(pc, *context)) {
-            (Some(Issue::Solo(only)), Some(Ok(group))) if crate::region::is_exit(only.op()) => {
+            (Some(Issue::Solo(only)), Some(Ok(group))) if only.op().is_exit() => {
                 Some((only, group))
             }
             _ => None,

@@ -7,12 +7,14 @@ use super::emit;
 use super::emitter::Emitter;
 use super::frame::THREAD;
 use crate::abi::offset_of_accumulator;
-use crate::cranelift::{accumulated_lanes, accumulated_terms, lane_of};
-use crate::vector::lanewise::Relation;
+use crate::region::{Accumulated, accumulated, inline_arithmetic};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
-use tremula_isa::{Instruction, Op};
+use tremula_isa::Instruction;
+use tremula_isa::lanes::{Function as F, Lanes, Operation, Relation};
 use tremula_tile::{FloatUnit, Thread};
+
+type Work<'a> = (Operation, &'a Instruction);
 
 const SIGN: u32 = 1 << 31;
 /// `vptest` with this sets the carry for what is not finite, and the zero flag for a zero.
@@ -21,31 +23,29 @@ const EXPONENT: [u32; 4] = [0xff << 23, 0, 0, 0];
 impl Emitter<'_> {
     /// Emits `aux` if it is one that has a common case here.
     pub fn float(&mut self, aux: &Instruction, exact: DynamicLabel) -> bool {
-        if let Some(lanes) = accumulated_lanes(aux.op()) {
-            self.accumulate(aux, lanes, exact);
+        let Some(Lanes { operation, count, .. }) = inline_arithmetic(aux) else { return false };
+        if let Operation::Accumulate(term) = operation {
+            self.accumulate(aux, &accumulated(term, count), exact);
             return true;
-        } else if lane_of(aux).is_none() {
-            return false;
         }
         // The last operand of `f32int` is its rounding mode.
-        let last = if aux.op() == Op::F32int { 1 } else { aux.form.operands.len() - 1 };
-        for lane in 0..aux.form.operands[0].kind.registers() as usize {
+        let last = if operation == Operation::Integral { 1 } else { aux.form.operands.len() - 1 };
+        for lane in 0..count {
             let (x, y) = (self.lane(aux, 1, lane, X), self.lane(aux, last, lane, Y));
-            self.float_lane(aux, RESULTS + lane as u8, [x, y], exact);
+            self.float_lane((operation, aux), RESULTS + lane as u8, [x, y], exact);
         }
         true
     }
 
-    fn float_lane(&mut self, aux: &Instruction, to: u8, [x, y]: [u8; 2], exact: DynamicLabel) {
-        use Op::*;
-        let op = aux.op();
+    fn float_lane(&mut self, work: Work, to: u8, [x, y]: [u8; 2], exact: DynamicLabel) {
+        use Operation::*;
         let propagates = matches!(
-            op,
-            F32add | F32v2add | F32sub | F32v2sub | F32mul | F32v2mul | F32div | F32sqrt | F32oox
+            work.0,
+            Add | Subtract | Multiply | Divide | Function(F::Root | F::Reciprocal)
         );
         let done = self.label();
         let odd = if propagates { self.propagation(to, [x, y], [done, exact]) } else { exact };
-        self.ordinary_lane(aux, to, [x, y], odd);
+        self.ordinary_lane(work, to, [x, y], odd);
         emit!(self.code; =>done);
     }
 
@@ -73,11 +73,10 @@ impl Emitter<'_> {
         })
     }
 
-    fn ordinary_lane(&mut self, aux: &Instruction, to: u8, [x, y]: [u8; 2], exact: DynamicLabel) {
-        use Op::*;
-        let op = aux.op();
+    fn ordinary_lane(&mut self, (op, aux): Work, to: u8, [x, y]: [u8; 2], exact: DynamicLabel) {
+        use Operation::*;
         let [x, y] = match op {
-            F32absadd | F32v2absadd | F32absmax | F32v2absmax => {
+            AddMagnitudes | MaxMagnitude => {
                 let magnitude = self.constant([!SIGN; 4]);
                 emit!(self.code; vandps Rx(X), Rx(x), [=>magnitude]; vandps Rx(Y), Rx(y), [=>magnitude]);
                 [X, Y]
@@ -85,12 +84,12 @@ impl Emitter<'_> {
             _ => [x, y],
         };
         match op {
-            F32add | F32v2add | F32absadd | F32v2absadd => {
+            Add | AddMagnitudes => {
                 emit!(self.code; vaddss Rx(to), Rx(x), Rx(y))
             }
-            F32sub | F32v2sub => emit!(self.code; vsubss Rx(to), Rx(x), Rx(y)),
-            F32sqrt => emit!(self.code; vsqrtss Rx(to), Rx(x), Rx(x)),
-            F32oorx => {
+            Subtract => emit!(self.code; vsubss Rx(to), Rx(x), Rx(y)),
+            Function(F::Root) => emit!(self.code; vsqrtss Rx(to), Rx(x), Rx(x)),
+            Function(F::ReciprocalRoot) => {
                 let one = self.constant::<4>(bytemuck::cast([1f64; 2]));
                 emit!(self.code
                     ; vcvtss2sd xmm14, Rx(x), Rx(x); vsqrtsd xmm14, xmm14, xmm14
@@ -98,25 +97,25 @@ impl Emitter<'_> {
                     ; vcvtsd2ss Rx(to), xmm14, xmm14
                 );
             }
-            F32int => {
+            Integral => {
                 self.check_finite(x, exact);
                 let direction = [0, 2, 1, 3, 0, 0, 0, 0][aux.values[2] as usize & 7];
                 return emit!(self.code; vroundss Rx(to), Rx(x), Rx(x), 8 | direction);
             }
-            F32mul | F32v2mul => return self.product(to, [x, y], exact),
-            F32div => {
+            Multiply => return self.product(to, [x, y], exact),
+            Divide => {
                 emit!(self.code; vdivss Rx(to), Rx(x), Rx(y));
                 return self.check_normal(to, [x, x], exact);
             }
-            F32oox => {
+            Function(F::Reciprocal) => {
                 let one = self.constant([1f32.to_bits(); 4]);
                 emit!(self.code; vmovaps xmm14, [=>one]; vdivss Rx(to), xmm14, Rx(x));
                 return self.check_normal(to, [14, 14], exact);
             }
-            F32fromi32 => return emit!(self.code; vcvtdq2ps Rx(to), Rx(x)),
-            F32fromui32 => return emit!(self.code; vmovd ecx, Rx(x); vcvtsi2ss Rx(to), Rx(x), rcx),
-            F32toi32 | F32toui32 => {
-                let kept = if op == F32toi32 { i32::MAX } else { -1 };
+            FromSigned => return emit!(self.code; vcvtdq2ps Rx(to), Rx(x)),
+            FromUnsigned => return emit!(self.code; vmovd ecx, Rx(x); vcvtsi2ss Rx(to), Rx(x), rcx),
+            ToSigned | ToUnsigned => {
+                let kept = if op == ToSigned { i32::MAX } else { -1 };
                 return emit!(self.code
                     ; vmovd ecx, Rx(x); and ecx, kept
                     ; cmp ecx, 2_147_483_648f32.to_bits() as i32; jae =>exact
@@ -129,7 +128,7 @@ impl Emitter<'_> {
     }
 
     /// Comparisons and extremes.
-    fn ordered(&mut self, op: Op, to: u8, [x, y]: [u8; 2], exact: DynamicLabel) {
+    fn ordered(&mut self, op: Operation, to: u8, [x, y]: [u8; 2], exact: DynamicLabel) {
         let go_on = self.label();
         // A comparison with a NaN only raises a flag, unless that traps.
         let invalid = move |emitter: &mut Self| {
@@ -141,10 +140,11 @@ impl Emitter<'_> {
                 ; or DWORD [rcx + status], FloatUnit::INVALID as i32; jmp =>go_on
             );
         };
-        let unordered = if Relation::of(op).is_some() { self.cold(invalid) } else { exact };
+        let unordered =
+            if matches!(op, Operation::Compare(_)) { self.cold(invalid) } else { exact };
         emit!(self.code; vucomiss Rx(x), Rx(y); jp =>unordered; =>go_on);
         if !self.relation(op, to, [x, y]) {
-            self.extreme(matches!(op, Op::F32min | Op::F32v2min), to, [x, y]);
+            self.extreme(op == Operation::Min, to, [x, y]);
             // Adding a negative zero flushes a denormal and changes nothing else.
             let zero = self.constant([SIGN; 4]);
             emit!(self.code; vaddps Rx(to), Rx(to), [=>zero]);
@@ -152,15 +152,15 @@ impl Emitter<'_> {
     }
 
     /// Emits `op` on every lane, if it is a comparison.
-    pub fn relation(&mut self, op: Op, to: u8, [x, y]: [u8; 2]) -> bool {
-        match Relation::of(op) {
-            Some(Relation::Equal) => emit!(self.code; vcmpeqps Rx(to), Rx(x), Rx(y)),
-            Some(Relation::NotEqual) => emit!(self.code; vcmpneqps Rx(to), Rx(x), Rx(y)),
-            Some(Relation::Less) => emit!(self.code; vcmpltps Rx(to), Rx(x), Rx(y)),
-            Some(Relation::AtMost) => emit!(self.code; vcmpleps Rx(to), Rx(x), Rx(y)),
-            Some(Relation::Greater) => emit!(self.code; vcmpltps Rx(to), Rx(y), Rx(x)),
-            Some(Relation::AtLeast) => emit!(self.code; vcmpleps Rx(to), Rx(y), Rx(x)),
-            None => return false,
+    pub fn relation(&mut self, op: Operation, to: u8, [x, y]: [u8; 2]) -> bool {
+        let Operation::Compare(relation) = op else { return false };
+        match relation {
+            Relation::Equal => emit!(self.code; vcmpeqps Rx(to), Rx(x), Rx(y)),
+            Relation::NotEqual => emit!(self.code; vcmpneqps Rx(to), Rx(x), Rx(y)),
+            Relation::Less => emit!(self.code; vcmpltps Rx(to), Rx(x), Rx(y)),
+            Relation::AtMost => emit!(self.code; vcmpleps Rx(to), Rx(x), Rx(y)),
+            Relation::Greater => emit!(self.code; vcmpltps Rx(to), Rx(y), Rx(x)),
+            Relation::AtLeast => emit!(self.code; vcmpleps Rx(to), Rx(y), Rx(x)),
         }
         true
     }
@@ -177,11 +177,10 @@ impl Emitter<'_> {
         }
     }
 
-    fn accumulate(&mut self, aux: &Instruction, lanes: usize, exact: DynamicLabel) {
+    fn accumulate(&mut self, aux: &Instruction, terms: &[Accumulated], exact: DynamicLabel) {
         let offset = |lane: usize| offset_of_accumulator(2 * lane);
         emit!(self.code; mov rcx, [BYTE rsp + THREAD]);
-        for (to, lane) in (RESULTS..).zip(0..lanes) {
-            let (first, second) = accumulated_terms(aux, lane);
+        for (to, (lane, &(first, second))) in (RESULTS..).zip(terms.iter().enumerate()) {
             let mut addend = self.lane(aux, 0, first, X);
             if let Some((index, lane)) = second {
                 let factor = self.lane(aux, index, lane, Y);
@@ -191,7 +190,7 @@ impl Emitter<'_> {
             emit!(self.code; vaddss Rx(to), Rx(addend), [rcx + offset(lane)]);
             self.check_finite(to, exact);
         }
-        for (from, lane) in (RESULTS..).zip(0..lanes) {
+        for (from, lane) in (RESULTS..).zip(0..terms.len()) {
             emit!(self.code; vmovss [rcx + offset(lane)], Rx(from));
         }
     }

@@ -4,7 +4,8 @@ use super::access::Place;
 use super::emit;
 use super::emitter::Emitter;
 use super::frame::{ARGUMENTS, MARKS, RCX};
-use crate::abi::{self, OFFSET_OF_WEIGHTS_MARK, offset_of_marks};
+use crate::abi::{OFFSET_OF_WEIGHTS_MARK, offset_of_marks};
+use crate::callbacks;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use tremula_tile::marks::{CLOSED, MARKED};
 
@@ -34,7 +35,7 @@ impl Emitter<'_> {
                 ; add rcx, at; mov [BYTE rsp + ARGUMENTS[0]], rcx
                 ; mov QWORD [BYTE rsp + ARGUMENTS[1]], i32::from(is_store)
             );
-            emitter.suspend(abi::open_mark as _);
+            emitter.suspend(callbacks::open_mark as _);
             emit!(emitter.code
                 ; test ecx, ecx; jnz =>fallback
                 ; mov rcx, [BYTE rsp + ARGUMENTS[0]]; sub rcx, at; jmp =>opened
@@ -49,9 +50,8 @@ impl Emitter<'_> {
         self.known.flags = None;
     }
 
-    pub fn mark_weights(&mut self) {
-        emit!(self.code
-            ; mov rcx, [BYTE rsp + MARKS]; mov BYTE [rcx + OFFSET_OF_WEIGHTS_MARK], MARKED as i8
-        );
+    pub fn mark_weights(&mut self, is_store: bool) {
+        let at = OFFSET_OF_WEIGHTS_MARK + i32::from(is_store);
+        emit!(self.code; mov rcx, [BYTE rsp + MARKS]; mov BYTE [rcx + at], MARKED as i8);
     }
 }

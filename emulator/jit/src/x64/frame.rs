@@ -151,7 +151,7 @@ fn enter(code: &mut Assembler) {
         ; mov rax, [rdi + offset_of!(Call, marks) as i32]; mov [BYTE rsp + MARKS], rax
         ; mov rax, rsi; mov r15, rdx; mov r14, r8
     );
-    transfer(code, crate::dataflow::READABLE, 0, false);
+    transfer(code, crate::region::READABLE, 0, false);
     emit!(code; jmp rcx);
 }
 

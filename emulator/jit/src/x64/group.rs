@@ -2,15 +2,13 @@
 
 use super::emit;
 use super::emitter::Emitter;
-use super::frame::{LAST_BUDGET, RAX, THREAD, Word};
+use super::frame::{LAST_BUDGET, RAX, Word};
 use crate::bounds::BoundsCheck;
 use crate::region::Unit;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
-use std::mem::offset_of;
 use tremula_isa::access::plain;
 use tremula_isa::memory_map::BASE;
 use tremula_isa::{Instruction, Op, packed};
-use tremula_tile::Thread;
 
 impl<'a> Emitter<'a> {
     /// Emits all of `unit` but a transfer of control. `br` leaves its target's index in `rax`.
@@ -26,8 +24,8 @@ impl<'a> Emitter<'a> {
             }
             plain(&main).map(|plain| (plain, self.check_access(&main, plain, check)))
         });
-        if self.source.tracks && unit.uses_weights() {
-            self.mark_weights();
+        if self.source.tracks && unit.group.is_matrix {
+            self.mark_weights(false);
         }
         unit.aux.inspect(|aux| self.aux(*aux, unit));
         match (&unit.main, place) {
@@ -44,12 +42,8 @@ impl<'a> Emitter<'a> {
             (_, Some(accesses)) => self.packed(main, accesses),
             (Op::Tapack, _) => self.tapack(main),
             (Op::Call, _) => self.copy(main.register(0), Word::Constant(unit.next())),
-            (Op::Ld64putcs | Op::Ld128putcs, _) => {
-                let (fallback, pc) = (self.fallback(), offset_of!(Thread, pc) as i32);
-                emit!(self.code; mov rcx, [BYTE rsp + THREAD]; mov DWORD [rcx + pc], unit.pc as i32);
-                self.execute(main, unit.group, fallback);
-                self.known.flags = None;
-            }
+            (Op::Ld64putcs, _) => self.load_weights(main.values[0], 8),
+            (Op::Ld128putcs, _) => self.load_weights(main.values[0], 16),
             _ if main.form.is_repeatable() || main.op() == Op::Get => self.integer(main),
             _ => {}
         }

@@ -4,9 +4,10 @@ use super::auxiliary::{RESULTS, X, Y};
 use super::emit;
 use super::emitter::Emitter;
 use super::frame::THREAD;
-use crate::vector::lanewise::{self, ROUNDS_TO_INFINITY, Simple};
+use crate::vector::lanewise::{self, ROUNDS_TO_INFINITY};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
+use tremula_isa::lanes::{Lanes, Operation};
 use tremula_isa::{Instruction, Op};
 use tremula_tile::{FloatUnit, Thread};
 
@@ -14,7 +15,8 @@ impl Emitter<'_> {
     /// Emits `aux` if it is one of these. What is not ordinary goes to `exact`.
     pub fn half(&mut self, aux: &Instruction, exact: DynamicLabel) -> bool {
         let (op, last) = (aux.op(), aux.form.operands.len().saturating_sub(1));
-        let Some(kernel) = lanewise::of(op).filter(|kernel| kernel.single.is_some()) else {
+        let kernel = lanewise::of(op).filter(|kernel| kernel.single.is_some());
+        let Some((kernel, Lanes { operation, .. })) = kernel.zip(Lanes::of(op)) else {
             return false;
         };
         if kernel.rounds {
@@ -34,21 +36,21 @@ impl Emitter<'_> {
             _ => emit!(self.code; vunpcklpd Rx(X), Rx(X), Rx(Y)),
         }
         let (to, magnitude) = (RESULTS, self.constant([i32::MAX as u32; 4]));
-        match kernel.simple {
-            Some(Simple::Add) => emit!(self.code; vaddps Rx(to), Rx(X), Rx(Y)),
-            Some(Simple::Subtract) => emit!(self.code; vsubps Rx(to), Rx(X), Rx(Y)),
-            Some(Simple::Multiply) => emit!(self.code; vmulps Rx(to), Rx(X), Rx(Y)),
-            Some(Simple::Convert) => emit!(self.code; vmovaps Rx(to), Rx(X)),
-            None if kernel.rounds => emit!(self.code
+        match operation {
+            Operation::Add => emit!(self.code; vaddps Rx(to), Rx(X), Rx(Y)),
+            Operation::Subtract => emit!(self.code; vsubps Rx(to), Rx(X), Rx(Y)),
+            Operation::Multiply => emit!(self.code; vmulps Rx(to), Rx(X), Rx(Y)),
+            Operation::Convert(_) => emit!(self.code; vmovaps Rx(to), Rx(X)),
+            Operation::AddMagnitudes => emit!(self.code
                 ; vandps Rx(X), Rx(X), [=>magnitude]; vandps Rx(Y), Rx(Y), [=>magnitude]
                 ; vaddps Rx(to), Rx(X), Rx(Y)
             ),
-            simple => {
+            _ => {
                 emit!(self.code; vcmpunordps xmm14, Rx(X), Rx(Y); vtestps xmm14, xmm14; jnz =>exact);
-                if self.relation(op, to, [X, Y]) {
+                if self.relation(operation, to, [X, Y]) {
                     emit!(self.code; vpackssdw Rx(to), Rx(to), Rx(to));
                 } else {
-                    self.extreme(simple == Some(Simple::Min), to, [X, Y]);
+                    self.extreme(operation == Operation::Min, to, [X, Y]);
                     emit!(self.code; vcvtps2ph Rx(to), Rx(to), 0);
                 }
                 self.split_result();

@@ -8,6 +8,7 @@ use tremula_isa::Instruction;
 use tremula_isa::access::Fill;
 use tremula_isa::memory_map::{ELEMENT_SIZE, INTERLEAVED_BASE};
 use tremula_isa::packed::{self, ADDRESS_MASK, Access};
+use tremula_tile::Thread;
 
 const MASK: i32 = ADDRESS_MASK as i32;
 /// The bits in which two addresses differ if they are in different memory elements.
@@ -32,7 +33,10 @@ impl Emitter<'_> {
             let floor = if access.interleaved { INTERLEAVED_BASE } else { self.floor(8) };
             emit!(self.code; mov eax, [BYTE rsp + ADDRESSES[access.address]]);
             self.check_span((RAX, 0), floor, access.bytes, access.bytes);
-            self.mark((RAX, 0), access.bytes, access.address == packed::STORE);
+            let is_store = access.address == packed::STORE;
+            if is_store || Thread::keeps(main.register(access.operand)) {
+                self.mark((RAX, 0), access.bytes, is_store);
+            }
             for earlier in &accesses[..position] {
                 let interleaved = self.constant([INTERLEAVED_ELEMENT as u32; 4]);
                 emit!(self.code

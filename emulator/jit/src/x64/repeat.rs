@@ -3,8 +3,8 @@
 use super::emit;
 use super::emitter::{Emitter, Facts};
 use super::frame::{ARGUMENTS, LAST_BUDGET, RAX, RCX, THREAD, Word, home};
-use crate::abi;
 use crate::bounds::{AffineAccess, BoundsCheck, affine_accesses, plan_check};
+use crate::callbacks;
 use crate::region::Unit;
 use crate::widen::Loop;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
@@ -108,7 +108,7 @@ impl<'a> Emitter<'a> {
         emit!(self.code; mov [BYTE rsp + ARGUMENTS[1]], rax);
         let wide = self.kept.keep(wide);
         self.suspend_with(
-            if shortcut.is_some() { abi::widen_unfused as _ } else { abi::widen as _ },
+            if shortcut.is_some() { callbacks::widen_unfused as _ } else { callbacks::widen as _ },
             wide,
         );
         emit!(self.code; =>ran);

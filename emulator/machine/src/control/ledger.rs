@@ -246,7 +246,7 @@ impl Run<'_> {
         let grain = compute::grain(own.len(), self.state.compute_sets[index].total_cycles);
         let mut summary = Summary::default();
         if !self.state.ledger.open.is_halted {
-            summary = self.run_tiles(index, &set.tiles, grain, false);
+            summary = self.run_tiles(index, &set.tiles, grain, None);
             self.state.compute_sets[index].total_cycles = summary.total;
         }
         if peers.records && self.state.profiling {

@@ -12,6 +12,7 @@ use crate::clock::Clock;
 use crate::compute::{self, Setting, Summary, Tiles};
 use crate::exchange::Plan;
 use crate::machine::State;
+use crate::network::{Stations, Wires};
 use crate::ranks::Peers;
 use crate::sample::{self, Replayer};
 use crate::{Activity, Cycles, Error, FaultKind, Host, Progress, fabric, memory};
@@ -250,18 +251,19 @@ impl Run<'_> {
         index: usize,
         work: &[impl Borrow<TileWork> + Sync],
         grain: usize,
-        resumes: bool,
+        network: Option<(Stations, &Wires)>,
     ) -> Summary {
         let (executable, state) = (self.executable, &mut *self.state);
         // The copy vertices are the compiler's, so the observers are only told what they did.
         let rearranges = executable.compute_sets[index].rearranges;
         let is_watched = self.observers.are_watching() && !rearranges;
+        let (stations, wires) = network.unzip();
         let setting = Setting {
             executable,
             images: &state.images,
             clock: state.clock,
             limit: self.limit,
-            resumes,
+            wires,
             interrupt: self.interrupt,
             rearranges,
             observers: is_watched.then_some((self.observers, index)),
@@ -284,7 +286,8 @@ impl Run<'_> {
             }
         }
         let work = self.peers.map_or(work, |peers| peers.own_work(work));
-        let tiles = Tiles { first: 0, slots: &mut state.slots, memory: &mut state.memory };
+        let (slots, memory) = (&mut state.slots, &mut state.memory);
+        let tiles = Tiles { first: 0, slots, memory, stations: stations.unwrap_or_default() };
         let grain = if self.observers.are_serial() { usize::MAX } else { grain };
         compute::run(&setting, work, tiles, grain)
     }
@@ -307,7 +310,7 @@ impl Run<'_> {
         }
         let before = state.clock.spent.compute;
         let grain = compute::grain(set.tiles.len(), state.compute_sets[index].total_cycles);
-        let mut summary = self.run_tiles(index, &set.tiles, grain, false);
+        let mut summary = self.run_tiles(index, &set.tiles, grain, None);
         self.state.compute_sets[index].total_cycles = summary.total;
         if summary.uses_ports {
             summary = self.rendezvous(index, summary)?;

@@ -6,11 +6,15 @@ use crate::compute::{Remark, Summary};
 use crate::network::{Device, LooseEnd, Network, Opening};
 use crate::{Activity, Error, Fault, HostWindow, memory};
 use std::sync::atomic::Ordering::Relaxed;
+use tremula_image::TileWork;
 use tremula_observe::{Faulted, Hazard};
 use tremula_tile::{Cause, Exception};
 
 /// So many tiles go on as one task. Most run only a few instructions before they pause again.
-const GRAIN: usize = 96;
+const LEAST_GRAIN: usize = 8;
+const MOST_GRAIN: usize = 96;
+/// Between those limits, a round has so many tasks.
+const TASKS: usize = 8;
 /// A machine warns of mistimed exchange code only so often.
 const MOST_WARNINGS: usize = 10;
 
@@ -80,29 +84,51 @@ impl Rendezvous<'_, '_> {
     fn complete(&mut self, mut round: Summary) -> Result<Summary, Error> {
         let set = &self.run.executable.compute_sets[self.index];
         let all = Vec::from_iter(set.tiles.iter().map(|work| work.tile));
-        let (mut whole, mut ready, mut work) = (Summary::default(), all.clone(), Vec::new());
-        while !ready.is_empty() {
+        let (mut whole, mut work) = (Summary::default(), Vec::new());
+        let (mut ran, mut ready) = (all.clone(), Vec::new());
+        while !ran.is_empty() {
             (whole.end, whole.heard) = (whole.end.max(round.end), whole.heard.max(round.heard));
             whole.finishers += round.finishers;
             whole.remarks.extend(self.pass_on(round.remarks)?);
-            self.hear(&ready)?;
-            ready.clear();
-            self.find_ready(&mut ready)?;
-            ready.sort_unstable();
-            let (state, mut shares) = (&mut *self.run.state, set.tiles.iter());
-            work.clear();
-            for &tile in &ready {
-                let clock = self.network.standings[tile as usize].clock;
-                state.slots[tile as usize].clock = clock - state.clock.control;
-                work.extend(shares.find(|share| share.tile == tile));
+            if let Some(findings) = round.findings {
+                self.on_network(|network, _, _| network.take(*findings))?;
             }
-            round = self.run.run_tiles(self.index, &work, GRAIN, true);
+            self.hear(&ran)?;
+            let has_opened = self.find_ready(&mut ready)?;
+            ran.clear();
+            if has_opened {
+                ran.extend(ready.extract_if(.., |tile| self.network.leads(*tile)));
+            }
+            if ran.is_empty() {
+                std::mem::swap(&mut ran, &mut ready);
+            }
+            ran.sort();
+            let mut shares = set.tiles.iter();
+            work.clear();
+            work.extend(ran.iter().filter_map(|tile| shares.find(|share| share.tile == *tile)));
+            round = self.resume(&work);
         }
         let loose_ends = self.on_network(|network, device, _| network.finish(&all, device))?;
         self.end_phase(0..self.run.executable.geometry.ipus, 0)?;
         self.keep(loose_ends)?;
         whole.remarks.sort_by_key(|remark| remark.0);
         Ok(whole)
+    }
+
+    /// Lets the tiles of `work` go on.
+    fn resume(&mut self, work: &[&TileWork]) -> Summary {
+        let state = &mut *self.run.state;
+        let is_followed =
+            self.run.observers.follow_arrivals() || state.profiling && state.record.is_some();
+        let serves_alone = self.network.has_seats() && !is_followed;
+        let (mut stations, wires) = self.network.stations();
+        for share in work.iter().filter(|_| !serves_alone) {
+            let slot = &mut state.slots[share.tile as usize];
+            let port = &mut slot.tile.as_mut().expect("it has paused").shared.port;
+            slot.clock = stations.get(share.tile as usize).resume(port) - state.clock.control;
+        }
+        let grain = (work.len() / TASKS).clamp(LEAST_GRAIN, MOST_GRAIN);
+        self.run.run_tiles(self.index, work, grain, serves_alone.then_some((stations, wires)))
     }
 
     /// Passes on at once what tiles have printed, and any fault. Returns the failures.
@@ -126,8 +152,7 @@ impl Rendezvous<'_, '_> {
     fn hear(&mut self, tiles: &[u32]) -> Result<(), Error> {
         let (control, mut until) = (self.run.state.clock.control, self.exchanged_until);
         self.on_network(|network, device, _| {
-            tiles.iter().enumerate().try_for_each(|(index, &tile)| {
-                device.prefetch(&tiles[index..]);
+            tiles.iter().try_for_each(|&tile| {
                 network.hear(tile, device.slots[tile as usize].clock + control, device)?;
                 until = until.max(network.standings[tile as usize].exchanged_until);
                 Ok(())
@@ -137,26 +162,28 @@ impl Rendezvous<'_, '_> {
         Ok(())
     }
 
-    /// Moves words and opens barriers until some tiles can go on, or none ever can.
-    fn find_ready(&mut self, ready: &mut Vec<u32>) -> Result<(), Error> {
+    /// Moves words and opens barriers until some tiles are `ready` to go on, or none ever can be.
+    /// Returns whether a barrier has let them go.
+    fn find_ready(&mut self, ready: &mut Vec<u32>) -> Result<bool, Error> {
         loop {
+            let before = ready.len();
             self.on_network(|network, device, window| {
                 network.serve(device, window.map(HostWindow::pages), ready)
             })?;
             if !ready.is_empty() {
-                self.note_waits(ready);
-                return Ok(());
+                self.note_waits(&ready[before..]);
+                return Ok(false);
             }
             let openings = self.network.openings();
             if openings.is_empty() {
                 return self.on_network(|network, device, _| {
                     network.answer_counts(device, ready);
-                    Ok(())
+                    Ok(false)
                 });
             }
             openings.iter().try_for_each(|opening| self.open(opening, ready))?;
             if !ready.is_empty() {
-                return Ok(());
+                return Ok(true);
             } else if self.run.state.clock.latest > self.run.limit
                 || self.run.interrupt.load(Relaxed)
             {

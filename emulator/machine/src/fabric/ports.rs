@@ -58,8 +58,8 @@ struct Pair {
 
 impl Pair {
     fn sending(&self, tile: u32, chip: Chip) -> u64 {
-        let further = self.messages_sent[tile as usize % 2].saturating_sub(1);
-        self.sent.cycles(tile) + further.min(chip.costs().slow_sends)
+        let are_several = self.messages_sent[tile as usize % 2] > 1;
+        self.sent.cycles(tile) + if are_several { chip.costs().slow_sends } else { 0 }
     }
 }
 

@@ -62,7 +62,7 @@ impl Network {
                 _ => return None,
             };
             request.arrival = request.arrival.max(cycle);
-            request.heard = request.heard.max(cycle + u64::from(standing.seat.round_trip(chip)));
+            request.heard = request.heard.max(cycle + u64::from(standing.round_trip));
         }
         Some(request)
     }
@@ -126,14 +126,14 @@ impl Network {
         device: &mut Device,
         ready: &mut Vec<u32>,
     ) -> Outcome {
-        let (release, first) = (opening.release, ready.len());
+        let release = opening.release;
         for ipu in opening.ipus.clone() {
             self.ipus[ipu as usize].released = release;
             self.ipus[ipu as usize].host.end_phase();
             for tile in self.tiles_of(ipu) {
                 let standing = &mut self.standings[tile as usize];
                 if standing.sends {
-                    let sender = &mut self.senders[tile as usize];
+                    let sender = &mut self.wires.senders[tile as usize];
                     sender.forget_before(release as Time - LONGEST_FLIGHT);
                     standing.sends = !sender.messages.is_empty();
                 }
@@ -149,17 +149,9 @@ impl Network {
                         _ => continue,
                     }
                 }
-                standing.clock = standing.clock.max(release);
+                (standing.clock, standing.is_released) = (standing.clock.max(release), true);
+                self.wires.logged_until[tile as usize] = standing.clock as Time;
                 ready.push(tile);
-            }
-        }
-        for (index, &tile) in ready.iter().enumerate().skip(first) {
-            device.prefetch(&ready[index..]);
-            let (standing, port) =
-                (&self.standings[tile as usize], &mut device.tile(tile).shared.port);
-            port.promises = 0;
-            if standing.receives || port.listens() {
-                port.engage(Origin { cycle: standing.clock, ..standing.origin }, standing.clock);
             }
         }
         Ok(())

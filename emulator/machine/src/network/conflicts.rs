@@ -20,9 +20,9 @@ fn common(first: Range<Time>, second: Range<Time>) -> Range<Time> {
 impl Network {
     /// Looks at the message that `tile` has just added. One of 64 bits takes its partner's bus too.
     pub(super) fn check_bus(&self, tile: u32) -> Outcome {
-        let own = self.senders[tile as usize].messages.last().expect("there is a new one");
+        let own = self.wires.senders[tile as usize].messages.last().expect("there is a new one");
         let Some(other) = partner(self.geometry, tile) else { return Ok(()) };
-        let sender = &self.senders[other as usize];
+        let sender = &self.wires.senders[other as usize];
         if !own.is_wide() && !sender.has_wide {
             return Ok(());
         }

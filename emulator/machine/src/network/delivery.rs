@@ -4,7 +4,7 @@
 //! store on, since what is stored then could be sent on.
 
 use super::receiver::{Piece, Surroundings};
-use super::{Device, Network, Outcome, Time, partner};
+use super::{Device, Network, Outcome, Time};
 use crate::{memory, prefetch};
 use std::ops::Range;
 use tremula_image::{Location, Region};
@@ -37,50 +37,10 @@ pub struct Batch {
 }
 
 impl Network {
-    /// The first cycle in which `tile` might store a word that its sender has yet to log.
-    fn first_undecided(&self, tile: u32) -> Time {
-        let (receiver, mut first) = (&self.receivers[tile as usize], Time::MAX);
-        let unknown_from = |other: Option<u32>| {
-            other
-                .map(|other| &self.standings[other as usize])
-                .filter(|other| !other.is_held())
-                .map(|other| other.clock as Time)
-        };
-        receiver.for_each_window(|window, cycles| {
-            let cycle =
-                unknown_from(window.source).map(|sent| cycles.start.max(sent + window.flight));
-            first = first.min(cycle.filter(|cycle| *cycle < cycles.end).unwrap_or(Time::MAX));
-        });
-        if receiver.depends_on_partner()
-            && let Some(chosen) = unknown_from(partner(self.geometry, tile))
-        {
-            first = first.min(chosen + Time::from(self.standings[tile as usize].seat.to_memory()));
-        }
-        first
-    }
-
-    /// The first cycle in which `tile` may store another word, unless only a barrier can bring one.
-    pub(super) fn next_store(&self, tile: u32) -> Option<Time> {
-        let receiver = &self.receivers[tile as usize];
-        if receiver.is_idle() {
-            return None;
-        } else if receiver.depends_on_partner() {
-            return Some(receiver.cursor);
-        }
-        let mut first = self.first_undecided(tile);
-        receiver.for_each_window(|window, cycles| {
-            let sent = cycles.start - window.flight..cycles.end.saturating_sub(window.flight);
-            let next =
-                window.source.and_then(|source| self.senders[source as usize].during(sent).next());
-            first =
-                first.min(next.map_or(Time::MAX, |(_, next)| next.cycles().start + window.flight));
-        });
-        (first < Time::MAX).then_some(first.max(receiver.cursor))
-    }
-
     /// Whether all has moved that a tile which waits for the fabric could notice.
     pub(super) fn is_settled(&self, tile: u32) -> bool {
-        let (sender, clock) = (&self.senders[tile as usize], self.standings[tile as usize].clock);
+        let (sender, clock) =
+            (&self.wires.senders[tile as usize], self.standings[tile as usize].clock);
         self.receivers[tile as usize].cursor >= clock as Time
             && sender.uncaptured == sender.messages.len()
     }
@@ -91,7 +51,10 @@ impl Network {
             network.standings[tile as usize].wait == Some(Wait::Fabric)
         };
         let undecided = paused.iter().filter(|tile| waits(self, **tile)).filter_map(|&tile| {
-            let (standing, first) = (&self.standings[tile as usize], self.first_undecided(tile));
+            let (standing, first) = (
+                &self.standings[tile as usize],
+                self.wires.first_undecided(&self.receivers[tile as usize]),
+            );
             (first < standing.clock as Time).then(|| first + Time::from(standing.seat.lag()))
         });
         let horizon = undecided.min().unwrap_or(Time::MAX);
@@ -99,7 +62,8 @@ impl Network {
             if waits(self, tile) {
                 let standing = &self.standings[tile as usize];
                 let mut limit = standing.clock as Time;
-                if horizon < Time::MAX && self.next_store(tile).is_some_and(|next| next < limit) {
+                let next_store = || self.wires.next_store(&self.receivers[tile as usize]);
+                if horizon < Time::MAX && next_store().is_some_and(|next| next < limit) {
                     limit = limit.min(horizon - Time::from(standing.seat.lag()));
                 }
                 self.plan(tile, limit)?;
@@ -118,10 +82,10 @@ impl Network {
         self.deliver(device);
         for tile in receiving {
             let receiver = &mut self.receivers[tile as usize];
-            receiver.review(&self.senders, &mut self.suspects);
+            receiver.review(&self.wires.senders, &mut self.suspects);
             self.standings[tile as usize].receives = !receiver.is_idle();
             if let Some(state) = &mut device.slots[tile as usize].tile {
-                self.brief(tile, &mut state.shared.port);
+                self.wires.brief(receiver, &mut state.shared.port);
             }
         }
         Ok(())
@@ -131,13 +95,17 @@ impl Network {
     fn plan(&mut self, tile: u32, limit: Time) -> Outcome {
         let Batch { pieces, captures, forwards, overtakes } = &mut self.batch;
         let (first, geometry) = (pieces.len(), self.geometry);
-        let mut around =
-            Surroundings { geometry, senders: &self.senders, pieces, suspects: &mut self.suspects };
+        let mut around = Surroundings {
+            geometry,
+            senders: &self.wires.senders,
+            pieces,
+            suspects: &mut self.suspects,
+        };
         self.receivers[tile as usize].advance(limit, &mut around)?;
         if !self.standings[tile as usize].sends {
             return Ok(());
         }
-        let (sender, pieces) = (&mut self.senders[tile as usize], &pieces[first..]);
+        let (sender, pieces) = (&mut self.wires.senders[tile as usize], &pieces[first..]);
         while let Some(message) = sender.messages.get_mut(sender.uncaptured) {
             let end = (limit - message.cycles().start)
                 .clamp(message.captured.into(), message.burst.items.into())
@@ -198,16 +166,20 @@ impl Network {
     }
 
     fn moment_of(&self, capture: &Capture) -> Time {
-        let message = &self.senders[capture.tile as usize].messages[capture.message];
+        let message = &self.wires.senders[capture.tile as usize].messages[capture.message];
         self.moment(capture.tile, message.cycles().start + Time::from(capture.items.start))
     }
 
     fn capture(&mut self, Capture { tile, message, items }: Capture, device: &Device) {
-        self.senders[tile as usize].capture(message, items, memory::of_tile(device.memory, tile));
+        self.wires.senders[tile as usize].capture(
+            message,
+            items,
+            memory::of_tile(device.memory, tile),
+        );
     }
 
     fn store(&mut self, piece: &Piece, device: &mut Device) {
-        let sender = &self.senders[piece.from as usize];
+        let sender = &self.wires.senders[piece.from as usize];
         let words = sender.content(piece.message, piece.items.clone());
         device.store(piece.to, piece.address, words);
         self.bytes += words.len() as u64;
@@ -234,7 +206,7 @@ impl Network {
     /// Keeps a tile that sends without end from filling the host's memory.
     fn limit_kept_bytes(&mut self, tile: u32) -> Outcome {
         if !self.standings[tile as usize].sends
-            || self.senders[tile as usize].kept_bytes() < KEPT_BYTES
+            || self.wires.senders[tile as usize].kept_bytes() < KEPT_BYTES
         {
             return Ok(());
         }
@@ -244,7 +216,7 @@ impl Network {
             standing.receives.then(|| self.receivers[other as usize].cursor).or(running)
         });
         let oldest = needs.min().unwrap_or(Time::MAX);
-        let sender = &mut self.senders[tile as usize];
+        let sender = &mut self.wires.senders[tile as usize];
         sender.forget_before(oldest - LONGEST_FLIGHT);
         match sender.messages.last().filter(|_| sender.kept_bytes() > MOST_KEPT_BYTES) {
             None => Ok(()),

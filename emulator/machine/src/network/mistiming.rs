@@ -63,8 +63,10 @@ impl Network {
                 window.id
             )));
         };
-        let (open, sender) =
-            (window.from - window.flight..end - window.flight, &self.senders[source as usize]);
+        let (open, sender) = (
+            window.from - window.flight..end - window.flight,
+            &self.wires.senders[source as usize],
+        );
         let goes_here = |one: &&Message| one.burst.control & window.heading as u32 != 0;
         let report = |what: String, message: &Message, items: u32| {
             let (taken, all, unit) =
@@ -112,11 +114,11 @@ impl Network {
             };
         };
         let (cut_head, silent_tail) = (offset(first), open.end - last.cycles().end);
-        if cut_head > 0 && silent_tail > 0 && (cut_head == silent_tail || !first.taken[0].get()) {
+        if cut_head > 0 && silent_tail > 0 && (cut_head == silent_tail || !first.taken_ends()[0]) {
             report(miss(cut_head), first, taken(first))
         } else if cut_head < 0
             && silent_tail < 0
-            && (cut_head == silent_tail || !last.taken[1].get())
+            && (cut_head == silent_tail || !last.taken_ends()[1])
         {
             report(miss(cut_head), last, taken(last))
         } else {

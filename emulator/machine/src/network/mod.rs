@@ -11,20 +11,26 @@ mod mistiming;
 mod packets;
 mod receiver;
 mod sender;
+mod station;
+mod wires;
 
 pub use barrier::Opening;
+pub use station::{Findings, Stations};
+pub use wires::Wires;
 
 use crate::compute::Slot;
-use crate::prefetch;
+use crate::memory::STRIDE;
 use packets::HostLink;
 use receiver::Receiver;
 use rustc_hash::FxHashMap;
-use sender::Sender;
-use std::collections::VecDeque;
+use station::{Standing, Station};
 use std::ops::Range;
 use tremula_image::{Executable, Geometry, Region, Seat};
 use tremula_observe::{FaultKind, Hazard, Observers};
-use tremula_tile::{Event, Origin, Port, Setting, Thread, Tile, Wait};
+use tremula_tile::{Event, Origin, Port, Setting, Tile, Wait};
+
+/// A tile leads once so many have had to wait for it in one round.
+const AUDIENCE: usize = 4;
 
 /// A cycle on one tile's clock. Routes take these below zero.
 type Time = i64;
@@ -46,64 +52,19 @@ impl Device<'_> {
         self.slots[tile as usize].tile.as_mut().expect("only a tile that has run uses its port")
     }
 
-    /// For a pass over the ports of `tiles`, which is at the first.
-    #[inline]
-    pub fn prefetch(&self, tiles: &[u32]) {
-        tiles.get(8).inspect(|tile| prefetch::state(&self.slots[**tile as usize]));
-        let next = tiles.get(4).and_then(|tile| self.slots[*tile as usize].tile.as_ref());
-        for event in next.iter().flat_map(|tile| &tile.shared.port.events).take(4) {
-            prefetch::line(event);
-        }
-    }
-
     fn store_from_host(&mut self, tile: u32, address: u32, words: &[u8]) {
         self.store(tile, address, words);
         self.observers.written(&[Region { tile, address, bytes: words.len() as u32 }]);
     }
 
-    /// Copies `words` into a tile, whose code they may replace.
     fn store(&mut self, tile: u32, address: u32, words: &[u8]) {
-        let start = crate::memory::offset(tile, address);
-        self.memory[start..][..words.len()].copy_from_slice(words);
         let image = self.executable.tiles[tile as usize].image;
         let code_end = image.map_or(0, |image| self.executable.images[image as usize].code_end());
-        if address < code_end {
-            self.tile(tile).shared.patches.add(address..code_end.min(address + words.len() as u32));
-        }
-    }
-}
-
-/// What every barrier needs to know of a tile.
-#[derive(Default)]
-pub struct Standing {
-    /// `None` unless it is in the middle of a vertex.
-    pub wait: Option<Wait>,
-    /// It has logged all that it does before this cycle.
-    pub clock: u64,
-    /// When it last paused after an exchange instruction.
-    pub exchanged_until: u64,
-    /// The instruction at which it waits, without its word.
-    origin: Origin,
-    /// The same for its last `sync` beyond the tile in this compute set.
-    last_sync: Option<Origin>,
-    seat: Seat,
-    /// Each `sans`, with the barriers that it has yet to answer.
-    promises: VecDeque<(Origin, u32)>,
-    /// When the barrier opened that `sans` last answered.
-    last_answer: u64,
-    /// Whether its receiver and its sender have anything in them.
-    receives: bool,
-    sends: bool,
-}
-
-impl Standing {
-    /// Whether it can log nothing more until a barrier has opened.
-    fn is_held(&self) -> bool {
-        match self.wait {
-            None | Some(Wait::Barrier(_)) => true,
-            Some(Wait::Promises) => !self.promises.is_empty(),
-            Some(Wait::Fabric | Wait::Host | Wait::Count) => false,
-        }
+        let (memory, slot) =
+            (&mut self.memory[tile as usize * STRIDE..], &mut self.slots[tile as usize]);
+        station::store(memory, (address, words), code_end, || {
+            slot.tile.as_mut().expect("only a tile that has run uses its port")
+        });
     }
 }
 
@@ -130,8 +91,10 @@ pub enum LooseEnd {
 pub struct Network {
     geometry: Geometry,
     pub standings: Vec<Standing>,
-    senders: Vec<Sender>,
     receivers: Vec<Receiver>,
+    wires: Wires,
+    /// The tiles for which several others have had to wait.
+    leaders: Vec<bool>,
     ipus: Vec<Ipu>,
     batch: delivery::Batch,
     suspects: Vec<mistiming::Suspect>,
@@ -150,14 +113,17 @@ fn partner(geometry: Geometry, tile: u32) -> Option<u32> {
 impl Network {
     pub fn new(geometry: Geometry) -> Network {
         let seat = |tile: u32| Seat::of_tile(geometry.chip, tile % geometry.tiles_per_ipu);
-        let tiles = 0..geometry.tiles();
+        let (tiles, chip) = (0..geometry.tiles(), geometry.chip);
+        let standing = |seat: Seat| Standing {
+            seat,
+            round_trip: seat.round_trip(chip),
+            ..Standing::default()
+        };
         Network {
             geometry,
-            standings: tiles
-                .clone()
-                .map(|tile| Standing { seat: seat(tile), ..Standing::default() })
-                .collect(),
-            senders: tiles.clone().map(|_| Sender::default()).collect(),
+            standings: tiles.clone().map(seat).map(standing).collect(),
+            wires: Wires::new(geometry),
+            leaders: vec![false; tiles.len()],
             receivers: tiles.map(|tile| Receiver::new(tile, seat(tile))).collect(),
             ipus: (0..geometry.ipus).map(|_| Ipu::default()).collect(),
             batch: delivery::Batch::default(),
@@ -176,69 +142,78 @@ impl Network {
         self.ipus.iter_mut().for_each(|ipu| ipu.released = ipu.released.max(released));
     }
 
+    /// What tiles need to go on, and to be served by the threads that run them.
+    pub fn stations(&mut self) -> (Stations<'_>, &Wires) {
+        (Stations { standings: &mut self.standings, receivers: &mut self.receivers }, &self.wires)
+    }
+
+    fn station(&mut self, tile: u32) -> (Station<'_>, &Wires) {
+        let (standing, receiver) =
+            (&mut self.standings[tile as usize], &mut self.receivers[tile as usize]);
+        (Station { standing, receiver }, &self.wires)
+    }
+
+    /// Takes what threads have found, and learns which tiles had better run before the others.
+    pub fn take(&mut self, mut findings: Findings) -> Outcome {
+        self.bytes += findings.bytes;
+        self.suspects.extend(findings.suspects);
+        findings.awaited.sort_unstable();
+        for same in findings.awaited.chunk_by(|a, b| a == b).filter(|all| all.len() >= AUDIENCE) {
+            self.leaders[same[0] as usize] = true;
+        }
+        findings.hazard.map_or(Ok(()), Err)
+    }
+
+    /// Whether others can be spared a pause if `tile` runs first after a barrier.
+    pub fn leads(&self, tile: u32) -> bool {
+        self.leaders[tile as usize]
+    }
+
     /// Takes the log of a tile that has run until `clock`.
-    pub fn hear(&mut self, number: u32, clock: u64, device: &mut Device) -> Outcome {
-        let tile = device.tile(number);
-        let (wait, pc) =
-            (tile.pause.map(|pause| pause.wait), tile.threads[Thread::SUPERVISOR as usize].pc);
-        let launch = tile.pause.map_or(0, |pause| pause.launch as u32);
-        // A `sync` has been issued. The instruction of any other pause has not.
-        let (pc, cycle) = match wait {
-            Some(Wait::Fabric | Wait::Count) | None => (pc, clock),
-            Some(_) => (pc - 4, clock - 1),
-        };
-        let origin = Origin { cycle, pc, word: 0, launch };
-        let standing = &mut self.standings[number as usize];
-        (standing.wait, standing.clock, standing.origin) = (wait, clock, origin);
-        if matches!(wait, Some(Wait::Barrier(_) | Wait::Promises)) {
-            standing.last_sync = Some(origin);
+    #[inline]
+    pub fn hear(&mut self, tile: u32, clock: u64, device: &mut Device) -> Outcome {
+        if !std::mem::take(&mut self.standings[tile as usize].is_heard) {
+            let state = device.tile(tile);
+            self.station(tile).0.note_pause(state, clock);
+            for (origin, event) in state.shared.port.events.drain(..) {
+                self.log(tile, origin, event)?;
+            }
+            self.station(tile).0.end_log();
         }
-        for (origin, event) in tile.shared.port.events.drain(..) {
-            self.log(number, origin, event)?;
-        }
-        let standing = &self.standings[number as usize];
-        if wait == Some(Wait::Fabric) {
-            self.receivers[number as usize].note_fetch(origin);
-        }
+        let standing = &self.standings[tile as usize];
+        self.wires.logged_until[tile as usize] = Time::MAX;
         if !standing.is_held() {
-            self.ipus[(number / self.geometry.tiles_per_ipu) as usize].paused.push(number);
+            self.wires.logged_until[tile as usize] = standing.clock as Time;
+            self.ipus[(tile / self.geometry.tiles_per_ipu) as usize].paused.push(tile);
         }
         Ok(())
     }
 
+    /// Whether the fabric is modelled for IPUs of this size.
+    pub fn has_seats(&self) -> bool {
+        self.geometry.tiles_per_ipu <= self.geometry.chip.tiles()
+    }
+
     fn log(&mut self, tile: u32, origin: Origin, event: Event) -> Outcome {
-        let Geometry { chip, tiles_per_ipu, .. } = self.geometry;
-        let standing = &mut self.standings[tile as usize];
-        if tiles_per_ipu > chip.tiles() {
+        let geometry = self.geometry;
+        if !self.has_seats() {
             let message = format!(
                 "exchange instructions are not modelled on an IPU of more than {} tiles",
-                chip.tiles()
+                geometry.chip.tiles()
             );
             return Err(Hazard::new(FaultKind::NotModelled, tile, origin, message).into());
         }
-        match event {
-            Event::Promise(barriers) => standing.promises.push_back((origin, barriers)),
-            Event::Send(burst) => {
-                (standing.sends, standing.exchanged_until) = (true, standing.clock);
-                self.receivers[tile as usize].note_fetch(origin);
-                self.senders[tile as usize].add(origin, burst);
+        self.station(tile).0.log(geometry, origin, event);
+        match (event, partner(geometry, tile)) {
+            (Event::Send(burst), _) => {
+                self.wires.senders[tile as usize].add(origin, burst);
                 self.check_bus(tile)?;
             }
-            Event::Set(setting) => {
-                standing.receives = true;
-                if matches!(setting, Setting::Mux(_) | Setting::PairMux(_) | Setting::Format(_)) {
-                    standing.exchanged_until = standing.clock;
-                }
-                let receiver = &mut self.receivers[tile as usize];
-                receiver.note_fetch(origin);
-                receiver.schedule(self.geometry, tile, origin, setting);
-                if let (Setting::PairMux(_), Some(partner)) =
-                    (setting, partner(self.geometry, tile))
-                {
-                    self.standings[partner as usize].receives = true;
-                    self.receivers[partner as usize].schedule(self.geometry, tile, origin, setting);
-                }
+            (Event::Set(setting @ Setting::PairMux(_)), Some(partner)) => {
+                self.standings[partner as usize].receives = true;
+                self.receivers[partner as usize].schedule(geometry, tile, origin, setting);
             }
+            _ => {}
         }
         Ok(())
     }
@@ -262,7 +237,6 @@ impl Network {
             self.carry_packets(ipu, &paused, device, pages.as_deref_mut())?;
             let mut kept = 0;
             for index in 0..paused.len() {
-                device.prefetch(&paused[index..]);
                 let tile = paused[index];
                 if self.let_go(ipu, tile, device) {
                     ready.push(tile);
@@ -281,8 +255,9 @@ impl Network {
         let (standing, port) = (&self.standings[tile as usize], &mut device.tile(tile).shared.port);
         let clock = match standing.wait {
             Some(Wait::Fabric) if self.is_settled(tile) => {
-                self.brief(tile, port);
-                standing.clock
+                let (mut station, wires) = self.station(tile);
+                station.let_go(wires, port);
+                return true;
             }
             Some(Wait::Host) if port.words_due == 0 => {
                 let answered = self.ipus[ipu].host.answered(tile);
@@ -301,21 +276,8 @@ impl Network {
             }
             _ => return false,
         };
-        if standing.wait == Some(Wait::Fabric) {
-            self.receivers[tile as usize].forget_fetches();
-            self.standings[tile as usize].receives = !self.receivers[tile as usize].is_idle();
-        }
         self.standings[tile as usize].clock = clock;
         true
-    }
-
-    /// Tells a port what has become of its pointer, and when it must next wait.
-    fn brief(&self, tile: u32, port: &mut Port) {
-        if port.attention != Port::QUIET {
-            (port.incoming_pointer, port.is_pointer_fresh) =
-                self.receivers[tile as usize].pointer();
-        }
-        port.attention = self.next_store(tile).map_or(Port::QUIET, |cycle| cycle as u64 + 1);
     }
 
     /// When nothing else can happen, lets those go on that asked how many promises are open.

@@ -100,7 +100,7 @@ impl Network {
     ) -> Outcome {
         let link = &mut self.ipus[ipu].host;
         for &tile in paused.iter().filter(|tile| self.standings[**tile as usize].sends) {
-            let sender = &mut self.senders[tile as usize];
+            let sender = &mut self.wires.senders[tile as usize];
             for index in
                 std::mem::replace(&mut sender.unparsed, sender.uncaptured)..sender.uncaptured
             {

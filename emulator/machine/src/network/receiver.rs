@@ -79,9 +79,13 @@ pub struct Surroundings<'a> {
     pub suspects: &'a mut Vec<Suspect>,
 }
 
+/// The lists of a receiver, empty.
+#[derive(Default)]
+pub struct Room(VecDeque<(Time, Change)>, Vec<Origin>);
+
 pub struct Receiver {
-    tile: u32,
-    seat: Seat,
+    pub tile: u32,
+    pub seat: Seat,
     /// All earlier stores have been planned.
     pub cursor: Time,
     /// In the order of their cycles.
@@ -144,6 +148,14 @@ impl Receiver {
         }
     }
 
+    #[inline]
+    pub fn trade_room(&mut self, room: &mut Room) {
+        if self.changes.is_empty() && self.fetches.is_empty() {
+            std::mem::swap(&mut self.changes, &mut room.0);
+            std::mem::swap(&mut self.fetches, &mut room.1);
+        }
+    }
+
     pub fn forget_fetches(&mut self) {
         self.fetches.clear();
     }
@@ -192,9 +204,12 @@ impl Receiver {
         self.insert(from, Change::Select(is_wide, window));
     }
 
+    #[inline]
     fn insert(&mut self, cycle: Time, change: Change) {
-        let later = self.changes.iter().rev().take_while(|other| other.0 > cycle).count();
-        self.changes.insert(self.changes.len() - later, (cycle, change));
+        match self.changes.iter().rev().take_while(|other| other.0 > cycle).count() {
+            0 => self.changes.push_back((cycle, change)),
+            later => self.changes.insert(self.changes.len() - later, (cycle, change)),
+        }
     }
 
     /// Visits each window from the cursor on, with the cycles for which it stays open.
@@ -311,8 +326,7 @@ impl Receiver {
             };
             self.check(&window, &piece, message, around.geometry)?;
             conflicts::check_banks(&piece, &self.fetches, around.senders)?;
-            message.taken[0].update(|taken| taken || first == all.start);
-            message.taken[1].update(|taken| taken || end == all.end);
+            message.take(first..end);
             let open = self.windows[usize::from(window.is_wide)].as_mut().expect("it is this one");
             match (&self.stale, self.is_pointer_set) {
                 (None, false) => self.stale = Some(Box::new((piece.clone(), None))),

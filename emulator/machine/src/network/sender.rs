@@ -1,8 +1,8 @@
 //! What a tile has put on its bus.
 
 use super::Time;
-use std::cell::Cell;
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use tremula_isa::memory_map::BASE;
 use tremula_tile::{Burst, Bytes, Origin};
 
@@ -15,14 +15,29 @@ pub struct Message {
     offset: usize,
     /// How many of its items have been read from memory.
     pub captured: u32,
-    /// Whether anyone has taken its first item, and its last.
-    pub taken: [Cell<bool>; 2],
+    taken: [AtomicBool; 2],
 }
 
 impl Message {
     /// When its items are sent.
     pub fn cycles(&self) -> Range<Time> {
         self.origin.cycle as Time..self.origin.cycle as Time + Time::from(self.burst.items)
+    }
+
+    /// Notes that a receiver takes the items of `cycles`.
+    pub fn take(&self, cycles: Range<Time>) {
+        let ends = [cycles.start == self.cycles().start, cycles.end == self.cycles().end];
+        for (taken, is_end) in self.taken.iter().zip(ends) {
+            // The receivers of a multicast would fight over the cache line if each wrote.
+            if is_end && !taken.load(Relaxed) {
+                taken.store(true, Relaxed);
+            }
+        }
+    }
+
+    /// Whether anyone has taken its first item, and its last.
+    pub fn taken_ends(&self) -> [bool; 2] {
+        self.taken.each_ref().map(|taken| taken.load(Relaxed))
     }
 
     pub fn item_bytes(&self) -> u32 {
@@ -104,6 +119,17 @@ impl Sender {
         let size = message.item_bytes() as usize;
         &self.bytes[message.offset - self.dropped + items.start as usize * size..]
             [..items.len() * size]
+    }
+
+    /// The cycle of the first item that has yet to be captured.
+    pub fn captured_until(&self) -> Time {
+        let next = self.messages.get(self.uncaptured);
+        next.map_or(Time::MAX, |next| next.cycles().start + Time::from(next.captured))
+    }
+
+    /// Whether nothing is left to capture, or to look at for packets.
+    pub fn is_served(&self) -> bool {
+        self.unparsed == self.messages.len()
     }
 
     pub fn kept_bytes(&self) -> usize {

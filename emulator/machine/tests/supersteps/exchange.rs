@@ -228,6 +228,23 @@ fn a_receiver_can_poll_for_words_that_are_computed_between_sends() {
 }
 
 #[test]
+fn a_crowd_hears_every_word_of_a_sender_that_comes_after_it() {
+    let send = "setzi $m2, 4; setzi $m3, DATA + 0x4000
+        1: sync 3; delay 199; send 0, (DATA + 0x4000) / 4, 3
+        ld32 $m1, $m3, 0; add $m1, $m1, 10; st32 $m1, $m3, 0; brnzdec $m2, 1b";
+    let receive = format!(
+        "setzi $m2, 4; put $INCOMING_BASE, $m0; put $INCOMING_DELTA, $m15
+        1: sync 3; delayxpic 0, 0, {}; delayxpic 399, 0, 0x640; delay 119; brnzdec $m2, 1b",
+        Chip::Gc200.physical_id(199)
+    );
+    let (machine, _, warnings) = run(&device(1, 200, &[(199, send)], &receive));
+    for tile in 0..199 {
+        assert_eq!(words(&machine, tile, 6), [19901, 19911, 19921, 19931, 19941, 0], "{tile}");
+    }
+    assert_eq!(warnings, "");
+}
+
+#[test]
 fn code_that_has_just_arrived_can_run() {
     let send = "sync 3; delay 99; send 1, 0x50000 / 4, 1; br $m10; .skip 0x4000 - 16; setzi $m2, 42; br $m9; .skip 0x4000";
     let receive = "sync 3; delayxpic 69, 0, 0; delayxpic 1, 0, 0x640; delaypic 51, 0, 0x51000 / 4; delay 8; call $m9, 0x51000 / 4; st32 $m2, $m0, 0";

@@ -1,5 +1,6 @@
 //! How taint of some bits passes from an instruction's operands to its results.
 
+use tremula_isa::lanes::{Lanes, Shape, permutation};
 use tremula_isa::{Instruction, Kind, Op, Role, Traits, members};
 use tremula_jit::Flow;
 use tremula_tile::{Action, Thread};
@@ -53,7 +54,6 @@ impl Rule {
     pub fn of(instruction: &Instruction, pc: u32) -> Rule {
         use Op::*;
         let (op, traits) = (instruction.op(), instruction.form.traits);
-        let has = |parts: &[&str]| parts.iter().any(|part| op.mnemonic().contains(part));
         let written = members(instruction.writes() & Thread::WRITABLE);
         let drops = Rule::Flows(written.clone().map(|register| (register, Flow::Clear)).collect());
         match op {
@@ -65,7 +65,10 @@ impl Rule {
                 Rule::Reaches(read.fold(0, |all, (index, _)| all | registers(instruction, index)))
             }
             // The accumulators and the supervisor are not followed.
-            _ if has(&["amp", "slic", "acc", "gina", "mix", "axpy", "exit"]) => drops,
+            F16v4gacc | F16v4stacc | F16v4istacc | F16v2gina | F32v2gina | F16v4mix | F32v2axpy => {
+                drops
+            }
+            _ if Shape::of(op).is_some() || op.is_exit() => drops,
             _ if traits.contains(Traits::CONTROL) => Rule::Decides,
             _ if written.count() == 0 || instruction.reads() & Thread::WRITABLE == 0 => drops,
             Xor | Xnor | Sub if registers(instruction, 1) == registers(instruction, 2) => drops,
@@ -77,11 +80,8 @@ impl Rule {
             And | Andc | Or | And64 | Andc64 | Or64 | Shl | Shr | Shrs | Atom | Movz => {
                 moves(instruction).map_or_else(|| trial(instruction, false), Rule::Flows)
             }
-            _ if has(&["roll", "shuf", "sort", "swap"]) => trial(instruction, true),
-            _ => {
-                let lanes = [2, 4, 8].into_iter().find(|lanes| has(&[&format!("v{lanes}")]));
-                by_lane(instruction, pc, lanes.unwrap_or(1))
-            }
+            _ if permutation(op).is_some() => trial(instruction, true),
+            _ => by_lane(instruction, pc, Lanes::of(op).map_or(1, |lanes| lanes.count)),
         }
     }
 }

@@ -240,10 +240,7 @@ impl Tracker {
         let starts = match context.progress {
             Progress::Running => false,
             Progress::Fresh if image.source_at(pc).is_none() => true,
-            _ => {
-                is_statement(image, pc)
-                    || next().is_some_and(|own| own.op().mnemonic().starts_with("exit"))
-            }
+            _ => is_statement(image, pc) || next().is_some_and(|own| own.op().is_exit()),
         };
         if context.progress != Progress::Running {
             context.progress = if starts { Progress::Running } else { Progress::Starting };

@@ -38,7 +38,7 @@ fn address<const N: usize>(cpu: &Cpu, o: &Operands) -> (u32, u32) {
 #[inline(always)]
 pub fn load<const N: usize>(cpu: &mut Cpu, o: &Operands, extend: impl Extend) -> Outcome {
     let (base, offset) = address::<N>(cpu, o);
-    let from = cpu.check::<N>(base.wrapping_add(offset))?;
+    let from = cpu.check_kept::<N>(base.wrapping_add(offset), o.keeps(0))?;
     let value = extend(cpu.load(from));
     cpu.set_vector(o, 0, N.div_ceil(4), value);
     Ok(())
@@ -47,7 +47,7 @@ pub fn load<const N: usize>(cpu: &mut Cpu, o: &Operands, extend: impl Extend) ->
 #[inline(always)]
 pub fn load_step<const N: usize>(cpu: &mut Cpu, o: &Operands, extend: impl Extend) -> Outcome {
     let (base, stride) = address::<N>(cpu, o);
-    let from = cpu.check::<N>(base)?;
+    let from = cpu.check_kept::<N>(base, o.keeps(0))?;
     cpu.set_word(o, 2, cpu.word(o, 2).wrapping_add(stride));
     let value = extend(cpu.load(from));
     cpu.set_vector(o, 0, N.div_ceil(4), value);
@@ -126,7 +126,7 @@ pub fn load_two_packed<const N: usize>(
     extend: impl Extend,
 ) -> Outcome {
     let [first, second, _] = unpack(cpu, o, 2);
-    let (first, second) = cpu.check_two::<8, N>(first, second)?;
+    let (first, second) = cpu.check_two::<8, N>([first, second], [o.keeps(0), o.keeps(1)])?;
     let (first, second) = (cpu.load(first), cpu.load(second));
     cpu.set_vector(o, 0, 2, first);
     cpu.set_vector(o, 1, N.div_ceil(4), extend(second));
@@ -136,7 +136,7 @@ pub fn load_two_packed<const N: usize>(
 
 pub fn load_store_packed(cpu: &mut Cpu, o: &Operands) -> Outcome {
     let [from, _, to] = unpack(cpu, o, 2);
-    let (from, to) = cpu.check_two::<8, 8>(from, to)?;
+    let (from, to) = cpu.check_two::<8, 8>([from, to], [o.keeps(0), true])?;
     cpu.store(to, cpu.vector(o, 1, 2));
     let value = cpu.load(from);
     cpu.set_vector(o, 0, 2, value);
@@ -145,7 +145,7 @@ pub fn load_store_packed(cpu: &mut Cpu, o: &Operands) -> Outcome {
 }
 
 pub fn load_two_store_packed(cpu: &mut Cpu, o: &Operands) -> Outcome {
-    let [first, second, to] = cpu.check_three(unpack(cpu, o, 2))?;
+    let [first, second, to] = cpu.check_three(unpack(cpu, o, 2), o.keeps(0))?;
     cpu.store(to, cpu.vector(o, 1, 2));
     let both = cpu.load(first) | cpu.load(second) << 64;
     cpu.set_vector(o, 0, 4, both);
@@ -167,7 +167,8 @@ fn sparse<const L: usize, const N: usize>(
     shift: u32,
 ) -> Result<(u128, u128), Stop> {
     let (list, delta) = (cpu.word(o, 1), cpu.word(o, 3) >> shift & 0xffff);
-    let (listed, value) = cpu.check_two::<L, N>(list, cpu.word(o, 2).wrapping_add(delta))?;
+    let (listed, value) =
+        cpu.check_two::<L, N>([list, cpu.word(o, 2).wrapping_add(delta)], [true; 2])?;
     cpu.set_word(o, 1, list + L as u32);
     Ok((cpu.load(listed), cpu.load(value)))
 }
@@ -196,7 +197,7 @@ pub fn load_two_halves(cpu: &mut Cpu, o: &Operands) -> Outcome {
     let [base, deltas, steps] = [1, 2, 3].map(|index| cpu.word(o, index));
     let (dense, sparse) = (deltas >> 16, deltas & 0xffff);
     let (first, second) =
-        cpu.check_two::<2, 2>(base.wrapping_add(dense), base.wrapping_add(sparse))?;
+        cpu.check_two::<2, 2>([base.wrapping_add(dense), base.wrapping_add(sparse)], [true; 2])?;
     let both = cpu.load(first) | cpu.load(second) << 32;
     cpu.set_vector(o, 0, 2, repeated_half(both));
     cpu.set_word(o, 2, (dense + 2) << 16 | (sparse + 2 * (steps % 16 + 1)) & 0xffff);

@@ -4,10 +4,10 @@ use super::accumulate::{added, dot, product, read_out};
 use super::format::{Env, F16, F32, Format, Quarter};
 use super::{Cpu, Operands, Outcome};
 use crate::footprints::Resource;
-pub use crate::matrix::Flow;
 use crate::matrix::{Route, Step};
 use std::array::from_fn;
 use tremula_isa::Arch;
+use tremula_isa::lanes::Flow;
 
 /// One step of one set, on a copy of its sums. Returns the two that leave.
 #[inline(always)]

@@ -29,13 +29,8 @@ pub fn move_if_not_zero(cpu: &mut Cpu, o: &Operands) -> Outcome {
 
 /// Takes `lanes` of `bits` each, numbering those of the first source and then of the second.
 #[inline(always)]
-pub fn permute<const N: usize>(
-    cpu: &mut Cpu,
-    o: &Operands,
-    bits: usize,
-    lanes: [usize; N],
-) -> Outcome {
-    let words = N * bits / 32;
+pub fn permute(cpu: &mut Cpu, o: &Operands, (bits, lanes): (usize, &[usize])) -> Outcome {
+    let words = lanes.len() * bits / 32;
     let both = cpu.vector(o, 1, words) | cpu.vector(o, 2, words) << (32 * words);
     let take =
         |result: u128, lane: &usize| result << bits | both >> (lane * bits) & ((1 << bits) - 1);

@@ -11,23 +11,33 @@ const ADDRESS_BITS: u32 = 0xf_fffc;
 const MUX_BITS: u32 = 0x1fff;
 const MOST_PROMISES: u32 = 1 << 19;
 
-/// The operands of a timed instruction, which has too many immediates for [`Operands`].
 #[inline(always)]
-fn fields(cpu: &Cpu, op: Op, o: &Operands) -> Result<[u32; MAX_OPERANDS], Exception> {
+fn present_word(cpu: &Cpu) -> u32 {
+    // The loaded code is one copy for all tiles, and so nearer than this tile's memory.
+    let loaded = cpu.code.word(cpu.thread.pc).filter(|_| cpu.shared.patches.is_empty());
+    loaded.or_else(|| cpu.memory.word(cpu.thread.pc)).unwrap_or_default()
+}
+
+/// The operands of the present instruction, which is an `op`.
+#[inline(always)]
+fn operands(cpu: &Cpu, op: Op) -> [u32; MAX_OPERANDS] {
+    Instruction::decode_as(&op.forms()[0], present_word(cpu)).map_or([0; _], |one| one.values)
+}
+
+/// The same for a timed instruction, which may not issue while a worker runs.
+#[inline(always)]
+fn fields(cpu: &Cpu, op: Op) -> Result<[u32; MAX_OPERANDS], Exception> {
     match cpu.shared.active {
-        0 => Ok(Instruction::decode_as(&op.forms()[0], o.immediate)
-            .map_or([0; _], |timed| timed.values)),
+        0 => Ok(operands(cpu, op)),
         _ => Err(Exception::WorkerActive),
     }
 }
 
 /// The present instruction, as it has an effect so many cycles after its first.
+#[inline(always)]
 fn origin(cpu: &Cpu, later: u32) -> Origin {
     let (pc, cycle) = (cpu.thread.pc, cpu.thread.clock + u64::from(later));
-    // The loaded code is one copy for all tiles, and so nearer than this tile's memory.
-    let loaded = cpu.code.word(pc).filter(|_| cpu.shared.patches.is_empty());
-    let word = loaded.or_else(|| cpu.memory.word(pc)).unwrap_or_default();
-    Origin { cycle, pc, word, launch: cpu.launch as u32 }
+    Origin { cycle, pc, word: present_word(cpu), launch: cpu.launch as u32 }
 }
 
 /// `selector` chooses the multiplexer, the pair's, the pointer or the format.
@@ -46,15 +56,15 @@ fn setting(port: &Port, selector: u32, value: u32) -> Result<Setting, Exception>
     }
 }
 
-pub fn delay(cpu: &mut Cpu, o: &Operands) -> Outcome {
-    cpu.thread.clock += u64::from(fields(cpu, Op::Delay, o)?[0]);
+pub fn delay(cpu: &mut Cpu, _: &Operands) -> Outcome {
+    cpu.thread.clock += u64::from(fields(cpu, Op::Delay)?[0]);
     Ok(())
 }
 
 #[inline(always)]
-pub fn delay_and_set(cpu: &mut Cpu, o: &Operands, op: Op) -> Outcome {
+pub fn delay_and_set(cpu: &mut Cpu, _: &Operands, op: Op) -> Outcome {
     let ([count, selector, value, ..], first) =
-        (fields(cpu, op, o)?, if op == Op::Delayxpic { 0 } else { 2 });
+        (fields(cpu, op)?, if op == Op::Delayxpic { 0 } else { 2 });
     let (setting, origin) =
         (setting(&cpu.shared.port, first + selector, value)?, origin(cpu, count));
     cpu.shared.port.set(origin, setting);
@@ -62,27 +72,26 @@ pub fn delay_and_set(cpu: &mut Cpu, o: &Operands, op: Op) -> Outcome {
     Ok(())
 }
 
-pub fn send(cpu: &mut Cpu, o: &Operands) -> Outcome {
-    let [count, item, control, ..] = fields(cpu, Op::Send, o)?;
+pub fn send(cpu: &mut Cpu, _: &Operands) -> Outcome {
+    let [count, item, control, ..] = fields(cpu, Op::Send)?;
     transmit(cpu, count, Some(item * Burst::item_bytes(control)), control, &[])
 }
 
-pub fn send_on(cpu: &mut Cpu, o: &Operands) -> Outcome {
-    let [count, delta, control, ..] = fields(cpu, Op::Sendoff, o)?;
+pub fn send_on(cpu: &mut Cpu, _: &Operands) -> Outcome {
+    let [count, delta, control, ..] = fields(cpu, Op::Sendoff)?;
     let skipped = delta.wrapping_mul(Burst::item_bytes(control));
     let pointer = (delta != 0).then(|| cpu.shared.port.outgoing_pointer.wrapping_add(skipped));
     transmit(cpu, count, pointer, control, &[])
 }
 
-pub fn send_and_set(cpu: &mut Cpu, o: &Operands) -> Outcome {
-    let [count, selector, value, ..] = fields(cpu, Op::Sendpic, o)?;
+pub fn send_and_set(cpu: &mut Cpu, _: &Operands) -> Outcome {
+    let [count, selector, value, ..] = fields(cpu, Op::Sendpic)?;
     let port = &cpu.shared.port;
     transmit(cpu, count, None, port.control, &[setting(port, selector, value)?])
 }
 
-pub fn send_and_set_both(cpu: &mut Cpu, o: &Operands) -> Outcome {
-    let ([count, item, control, is_format, ..], pc) =
-        (fields(cpu, Op::Sendpicp, o)?, cpu.thread.pc);
+pub fn send_and_set_both(cpu: &mut Cpu, _: &Operands) -> Outcome {
+    let ([count, item, control, is_format, ..], pc) = (fields(cpu, Op::Sendpicp)?, cpu.thread.pc);
     let payload = cpu.memory.word(pc + 4).unwrap_or_default();
     if !pc.is_multiple_of(8) {
         return Err(Exception::MisalignedPayload.into());
@@ -139,9 +148,9 @@ fn check_source(address: u32, bytes: u32, size: u32, pc: u32) -> Result<(), Exce
     }
 }
 
-pub fn promise(cpu: &mut Cpu, o: &Operands) -> Outcome {
+pub fn promise(cpu: &mut Cpu, _: &Operands) -> Outcome {
     let (origin, port) = (origin(cpu, 0), &mut cpu.shared.port);
-    let barriers = Instruction::decode_as(&Op::Sans.forms()[0], o.immediate)
+    let barriers = Instruction::decode_as(&Op::Sans.forms()[0], origin.word)
         .map_or(0, |sans| sans.values[0])
         + 1;
     if port.listens() {
@@ -154,8 +163,8 @@ pub fn promise(cpu: &mut Cpu, o: &Operands) -> Outcome {
     Ok(())
 }
 
-pub fn sync(cpu: &mut Cpu, o: &Operands) -> Outcome {
-    let (zone, port) = (o.immediate % 16, &cpu.shared.port);
+pub fn sync(cpu: &mut Cpu, _: &Operands) -> Outcome {
+    let (zone, port) = (present_word(cpu) % 16, &cpu.shared.port);
     Err(match zone {
         0 if port.words_due > 0 || port.is_used => Stop::Sync(Wait::Host),
         1 if port.promises > 0 => Stop::Sync(Wait::Promises),

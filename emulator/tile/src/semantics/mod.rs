@@ -1,6 +1,6 @@
 //! What each instruction computes, after the Tile Vertex ISA manual.
 //!
-//! [`of`] is the index: search it for a mnemonic to find its function. A function reads all its
+//! [`of`] is the index, with [`Lanes::of`] for vector instructions. A function reads all its
 //! operands and makes all its checks before it writes anything.
 
 mod access;
@@ -20,20 +20,25 @@ use crate::cpu::Operands;
 use crate::{Cpu, Stop};
 use format::{F16, F32};
 use tremula_isa::Op;
+use tremula_isa::lanes::{self, Element, Flow, Lanes, Operation, Relation, Shape, Term};
 
-pub use function::Function;
+pub use function::{function_of_half, function_of_single};
 pub use random::{draw, warm_generator};
 
 pub type Outcome = Result<(), Stop>;
 pub type Semantics = fn(&mut Cpu, &Operands) -> Outcome;
 
+macro_rules! with {
+    ($function:expr $(, $argument:expr)*) => { |cpu, operands| $function(cpu, operands $(, $argument)*) };
+}
+
 /// The meaning of `op`, in all its forms.
 #[rustfmt::skip]
 pub fn of(op: Op) -> Semantics {
     use Op::*;
-    use {access::*, accumulate as acc, amp::*, bits::*, control::*, elementwise as each};
-    macro_rules! with {
-        ($function:expr $(, $argument:expr)*) => { |cpu, operands| $function(cpu, operands $(, $argument)*) };
+    use {access::*, accumulate as acc, bits::*, control::*};
+    macro_rules! permuting {
+        ($op:ident) => { with!(permute, const { lanes::permutation($op).unwrap() }) };
     }
     match op {
         Add => with!(binary, u32::wrapping_add),
@@ -65,20 +70,20 @@ pub fn of(op: Op) -> Semantics {
         Andc64 => with!(pairs, |x, y| x & !y),
         Or64 => with!(pairs, |x, y| x | y),
         Not64 => with!(pairs, |x, _| !x),
-        Roll8r => with!(permute, 8, [1, 2, 3, 4]),
-        Roll8l => with!(permute, 8, [3, 4, 5, 6]),
-        Shuf8x8lo => with!(permute, 8, [0, 4, 1, 5]),
-        Shuf8x8hi => with!(permute, 8, [2, 6, 3, 7]),
-        Sort8x8lo => with!(permute, 8, [0, 2, 4, 6]),
-        Sort8x8hi => with!(permute, 8, [1, 3, 5, 7]),
-        Sort8 => with!(permute, 8, [0, 2, 1, 3]),
-        Swap8 => with!(permute, 8, [1, 0, 3, 2]),
-        Roll16 => with!(permute, 16, [1, 2]),
-        Sort4x16lo => with!(permute, 16, [0, 2]),
-        Sort4x16hi => with!(permute, 16, [1, 3]),
-        Roll32 => with!(permute, 32, [1, 2]),
-        Sort4x32lo => with!(permute, 32, [0, 2]),
-        Sort4x32hi => with!(permute, 32, [1, 3]),
+        Roll8r => permuting!(Roll8r),
+        Roll8l => permuting!(Roll8l),
+        Shuf8x8lo => permuting!(Shuf8x8lo),
+        Shuf8x8hi => permuting!(Shuf8x8hi),
+        Sort8x8lo => permuting!(Sort8x8lo),
+        Sort8x8hi => permuting!(Sort8x8hi),
+        Sort8 => permuting!(Sort8),
+        Swap8 => permuting!(Swap8),
+        Roll16 => permuting!(Roll16),
+        Sort4x16lo => permuting!(Sort4x16lo),
+        Sort4x16hi => permuting!(Sort4x16hi),
+        Roll32 => permuting!(Roll32),
+        Sort4x32lo => permuting!(Sort4x32lo),
+        Sort4x32hi => permuting!(Sort4x32hi),
 
         Br | Bri => jump,
         Brz => with!(branch, |x| x == 0),
@@ -150,126 +155,8 @@ pub fn of(op: Op) -> Semantics {
         Ldd16a32 => with!(load_delta::<4>, whole),
         Ldd16a64 => with!(load_delta::<8>, whole),
 
-        F32add => with!(each::arithmetic::<F32, 1>, |x, y| x + y),
-        F32v2add => with!(each::arithmetic::<F32, 2>, |x, y| x + y),
-        F16v2add => with!(each::arithmetic::<F16, 2>, |x, y| x + y),
-        F16v4add => with!(each::arithmetic::<F16, 4>, |x, y| x + y),
-        F32sub => with!(each::arithmetic::<F32, 1>, |x, y| x - y),
-        F32v2sub => with!(each::arithmetic::<F32, 2>, |x, y| x - y),
-        F16v2sub => with!(each::arithmetic::<F16, 2>, |x, y| x - y),
-        F16v4sub => with!(each::arithmetic::<F16, 4>, |x, y| x - y),
-        F32mul => with!(each::arithmetic::<F32, 1>, |x, y| x * y),
-        F32v2mul => with!(each::arithmetic::<F32, 2>, |x, y| x * y),
-        F16v2mul => with!(each::arithmetic::<F16, 2>, |x, y| x * y),
-        F16v4mul => with!(each::arithmetic::<F16, 4>, |x, y| x * y),
-        F32absadd => with!(each::arithmetic::<F32, 1>, |x, y| x.abs() + y.abs()),
-        F32v2absadd => with!(each::arithmetic::<F32, 2>, |x, y| x.abs() + y.abs()),
-        F16v2absadd => with!(each::arithmetic::<F16, 2>, |x, y| x.abs() + y.abs()),
-        F16v4absadd => with!(each::arithmetic::<F16, 4>, |x, y| x.abs() + y.abs()),
-        F32min => with!(each::pick::<F32, 1>, each::minimum),
-        F32v2min => with!(each::pick::<F32, 2>, each::minimum),
-        F16v2min => with!(each::pick::<F16, 2>, each::minimum),
-        F16v4min => with!(each::pick::<F16, 4>, each::minimum),
-        F32max => with!(each::pick::<F32, 1>, each::maximum),
-        F32v2max => with!(each::pick::<F32, 2>, each::maximum),
-        F16v2max => with!(each::pick::<F16, 2>, each::maximum),
-        F16v4max => with!(each::pick::<F16, 4>, each::maximum),
-        F32absmax => with!(each::pick::<F32, 1>, |x, y| x.abs().max(y.abs())),
-        F32v2absmax => with!(each::pick::<F32, 2>, |x, y| x.abs().max(y.abs())),
-        F16v2absmax => with!(each::pick::<F16, 2>, |x, y| x.abs().max(y.abs())),
-        F16v4absmax => with!(each::pick::<F16, 4>, |x, y| x.abs().max(y.abs())),
-        F32cmpeq => with!(each::compare::<F32, 1>, f64::eq),
-        F32v2cmpeq => with!(each::compare::<F32, 2>, f64::eq),
-        F16v2cmpeq => with!(each::compare::<F16, 2>, f64::eq),
-        F16v4cmpeq => with!(each::compare::<F16, 4>, f64::eq),
-        F32cmpne => with!(each::compare::<F32, 1>, f64::ne),
-        F32v2cmpne => with!(each::compare::<F32, 2>, f64::ne),
-        F16v2cmpne => with!(each::compare::<F16, 2>, f64::ne),
-        F16v4cmpne => with!(each::compare::<F16, 4>, f64::ne),
-        F32cmplt => with!(each::compare::<F32, 1>, f64::lt),
-        F32v2cmplt => with!(each::compare::<F32, 2>, f64::lt),
-        F16v2cmplt => with!(each::compare::<F16, 2>, f64::lt),
-        F16v4cmplt => with!(each::compare::<F16, 4>, f64::lt),
-        F32cmple => with!(each::compare::<F32, 1>, f64::le),
-        F32v2cmple => with!(each::compare::<F32, 2>, f64::le),
-        F16v2cmple => with!(each::compare::<F16, 2>, f64::le),
-        F16v4cmple => with!(each::compare::<F16, 4>, f64::le),
-        F32cmpgt => with!(each::compare::<F32, 1>, f64::gt),
-        F32v2cmpgt => with!(each::compare::<F32, 2>, f64::gt),
-        F16v2cmpgt => with!(each::compare::<F16, 2>, f64::gt),
-        F16v4cmpgt => with!(each::compare::<F16, 4>, f64::gt),
-        F32cmpge => with!(each::compare::<F32, 1>, f64::ge),
-        F32v2cmpge => with!(each::compare::<F32, 2>, f64::ge),
-        F16v2cmpge => with!(each::compare::<F16, 2>, f64::ge),
-        F16v4cmpge => with!(each::compare::<F16, 4>, f64::ge),
-        F32clamp => each::clamp::<F32, 1>,
-        F32v2clamp => each::clamp::<F32, 2>,
-        F16v2clamp => each::clamp::<F16, 2>,
-        F16v4clamp => each::clamp::<F16, 4>,
-        F32class => each::classify::<F32, 1>,
-        F32v2class => each::classify::<F32, 2>,
-        F16v2class => each::classify::<F16, 2>,
-        F16v4class => each::classify::<F16, 4>,
-        F32sufromui => convert::centred_fraction::<F32, 1>,
-        F32v2sufromui => convert::centred_fraction::<F32, 2>,
-        F16v2sufromui => convert::centred_fraction::<F16, 2>,
-        F16v4sufromui => convert::centred_fraction::<F16, 4>,
-        F16v2maxc => each::neighbours_maximum::<1>,
-        F16v2sum => each::neighbours_sum::<1>,
-        F16v4maxc => each::neighbours_maximum::<2>,
-        F16v4sum => each::neighbours_sum::<2>,
-        F32div => each::divide,
-        F32int => each::round_to_integral,
-        F32sqrt => with!(function::single, Function::Root),
-        F32oox => with!(function::single, Function::Reciprocal),
-        F32oorx => with!(function::single, Function::ReciprocalRoot),
-        F32exp => with!(function::single, Function::Exp),
-        F16v2exp => with!(function::halves, Function::Exp),
-        F32exp2 => with!(function::single, Function::Exp2),
-        F16v2exp2 => with!(function::halves, Function::Exp2),
-        F32ln => with!(function::single, Function::Ln),
-        F16v2ln => with!(function::halves, Function::Ln),
-        F32log2 => with!(function::single, Function::Log2),
-        F16v2log2 => with!(function::halves, Function::Log2),
-        F32tanh => with!(function::single, Function::Tanh),
-        F16v2tanh => with!(function::halves, Function::Tanh),
-        F32sigm => with!(function::single, Function::Logistic),
-        F16v2sigm => with!(function::halves, Function::Logistic),
-
-        F16tof32 => convert::widen::<1>,
-        F16v2tof32 => convert::widen::<2>,
-        F32tof16 => convert::narrow::<1>,
-        F32v2tof16 => convert::narrow::<2>,
-        F32v4tof16 => convert::narrow::<4>,
-        F8v2tof16 => convert::from_quarter::<2>,
-        F8v4tof16 => convert::from_quarter::<4>,
-        F16v2tof8 => convert::to_quarter::<2>,
-        F16v8tof8 => convert::to_quarter::<8>,
-        F8v4class => convert::classify_quarters,
-        F32fromi32 => with!(unary, |x| (x as i32 as f32).to_bits()),
-        F32fromui32 => with!(unary, |x| (x as f32).to_bits()),
-        F32toi32 => with!(convert::to_integer, i32::MIN.into()..=i32::MAX.into(), 0x8000_0000),
-        F32toui32 => with!(convert::to_integer, 0..=u32::MAX.into(), 0),
         Urand32 => random::uniform::<1>,
         Urand64 => random::uniform::<2>,
-        F32v2grand => random::normal::<F32>,
-        F16v2grand => random::normal::<F16>,
-        F32v2rmask => random::mask::<F32>,
-        F16v4rmask => random::mask::<F16>,
-
-        F16v4acc => acc::sum::<F16, 4>,
-        F16v4absacc => acc::sum_magnitudes::<F16, 4>,
-        F16v8acc => acc::sum::<F16, 8>,
-        F16v8absacc => acc::sum_magnitudes::<F16, 8>,
-        F16v8sqacc => acc::sum_squares::<F16, 8>,
-        F32v4acc => acc::sum::<F32, 4>,
-        F32v4absacc => acc::sum_magnitudes::<F32, 4>,
-        F32v4sqacc => acc::sum_squares::<F32, 4>,
-        F32mac => acc::multiply::<1>,
-        F32v2mac => acc::multiply::<2>,
-        F32v2aop => acc::outer_product,
-        F16v2cmac => acc::dot_pairs::<1>,
-        F16v4cmac => acc::dot_pairs::<2>,
         F16v4gacc => acc::read_halves,
         F32v2axpy => acc::scale_and_add,
         F16v4mix => acc::mix,
@@ -277,19 +164,112 @@ pub fn of(op: Op) -> Semantics {
         F16v2gina => acc::shift_in::<F16>,
         F16v4stacc => acc::transpose_out,
         F16v4istacc => acc::transpose_in,
-        F16v4sisoamp => with!(halves::<F32, F32, 1>, Flow::Amp),
-        F16v4sisoslic => with!(halves::<F32, F32, 1>, Flow::Slic),
-        F16v4hihoamp => with!(halves::<F16, F16, 1>, Flow::Amp),
-        F16v4hihoslic => with!(halves::<F16, F16, 1>, Flow::Slic),
-        F16v4sihoamp => with!(halves::<F32, F16, 1>, Flow::Amp),
-        F16v4sihoslic => with!(halves::<F32, F16, 1>, Flow::Slic),
-        F16v4hihov4amp => with!(halves::<F16, F16, 2>, Flow::Amp),
-        F16v4hihov4slic => with!(halves::<F16, F16, 2>, Flow::Slic),
-        F8v8hihov4amp => with!(quarters, Flow::Amp),
-        F8v8hihov4slic => with!(quarters, Flow::Slic),
-        F32sisoamp => with!(singles::<1>, Flow::Amp),
-        F32sisoslic => with!(singles::<1>, Flow::Slic),
-        F32sisov2amp => with!(singles::<2>, Flow::Amp),
-        F32sisov2slic => with!(singles::<2>, Flow::Slic),
+        _ => match Shape::of(op) {
+            Some(shape) => of_matrix(shape),
+            None => of_lanes(Lanes::of(op).expect("all other instructions work lane by lane")),
+        },
+    }
+}
+
+#[rustfmt::skip]
+fn of_lanes(Lanes { operation, element, count }: Lanes) -> Semantics {
+    use {Element::*, Operation::*, Relation::*, accumulate as acc, elementwise as each, lanes::Function as F};
+    // Each format and width gets code of its own.
+    macro_rules! among {
+        ([$($element:ident $format:ident $count:literal),+] $module:ident::$function:ident $arguments:tt) => {
+            match (element, count) {
+                $(($element, $count) => among!(@ $module::$function::<$format, $count>, $arguments),)+
+                _ => unreachable!("the table has no such instruction"),
+            }
+        };
+        (@ $function:expr, ($($argument:expr),*)) => { with!($function $(, $argument)*) };
+    }
+    macro_rules! any {
+        ($($call:tt)+) => { among!([Single F32 1, Single F32 2, Half F16 2, Half F16 4] $($call)+) };
+    }
+    macro_rules! function {
+        ($name:ident) => {
+            if element == Single { with!(function::single, F::$name) } else { with!(function::halves, F::$name) }
+        };
+    }
+    match (operation, element, count) {
+        (Add, ..) => any!(each::arithmetic(|x, y| x + y)),
+        (Subtract, ..) => any!(each::arithmetic(|x, y| x - y)),
+        (Multiply, ..) => any!(each::arithmetic(|x, y| x * y)),
+        (AddMagnitudes, ..) => any!(each::arithmetic(|x, y| x.abs() + y.abs())),
+        (Divide, ..) => each::divide,
+        (Min, ..) => any!(each::pick(each::minimum)),
+        (Max, ..) => any!(each::pick(each::maximum)),
+        (MaxMagnitude, ..) => any!(each::pick(|x, y| x.abs().max(y.abs()))),
+        (Compare(Equal), ..) => any!(each::compare(f64::eq)),
+        (Compare(NotEqual), ..) => any!(each::compare(f64::ne)),
+        (Compare(Less), ..) => any!(each::compare(f64::lt)),
+        (Compare(AtMost), ..) => any!(each::compare(f64::le)),
+        (Compare(Greater), ..) => any!(each::compare(f64::gt)),
+        (Compare(AtLeast), ..) => any!(each::compare(f64::ge)),
+        (Clamp, ..) => any!(each::clamp()),
+        (Classify, Quarter, _) => convert::classify_quarters,
+        (Classify, ..) => any!(each::classify()),
+        (Function(F::Exp), ..) => function!(Exp),
+        (Function(F::Exp2), ..) => function!(Exp2),
+        (Function(F::Ln), ..) => function!(Ln),
+        (Function(F::Log2), ..) => function!(Log2),
+        (Function(F::Tanh), ..) => function!(Tanh),
+        (Function(F::Logistic), ..) => function!(Logistic),
+        (Function(F::Root), ..) => function!(Root),
+        (Function(F::Reciprocal), ..) => function!(Reciprocal),
+        (Function(F::ReciprocalRoot), ..) => function!(ReciprocalRoot),
+        (Integral, ..) => each::round_to_integral,
+        (FromSigned, ..) => with!(bits::unary, |x| (x as i32 as f32).to_bits()),
+        (FromUnsigned, ..) => with!(bits::unary, |x| (x as f32).to_bits()),
+        (ToSigned, ..) => with!(convert::to_integer, i32::MIN.into()..=i32::MAX.into(), 0x8000_0000),
+        (ToUnsigned, ..) => with!(convert::to_integer, 0..=u32::MAX.into(), 0),
+        (Fraction, ..) => any!(convert::centred_fraction()),
+        (Convert(Single), _, 1) => convert::widen::<1>,
+        (Convert(Single), ..) => convert::widen::<2>,
+        (Convert(Half), Single, 1) => convert::narrow::<1>,
+        (Convert(Half), Single, 2) => convert::narrow::<2>,
+        (Convert(Half), Single, _) => convert::narrow::<4>,
+        (Convert(Half), _, 2) => convert::from_quarter::<2>,
+        (Convert(Half), ..) => convert::from_quarter::<4>,
+        (Convert(Quarter), _, 2) => convert::to_quarter::<2>,
+        (Convert(Quarter), ..) => convert::to_quarter::<8>,
+        (PairMax, _, 2) => each::neighbours_maximum::<1>,
+        (PairMax, ..) => each::neighbours_maximum::<2>,
+        (PairSum, _, 2) => each::neighbours_sum::<1>,
+        (PairSum, ..) => each::neighbours_sum::<2>,
+        (Normal, Single, _) => random::normal::<F32>,
+        (Normal, ..) => random::normal::<F16>,
+        (RandomMask, Single, _) => random::mask::<F32>,
+        (RandomMask, ..) => random::mask::<F16>,
+        (Accumulate(Term::Value), ..) => among!([Single F32 4, Half F16 4, Half F16 8] acc::sum()),
+        (Accumulate(Term::Magnitude), ..) => among!([Single F32 4, Half F16 4, Half F16 8] acc::sum_magnitudes()),
+        (Accumulate(Term::Square), ..) => among!([Single F32 4, Half F16 8] acc::sum_squares()),
+        (Accumulate(Term::Product), _, 1) => acc::multiply::<1>,
+        (Accumulate(Term::Product), ..) => acc::multiply::<2>,
+        (Accumulate(Term::OuterProduct), ..) => acc::outer_product,
+        (Accumulate(Term::PairOfProducts), _, 2) => acc::dot_pairs::<1>,
+        (Accumulate(Term::PairOfProducts), ..) => acc::dot_pairs::<2>,
+    }
+}
+
+fn of_matrix(Shape { flow, factors, fed, given, sets }: Shape) -> Semantics {
+    use Element::*;
+    macro_rules! flowing {
+        ($function:expr) => {
+            match flow {
+                Flow::Amp => with!($function, Flow::Amp),
+                Flow::Slic => with!($function, Flow::Slic),
+            }
+        };
+    }
+    match (factors, fed, given, sets) {
+        (Single, _, _, 1) => flowing!(amp::singles::<1>),
+        (Single, ..) => flowing!(amp::singles::<2>),
+        (Half, _, Single, _) => flowing!(amp::halves::<F32, F32, 1>),
+        (Half, Single, ..) => flowing!(amp::halves::<F32, F16, 1>),
+        (Half, _, _, 1) => flowing!(amp::halves::<F16, F16, 1>),
+        (Half, ..) => flowing!(amp::halves::<F16, F16, 2>),
+        (Quarter, ..) => flowing!(amp::quarters),
     }
 }

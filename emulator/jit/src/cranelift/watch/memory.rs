@@ -1,7 +1,7 @@
 //! The windows, cells and marks of loads and stores. Each index is checked here before its use.
 
 use super::Follower;
-use crate::{Marking, Taint, WatchState};
+use crate::watch_state::{Marking, Taint, WatchState};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};

@@ -4,9 +4,11 @@ mod memory;
 mod registers;
 
 use super::emitter::Emitter;
-use crate::abi::{self, Call};
+use crate::abi::Call;
+use crate::callbacks;
 use crate::region::Unit;
-use crate::{MemoryEffect, Probe, WatchState, Watching};
+use crate::watch::{MemoryEffect, Probe, Watching};
+use crate::watch_state::WatchState;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData as MemFlags, Type, Value};
 use std::mem::offset_of;
@@ -106,12 +108,12 @@ impl Follower<'_, '_> {
     fn ask_about_frame(&mut self, pc: u32, top: usize, bytes: u32) -> Value {
         let emitter = &mut self.emitter;
         let words = [emitter.constant(pc), emitter.read(top, I32), emitter.constant(bytes)];
-        self.ask(abi::watch_frame as _, &words)
+        self.ask(callbacks::watch_frame as _, &words)
     }
 
     fn leave_to_watcher(&mut self, pc: u32) -> Value {
         self.emitter.note_followed(pc, self.emitter.unpaid);
-        self.ask(abi::watch_group as _, &[])
+        self.ask(callbacks::watch_group as _, &[])
     }
 
     fn follow(&mut self, probe: &Probe, unit: &Unit) {
@@ -154,7 +156,7 @@ impl Follower<'_, '_> {
         self.otherwise(|follower| {
             let [bytes, window] =
                 [bytes, window as u32].map(|word| follower.emitter.constant(word));
-            follower.ask(abi::watch_store as _, &[address, bytes, window])
+            follower.ask(callbacks::watch_store as _, &[address, bytes, window])
         });
     }
 }

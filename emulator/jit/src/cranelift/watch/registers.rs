@@ -1,7 +1,8 @@
 //! Taints that pass from registers to registers.
 
 use super::Follower;
-use crate::{Flow, Probe, Taint, WatchState, word_index};
+use crate::watch::{Flow, Probe};
+use crate::watch_state::{Taint, WatchState, word_index};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{InstBuilder, Value};

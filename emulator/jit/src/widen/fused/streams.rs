@@ -3,8 +3,8 @@
 //! It asks what [`Addresses::locate`] does, but of constant strides only. `rsi` points at the thread.
 
 use crate::abi::offset_of_register;
+use crate::assembler::{Assembler, emit};
 use crate::widen::addresses::{Addresses, Linear, Stream, Term};
-use crate::x64::{Assembler, emit};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use tremula_isa::memory_map::{ELEMENT_SIZE, END, INTERLEAVED_BASE};
 use tremula_isa::packed::ADDRESS_MASK;

@@ -4,8 +4,8 @@ use super::formula::{Binary, Formula, Value};
 use super::streams::STARTS;
 use super::{STEP, VECTOR};
 use crate::abi::offset_of_register;
+use crate::assembler::{Assembler, blend, emit};
 use crate::widen::addresses::Addresses;
-use crate::x64::{Assembler, blend, emit};
 use dynasmrt::DynasmApi;
 use std::collections::BTreeSet;
 

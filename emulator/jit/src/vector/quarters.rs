@@ -1,0 +1,137 @@
+//! Columns of 8-bit floats.
+
+use super::element::{Input, Output, Short};
+use super::lanewise::{BLOCK, Column, ROUNDS_TO_INFINITY, mask};
+use super::repair::Bits;
+use super::unit::vectorised;
+use tremula_tile::FloatUnit;
+
+/// The one code that is not a number.
+const ERROR: u32 = 0x80;
+
+/// A format, with the power of two that its values are multiplied by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Quarter {
+    mantissa_bits: i32,
+    /// That of the smallest normal number.
+    lowest_exponent: i32,
+    scale: i32,
+}
+
+#[inline(always)]
+pub fn power_of_two(exponent: i32) -> f32 {
+    f32::from_bits(((exponent + 127) as u32) << 23)
+}
+
+impl Quarter {
+    /// That of registers under a [mode](FloatUnit::quarter_mode), with its scale.
+    pub fn of_registers(mode: u32) -> Quarter {
+        Quarter { scale: (mode << 18) as i32 >> 26, ..Quarter::of_weights(mode >> 1) }
+    }
+
+    /// That of the weights, unscaled.
+    pub fn of_weights(mode: u32) -> Quarter {
+        let (mantissa_bits, lowest_exponent) = if mode & 1 != 0 { (3, -7) } else { (2, -15) };
+        Quarter { mantissa_bits, lowest_exponent, scale: 0 }
+    }
+
+    /// How many bits hold all its values as whole numbers.
+    pub fn bits(self) -> i32 {
+        (0x7f >> self.mantissa_bits) + self.mantissa_bits
+    }
+
+    #[inline(always)]
+    pub fn value(self, code: u32) -> f32 {
+        let Quarter { mantissa_bits, lowest_exponent, scale } = self;
+        let (exponent, mantissa) =
+            ((code & 0x7f) as i32 >> mantissa_bits, code as i32 & ((1 << mantissa_bits) - 1));
+        let unit = power_of_two(exponent.max(1) - 1 + lowest_exponent - mantissa_bits + scale);
+        let magnitude = (mantissa | exponent.min(1) << mantissa_bits) as f32 * unit;
+        f32::from_bits(magnitude.to_bits() | (code & 0x80) << 24 | mask(code == ERROR))
+    }
+
+    /// The code of the magnitude nearest to that of `value`, as if the format had no largest.
+    #[inline(always)]
+    fn magnitude(self, value: f32) -> u32 {
+        let scaled = value.abs() * power_of_two(self.scale);
+        let exponent = ((scaled.to_bits() >> 23) as i32 - 127).max(self.lowest_exponent).min(64);
+        // Adding a number whose last place is the format's makes the host do the rounding.
+        let shifter = power_of_two(exponent - self.mantissa_bits + 23);
+        let significand = (scaled + shifter).to_bits().wrapping_sub(shifter.to_bits());
+        significand.wrapping_add(((exponent - self.lowest_exponent) as u32) << self.mantissa_bits)
+    }
+}
+
+fn format_in(mode: Column) -> Quarter {
+    Quarter::of_registers(bytemuck::pod_read_unaligned(&mode.bytes[..4]))
+}
+
+/// The first lane of each block of `lanes`. The last may overlap the one before it.
+#[inline(always)]
+fn blocks(lanes: usize) -> impl Iterator<Item = usize> {
+    (0..lanes).step_by(BLOCK).map(move |first| first.min(lanes - BLOCK))
+}
+
+/// The flags of a lane that `overflows`, and whether that makes it a NaN. All are masks but the flags.
+#[inline(always)]
+fn overflow(overflows: u32, to_nan: bool) -> (u32, u32) {
+    let is_nan = overflows & mask(to_nan);
+    (overflows & FloatUnit::OVERFLOW | is_nan & FloatUnit::INVALID, is_nan)
+}
+
+/// Makes halves of quarters, and returns the flags.
+pub fn widen(out: &mut [u8], x: Column, mode: Column, to_nan: bool) -> u32 {
+    let format = format_in(mode);
+    vectorised(
+        #[inline(always)]
+        move |unit| {
+            let mut flags = [0; BLOCK];
+            for first in blocks(out.len() / 2) {
+                let (codes, out) = (&x.from(first)[..BLOCK], &mut out[2 * first..]);
+                let mut values = [0.0; BLOCK];
+                (0..BLOCK).for_each(|lane| values[lane] = format.value(codes[lane].into()));
+                unit.narrow(values, out);
+                let mut halves = Short::load::<BLOCK>(unit, out);
+                for lane in 0..BLOCK {
+                    let is_error = mask(values[lane].is_nan());
+                    let overflows = mask(values[lane].abs() >= ROUNDS_TO_INFINITY);
+                    let (raised, is_nan) = overflow(overflows, to_nan);
+                    flags[lane] |= raised | is_error & FloatUnit::INVALID;
+                    // The largest number comes just before the infinity.
+                    let (number, is_nan) =
+                        (halves[lane].wrapping_add(overflows), is_nan | is_error);
+                    halves[lane] = number & !is_nan | Short::NAN & is_nan;
+                }
+                Short::store(unit, halves, out);
+            }
+            flags.into_iter().fold(0, |all, one| all | one)
+        },
+    )
+}
+
+/// Rounds halves to the nearest quarters, and returns the flags.
+pub fn narrow(out: &mut [u8], x: Column, mode: Column, to_nan: bool) -> u32 {
+    let format = format_in(mode);
+    vectorised(
+        #[inline(always)]
+        move |unit| {
+            let mut flags = [0; BLOCK];
+            for first in blocks(out.len()) {
+                let (from, codes) = (x.from(2 * first), &mut out[first..][..BLOCK]);
+                let (halves, values) =
+                    (Short::load::<BLOCK>(unit, from), unit.widen::<BLOCK>(from));
+                for lane in 0..BLOCK {
+                    let (half, magnitude) = (halves[lane], format.magnitude(values[lane]));
+                    let is_finite = Short::is_finite(half);
+                    let (raised, is_nan) = overflow(is_finite & mask(magnitude > 0x7f), to_nan);
+                    let is_refused = Short::is_infinite(half) | Short::is_signalling(half);
+                    flags[lane] |= raised | is_refused & FloatUnit::INVALID;
+                    let code = magnitude.min(0x7f) | half >> 8 & 0x80 & mask(magnitude != 0);
+                    let is_nan = is_nan | !is_finite;
+                    codes[lane] = (code & !is_nan | ERROR & is_nan) as u8;
+                }
+            }
+            flags.into_iter().fold(0, |all, one| all | one)
+        },
+    )
+}
