@@ -75,6 +75,8 @@ pub struct Plan {
     pub draws: Vec<(Draw, usize)>,
     pub tasks: Vec<Task>,
     pub sums: Vec<Sums>,
+    /// Slots that end each pass with the value of a sum, as when that is spilled, and its slot.
+    pub copies_of_sums: Vec<(usize, usize)>,
     pub clean_slots: Vec<usize>,
     pub clean_words: Operand,
     /// The first stream of each run of neighbouring stores, and what they store.
@@ -124,7 +126,11 @@ impl Plan {
         planner.plan_cleanliness()?;
         planner.plan_stores()?;
         for (slot, &word) in graph.slots.iter().enumerate() {
-            if word != Word::Slot(slot) && !summed.contains(&slot) {
+            if word == Word::Slot(slot) || summed.contains(&slot) {
+                continue;
+            } else if let Some(&sum) = summed.iter().find(|sum| graph.slots[**sum] == word) {
+                planner.plan.copies_of_sums.push((slot, sum));
+            } else {
                 let (piece, history) = planner.piece(word)?;
                 planner.plan.copied_slots.extend(history);
                 planner.plan.finals.push((slot, piece));

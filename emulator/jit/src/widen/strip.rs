@@ -113,6 +113,7 @@ impl<'a> Strip<'a> {
         {
             return false;
         }
+        plan.copies_of_sums.iter().for_each(|&(copy, sum)| slots[copy] = slots[sum]);
         self.thread.unit.status |= self.flags;
         (self.has_fixed, self.thread.unit.random) = (true, generator);
         for (slot, piece) in &plan.finals {

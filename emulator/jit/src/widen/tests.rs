@@ -208,6 +208,8 @@ fn summing_body(rng: &mut Rng, _: bool) -> Vec<String> {
     if rng.u8(..3) == 0 {
         body.insert(0, "ld32 $a7, $m11, $mzero, 0; fnop".into());
         body.push("st32 $a7, $m11, $mzero, 0; fnop".into());
+    } else if rng.u8(..3) == 0 {
+        body.push("st32 $a7, $m11, $mzero, 1; fnop".into());
     }
     body
 }

@@ -50,7 +50,9 @@ impl Formula {
                 (0..SUMS).filter(|&lane| !batch.slots[..lane].contains(&batch.slots[lane]));
             for lane in distinct {
                 let terms = batch.terms.iter().map(|term| builder.part(&term[lane], 0));
-                let sum = Sum { slot: batch.slots[lane], terms: terms.collect::<Option<_>>()? };
+                let (slot, terms) = (batch.slots[lane], terms.collect::<Option<_>>()?);
+                let copies = plan.copies_of_sums.iter().filter(|copy| copy.1 == slot);
+                let sum = Sum { slot, copies: copies.map(|copy| copy.0).collect(), terms };
                 builder.formula.sums.push(sum);
             }
         }

@@ -62,6 +62,8 @@ pub struct Held {
 /// part of the value.
 pub struct Sum {
     pub slot: usize,
+    /// The other slots that end with its value.
+    pub copies: Vec<usize>,
     /// The value, the offset, and the bytes of a part.
     pub terms: Vec<(usize, usize, usize)>,
 }

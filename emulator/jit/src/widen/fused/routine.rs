@@ -145,7 +145,9 @@ impl Emitter<'_> {
             emit!(self.code; vsubss Rx(spare), Rx(total), Rx(total); vucomiss Rx(spare), Rx(spare); jp =>refused);
         }
         for (sum, &total) in self.formula.sums.iter().zip(totals) {
-            emit!(self.code; vmovss [rsi + offset_of_slot(sum.slot)], Rx(total));
+            for &slot in sum.copies.iter().chain([&sum.slot]) {
+                emit!(self.code; vmovss [rsi + offset_of_slot(slot)], Rx(total));
+            }
         }
         Some(())
     }
