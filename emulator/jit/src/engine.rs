@@ -188,7 +188,6 @@ impl Jit {
             patches: &self.patches,
             tracks: tables.tracks,
             unrolls: self.unrolls(),
-            loads_weights: self.translator.links(),
             links: self.translator.links(),
             eager: self.policy != Policy::WhenHot,
         }

@@ -8,7 +8,7 @@ use tremula_isa::access::LINK_REGISTER;
 use tremula_isa::lanes::{Function, Lanes, Operation, Shape, Term, permutation};
 use tremula_isa::memory_map::is_executable;
 use tremula_isa::{Context, Instruction, Issue, Op, Traits, csr};
-use tremula_tile::{Code, Group, Patches, Thread};
+use tremula_tile::{Code, Group, Patches, PlainCsr, Thread};
 
 /// Translation time grows faster than size, so a region ends here.
 const MAX_NODES: usize = 6000;
@@ -31,14 +31,20 @@ pub const READABLE: u32 = Thread::WRITABLE | 1 << Thread::WORKER_BASE | 1 << Thr
 fn is_translated(main: &Instruction, source: &Source) -> bool {
     use Op::*;
     match main.op() {
-        Get => source.context == Context::Worker && main.values[1] == csr::WSR,
-        Ld64a32 | Ldb16b16 | Ldd16a32 | Ldd16a64 | Ldd16b16 | Ldd16v2a32 => false,
-        Ld64putcs => source.loads_weights && main.values[0] < 64,
-        Ld128putcs => {
-            source.loads_weights && main.values[0] < 64 && main.values[0].is_multiple_of(2)
+        Get if source.context == Context::Worker => main.values[1] == csr::WSR,
+        Get | Put if source.context == Context::Supervisor => {
+            source.links && plain_csr(main).is_some()
         }
+        Ld64a32 | Ldb16b16 | Ldd16a32 | Ldd16a64 | Ldd16b16 | Ldd16v2a32 => false,
+        Ld64putcs => source.links && main.values[0] < 64,
+        Ld128putcs => source.links && main.values[0] < 64 && main.values[0].is_multiple_of(2),
         op => !op.is_exit() && !op.forms()[0].traits.intersects(Traits::SYSTEM | Traits::EXCHANGE),
     }
+}
+
+/// What a supervisor's `get` or `put` reaches.
+pub fn plain_csr(main: &Instruction) -> Option<PlainCsr> {
+    PlainCsr::of(main.values[usize::from(main.op() == Op::Get)])
 }
 
 /// What `aux` does, if it is f32 arithmetic that every translator has inline.
@@ -91,14 +97,13 @@ pub struct Source<'a> {
     /// Whether to take code that has not run yet.
     pub eager: bool,
     /// Whether translations jump straight to each other, so that none need take in other functions.
+    /// The translator whose do also has the instructions that reach what contexts share.
     pub links: bool,
     pub watching: Option<&'a Watching>,
     /// Whether accesses leave footprints.
     pub tracks: bool,
     /// Whether the engine is to see where each stretch of matrix steps starts.
     pub unrolls: bool,
-    /// Whether the translator has the loads of weights.
-    pub loads_weights: bool,
 }
 
 /// One issue group.

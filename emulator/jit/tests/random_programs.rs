@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::sync::Arc;
 use tremula_image::{Image, Symbol};
 use tremula_isa::memory_map::{BASE, END, INTERLEAVED_BASE, SIZE};
-use tremula_isa::{Arch, Context, Form, Instruction, Issue, Kind, Op, Traits};
+use tremula_isa::{Arch, Context, Form, Instruction, Issue, Kind, Op, Traits, csr};
 use tremula_jit::Lockstep;
 use tremula_tile::{Code, Cpu, Engine, Memory, Shared, Stop, Thread};
 
@@ -80,6 +80,9 @@ fn operand(rng: &mut Rng, form: &Form, index: usize) -> u32 {
         Kind::High12 => rng.u32(..) << 20,
         Kind::Signed(bits) => (rng.i32(..) >> rng.u8(32 - bits..32)) as u32,
         Kind::Unsigned(_) if form.op == Op::Rpt => rng.u32(..4),
+        Kind::Unsigned(_) if matches!(form.op, Op::Get | Op::Put) && rng.bool() => {
+            [csr::FP_ICTL, csr::CCCSLOAD, csr::INCOMING_BASE, csr::OUTGOING_BASE][rng.usize(..4)]
+        }
         Kind::Unsigned(_) if form.traits.contains(Traits::SYSTEM) => rng.u32(..11),
         Kind::Unsigned(bits) => rng.u32(..) >> rng.u8(32 - bits..32),
         kind => {

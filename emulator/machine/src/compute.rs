@@ -2,7 +2,7 @@
 
 use crate::clock::{Clock, Finishers};
 use crate::memory::{self, STRIDE};
-use crate::network::{Findings, Stations, Wires};
+use crate::network::{Findings, Station, Stations, Wires};
 use crate::{Engine, Options, prefetch};
 use std::borrow::Borrow;
 use std::sync::Arc;
@@ -10,10 +10,12 @@ use std::sync::atomic::AtomicBool;
 use tremula_image::{Executable, Geometry, Image, Seat, Segment, TileWork};
 use tremula_jit::{DefaultFloatMode, Jit, Lockstep};
 use tremula_observe::{Fault, Observers, Task};
-use tremula_tile::{Code, Interpreter, Order, Outcome, Phase, Tile};
+use tremula_tile::{Bytes, Code, Interpreter, Order, Outcome, Phase, Tile};
 
 /// About how many guest cycles make a task that is worth handing to another thread.
 const TASK_CYCLES: u64 = 100_000;
+/// The state of so many paused tiles is prefetched together.
+const BATCH: usize = 4;
 
 /// An image, ready to run.
 pub struct Loaded {
@@ -58,6 +60,12 @@ impl Slot {
     pub fn new(geometry: Geometry, tile: u32) -> Slot {
         let seat = Seat::of_tile(geometry.chip, tile % geometry.tiles_per_ipu);
         Slot { tile: None, clock: 0, finished: 0, round_trip: seat.round_trip(geometry.chip) }
+    }
+
+    /// The registers of a tile that has run exchange code.
+    #[inline]
+    pub fn paused(&mut self) -> &mut Tile {
+        self.tile.as_mut().expect("only a tile that has run uses its port")
     }
 }
 
@@ -123,8 +131,8 @@ pub fn run<W: Borrow<TileWork> + Sync>(
 ) -> Summary {
     if work.len() <= grain {
         return match setting.wires {
-            None => run_here::<false>(setting, work, tiles),
-            Some(_) => run_here::<true>(setting, work, tiles),
+            None => run_here(setting, work, tiles),
+            Some(wires) => resume_here(setting, wires, work, tiles),
         };
     }
     let (low_work, high_work) = work.split_at(work.len() / 2);
@@ -180,55 +188,52 @@ impl Summary {
     }
 }
 
-fn run_here<const SERVES: bool>(
-    setting: &Setting,
-    work: &[impl Borrow<TileWork>],
-    mut tiles: Tiles,
-) -> Summary {
-    let Setting { executable, images, clock, wires, observers, .. } = *setting;
-    let _mode = DefaultFloatMode::enter();
-    let (mut summary, mut findings) = (Summary::default(), SERVES.then(Box::<Findings>::default));
-    let (mut index, mut goes_on) = (0, false);
-    while let Some(share) = work.get(index).map(Borrow::borrow) {
-        let later = |by: usize| {
-            let share: &TileWork = work.get(index + by)?.borrow();
-            Some((share, (share.tile - tiles.first) as usize))
-        };
-        if SERVES {
-            if let Some((share, position)) = later(3).filter(|_| !goes_on) {
-                prefetch::state(share, &tiles.slots[position]);
-                tiles.stations.prefetch(position);
-            }
-            if let Some((_, position)) = later(1).filter(|_| !goes_on) {
-                prefetch::resumption(&tiles.slots[position], tiles.memory, position);
-            }
-        } else if let Some((share, position)) = later(2) {
-            prefetch::start(share, &tiles.slots[position], tiles.memory, position);
-        }
-        let position = (share.tile - tiles.first) as usize;
-        let slot = &mut tiles.slots[position];
-        let (below, rest) = tiles.memory.split_at_mut(position * STRIDE);
+/// A tile that is about to run.
+struct Visit<'a> {
+    work: &'a TileWork,
+    slot: &'a mut Slot,
+    memory: &'a mut Bytes,
+    image: &'a Loaded,
+    /// The memory of the tiles from `first` up to it, and of those after it.
+    others: (u32, [&'a [u8]; 2]),
+}
+
+impl<'a> Visit<'a> {
+    #[inline(always)]
+    fn new(
+        setting: &Setting<'a>,
+        work: &'a TileWork,
+        first: u32,
+        slots: &'a mut [Slot],
+        memory: &'a mut [u8],
+    ) -> Self {
+        let (position, executable) = ((work.tile - first) as usize, setting.executable);
+        let (below, rest) = memory.split_at_mut(position * STRIDE);
         let (own, above) = rest.split_at_mut(STRIDE);
+        let image = executable.tiles[work.tile as usize].image.expect("validated") as usize;
         let memory = own.first_chunk_mut().expect("the stride covers a tile");
-        let image = executable.tiles[share.tile as usize].image.expect("validated") as usize;
-        let tile = slot.tile.get_or_insert_with(|| new_tile(executable, share.tile));
-        if let Some(findings) = findings.as_mut().filter(|_| SERVES && !goes_on) {
-            let (mut station, port) = (tiles.stations.get(position), &mut tile.shared.port);
-            station.trade_room(port, findings);
-            slot.clock = station.resume(port) - clock.control;
-        }
-        let (start, remarks) = (clock.ready(slot.clock), summary.remarks.len());
-        let phase = images[image].phase(share, start, setting);
-        let end = match observers {
-            None => summary.add(share.tile, start, tile.compute(memory, &phase), None),
+        let (slot, image) = (&mut slots[position], &setting.images[image]);
+        Visit { work, slot, memory, image, others: (first, [below, above]) }
+    }
+
+    /// Runs it to its end or its next pause, and returns that cycle.
+    #[inline(always)]
+    fn run(&mut self, setting: &Setting, summary: &mut Summary) -> u64 {
+        let Visit { work, image, others: (first, [below, above]), .. } = *self;
+        let (slot, memory, clock) = (&mut *self.slot, &mut *self.memory, &setting.clock);
+        let tile = slot.tile.get_or_insert_with(|| new_tile(setting.executable, work.tile));
+        let start = clock.ready(slot.clock);
+        let phase = image.phase(work, start, setting);
+        let end = match setting.observers {
+            None => summary.add(work.tile, start, tile.compute(memory, &phase), None),
             Some((observers, set)) => {
-                let others = &|other: u32| match other < share.tile {
-                    true => memory::of_tile(below, other - tiles.first),
-                    false => memory::of_tile(above, other - share.tile - 1),
+                let others = &|other: u32| match other < work.tile {
+                    true => memory::of_tile(below, other - first),
+                    false => memory::of_tile(above, other - work.tile - 1),
                 };
                 let (outcome, finding) =
-                    observers.compute(Task { set, work: share, tile, memory, others }, &phase);
-                summary.add(share.tile, start, outcome, finding)
+                    observers.compute(Task { set, work, tile, memory, others }, &phase);
+                summary.add(work.tile, start, outcome, finding)
             }
         };
         slot.clock = end - clock.control;
@@ -239,15 +244,81 @@ fn run_here<const SERVES: bool>(
             summary.finishers += Finishers { count: earlier.is_none().into(), sum: later.into() };
         }
         summary.heard = summary.heard.max(end + u64::from(slot.round_trip));
-        if let Some((wires, findings)) = wires.zip(findings.as_mut()).filter(|_| SERVES) {
-            let (mut station, code_end) = (tiles.stations.get(position), images[image].code.end());
-            goes_on = summary.remarks.len() == remarks
-                && station.serve_alone(wires, (tile, memory, code_end), end, findings);
-            if !goes_on {
-                station.trade_room(&mut tile.shared.port, findings);
+        end
+    }
+
+    /// Lets a paused tile go on for as long as its `station` can serve it alone.
+    #[inline(always)]
+    fn serve(
+        &mut self,
+        (setting, wires): (&Setting, &Wires),
+        mut station: Station,
+        (summary, findings): (&mut Summary, &mut Findings),
+    ) {
+        let (id, code_end) = (self.work.tile, self.image.code.end());
+        let tile = self.slot.paused();
+        // Observers must see every instruction.
+        let start = station.release(wires, (id, tile)).filter(|_| setting.observers.is_none());
+        let mut start = start.filter(|start| {
+            let own = (id, &mut *tile, &mut *self.memory, code_end);
+            station.repeat((wires, setting.limit), own, start, findings).is_none()
+        });
+        self.slot.clock = station.clock() - setting.clock.control;
+        loop {
+            let remarks = summary.remarks.len();
+            let end = self.run(setting, summary);
+            let own = (self.slot.paused(), &mut *self.memory, code_end);
+            if summary.remarks.len() > remarks
+                || !station.serve_alone(wires, own, (start.take(), end), findings)
+            {
+                return;
             }
         }
-        index += usize::from(!goes_on);
     }
-    Summary { findings, ..summary }
+}
+
+fn run_here(setting: &Setting, work: &[impl Borrow<TileWork>], tiles: Tiles) -> Summary {
+    let Tiles { first, slots, memory, .. } = tiles;
+    let (_mode, mut summary) = (DefaultFloatMode::enter(), Summary::default());
+    for (index, own) in work.iter().enumerate() {
+        if let Some(later) = work.get(index + 2).map(Borrow::borrow) {
+            let position = (later.tile - first) as usize;
+            prefetch::start(later, &slots[position], memory, position);
+        }
+        Visit::new(setting, own.borrow(), first, slots, memory).run(setting, &mut summary);
+    }
+    summary
+}
+
+/// The same for tiles that have paused.
+fn resume_here(
+    setting: &Setting,
+    wires: &Wires,
+    work: &[impl Borrow<TileWork>],
+    tiles: Tiles,
+) -> Summary {
+    let Tiles { first, slots, memory, mut stations } = tiles;
+    let (_mode, mut summary) = (DefaultFloatMode::enter(), Summary::default());
+    let mut findings = Box::<Findings>::default();
+    // The host waits for the page tables of a whole batch at once.
+    let batch = |index: usize| {
+        let all = work.iter().skip(index * BATCH).take(BATCH).map(Borrow::borrow);
+        all.map(|work: &TileWork| (work, (work.tile - first) as usize))
+    };
+    for index in 0..work.len().div_ceil(BATCH) + 2 {
+        for (work, position) in batch(index) {
+            prefetch::state(work, &slots[position]);
+            stations.prefetch(position);
+        }
+        for (_, position) in index.checked_sub(1).into_iter().flat_map(batch) {
+            let tile = slots[position].paused();
+            prefetch::resumption(tile, memory, position);
+            stations.prefetch_for(position, tile);
+        }
+        for (work, position) in index.checked_sub(2).into_iter().flat_map(batch) {
+            let (station, found) = (stations.get(position), (&mut summary, &mut *findings));
+            Visit::new(setting, work, first, slots, memory).serve((setting, wires), station, found);
+        }
+    }
+    Summary { findings: Some(findings), ..summary }
 }

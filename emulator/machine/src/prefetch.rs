@@ -5,6 +5,7 @@ use crate::compute::Slot;
 use crate::memory::STRIDE;
 use tremula_image::TileWork;
 use tremula_isa::memory_map::BASE;
+use tremula_tile::Tile;
 
 #[inline(always)]
 #[allow(unused_variables, reason = "only x86 hosts prefetch")]
@@ -48,8 +49,6 @@ pub fn state(work: &TileWork, slot: &Slot) {
 
 /// What that [`state`] points to.
 #[inline]
-pub fn resumption(slot: &Slot, memory: &[u8], position: usize) {
-    if let Some(tile) = &slot.tile {
-        tile.resumed_addresses().into_iter().for_each(|one| address(memory, position, one));
-    }
+pub fn resumption(tile: &Tile, memory: &[u8], position: usize) {
+    tile.resumed_addresses().into_iter().for_each(|one| address(memory, position, one));
 }

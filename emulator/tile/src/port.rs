@@ -88,15 +88,9 @@ pub enum Event {
     Promise(u32),
 }
 
-/// The exchange state of a tile.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Port {
-    /// From this cycle on the supervisor must wait for the fabric, or [`Port::QUIET`].
-    pub attention: u64,
-    /// In the order of their cycles. The machine takes them.
-    pub events: Vec<(Origin, Event)>,
-    /// Whether the running vertices have used it at all.
-    pub is_used: bool,
+/// The registers that the timed instructions use and change.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct PortRegisters {
     /// `$INCOMING_MUX`
     pub mux: u32,
     /// `$INCOMING_MUXPAIR`
@@ -109,14 +103,27 @@ pub struct Port {
     pub incoming_pointer: u32,
     /// Whether no word has been stored since that was written.
     pub is_pointer_fresh: bool,
-    /// `$INCOMING_DCOUNT`
-    pub words_due: u32,
     /// `$OUTGOING_BASE`
     pub outgoing_base: u32,
     /// `$OUTGOING_DELTA`
     pub outgoing_pointer: u32,
     /// The control field of the last send.
     pub control: u32,
+}
+
+/// The exchange state of a tile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Port {
+    /// From this cycle on the supervisor must wait for the fabric, or [`Port::QUIET`].
+    pub attention: u64,
+    /// In the order of their cycles. The machine takes them.
+    pub events: Vec<(Origin, Event)>,
+    /// Whether the running vertices have used it at all.
+    pub is_used: bool,
+    /// Its settings.
+    pub registers: PortRegisters,
+    /// `$INCOMING_DCOUNT`
+    pub words_due: u32,
     /// The barriers that `sans` has promised, as far as the tile knows.
     pub promises: u32,
     /// Whether the machine has just brought that up to date.
@@ -131,16 +138,12 @@ impl Default for Port {
             attention: Port::QUIET,
             events: Vec::new(),
             is_used: false,
-            mux: Port::NOBODY,
-            pair_mux: Port::NOBODY,
-            format: 0,
-            incoming_base: 0,
-            incoming_pointer: 0,
-            is_pointer_fresh: false,
+            registers: PortRegisters {
+                mux: Port::NOBODY,
+                pair_mux: Port::NOBODY,
+                ..Default::default()
+            },
             words_due: 0,
-            outgoing_base: 0,
-            outgoing_pointer: 0,
-            control: 0,
             promises: 0,
             knows_promises: false,
             has_workers: false,
@@ -155,27 +158,30 @@ impl Port {
     pub const NOBODY: u32 = 0x640;
     /// The values that name the host. Lower ones are physical ids.
     pub const HOST: Range<u32> = 0x600..Port::NOBODY;
+    /// What a base or a pointer keeps of a value.
+    pub(crate) const ADDRESS_BITS: u32 = 0xf_fffc;
     /// No word is stored sooner after the multiplexer has taken it.
     const LEAST_LATENCY: u64 = 52;
 
     /// Whether words from another tile could arrive.
     pub fn listens(&self) -> bool {
-        self.mux.min(self.pair_mux) < Port::HOST.start || self.format != 0
+        self.registers.mux.min(self.registers.pair_mux) < Port::HOST.start
+            || self.registers.format != 0
     }
 
     /// Makes the supervisor wait for the fabric from `cycle` on. Nothing is logged while the port
     /// is quiet, so the log starts with the settings as they are at `origin`.
     pub fn engage(&mut self, origin: Origin, cycle: u64) {
         if self.attention == Port::QUIET {
-            let (base, pointer) = (self.incoming_base, self.incoming_pointer);
-            let (is_fresh, has_workers) = (self.is_pointer_fresh, self.has_workers);
+            let (base, pointer) = (self.registers.incoming_base, self.registers.incoming_pointer);
+            let (is_fresh, has_workers) = (self.registers.is_pointer_fresh, self.has_workers);
             let start = Setting::Start { base, pointer, is_fresh, has_workers };
             self.events.push((origin, Event::Set(start)));
             if self.listens() {
                 let all = [
-                    Setting::Mux(self.mux),
-                    Setting::PairMux(self.pair_mux),
-                    Setting::Format(self.format),
+                    Setting::Mux(self.registers.mux),
+                    Setting::PairMux(self.registers.pair_mux),
+                    Setting::Format(self.registers.format),
                 ];
                 self.events.extend(all.map(|setting| (origin, Event::Set(setting))));
             }
@@ -188,16 +194,18 @@ impl Port {
             Setting::Mux(id) | Setting::PairMux(id) if id < Port::HOST.start || self.listens() => {
                 self.engage(origin, origin.cycle + Port::LEAST_LATENCY)
             }
-            Setting::Format(format) if format != self.format => self.engage(origin, origin.cycle),
+            Setting::Format(format) if format != self.registers.format => {
+                self.engage(origin, origin.cycle)
+            }
             _ => {}
         }
         match setting {
-            Setting::Mux(id) => self.mux = id,
-            Setting::PairMux(id) => self.pair_mux = id,
-            Setting::Format(format) => self.format = format,
-            Setting::Base(base) => self.incoming_base = base,
+            Setting::Mux(id) => self.registers.mux = id,
+            Setting::PairMux(id) => self.registers.pair_mux = id,
+            Setting::Format(format) => self.registers.format = format,
+            Setting::Base(base) => self.registers.incoming_base = base,
             Setting::Pointer(pointer) => {
-                (self.incoming_pointer, self.is_pointer_fresh) = (pointer, true)
+                (self.registers.incoming_pointer, self.registers.is_pointer_fresh) = (pointer, true)
             }
             Setting::Workers(has_workers) => self.has_workers = has_workers,
             Setting::Start { .. } => {}

@@ -104,7 +104,7 @@ impl Tile {
             pc.wrapping_sub(4),
             *pc + 20,
             registers[11].wrapping_add(16),
-            self.shared.port.incoming_base,
+            self.shared.port.registers.incoming_base,
         ]
     }
 

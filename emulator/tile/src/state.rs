@@ -1,7 +1,8 @@
 //! What a tile remembers, but for its memory.
 
 use crate::{Patches, Port};
-use tremula_isa::{Arch, Context, WORKERS};
+use std::mem::offset_of;
+use tremula_isa::{Arch, Context, WORKERS, csr};
 
 /// The state of one context.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -93,6 +94,8 @@ impl FloatUnit {
     pub const STOCHASTIC: u32 = 1 << 19;
     /// The one that makes a half overflow to a NaN, and not to the largest number.
     pub const NAN_ON_OVERFLOW: u32 = 1 << 20;
+    /// All that `$FP_CTL` keeps.
+    pub(crate) const CONTROL_BITS: u32 = Self::TRAPS | Self::STOCHASTIC | Self::NAN_ON_OVERFLOW;
     /// A flag of `$FP_STS`.
     pub const INVALID: u32 = 1;
     /// Another.
@@ -140,6 +143,9 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// What `$CCCSLOAD` keeps of a value.
+    pub(crate) const WEIGHT_ADDRESS_BITS: u32 = 0xf_ffff;
+
     /// The state after reset.
     pub fn new(arch: Arch, tile_id: u32) -> Shared {
         Shared {
@@ -158,5 +164,32 @@ impl Shared {
             patches: Patches::default(),
             port: Port::default(),
         }
+    }
+}
+
+/// A register of the supervisor that is nothing but a word of [`Shared`], while the port is quiet.
+#[derive(Clone, Copy)]
+pub struct PlainCsr {
+    /// Where in [`Shared`] it lies.
+    pub offset: usize,
+    /// What it keeps of a value that is written.
+    pub bits: u32,
+}
+
+impl PlainCsr {
+    /// The one with that `index`, if it is such.
+    pub fn of(index: u32) -> Option<PlainCsr> {
+        let (offset, bits) = match index {
+            csr::FP_ICTL => (offset_of!(Shared, initial_control), FloatUnit::CONTROL_BITS),
+            csr::CCCSLOAD => (offset_of!(Shared, weight_address), Shared::WEIGHT_ADDRESS_BITS),
+            csr::INCOMING_BASE => {
+                (offset_of!(Shared, port.registers.incoming_base), Port::ADDRESS_BITS)
+            }
+            csr::OUTGOING_BASE => {
+                (offset_of!(Shared, port.registers.outgoing_base), Port::ADDRESS_BITS)
+            }
+            _ => return None,
+        };
+        Some(PlainCsr { offset, bits })
     }
 }

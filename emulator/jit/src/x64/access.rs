@@ -2,15 +2,13 @@
 
 use super::emit;
 use super::emitter::{Emitter, target};
-use super::frame::{CALL, RAX, RCX, Word, home};
-use crate::abi::Call;
+use super::frame::{RAX, RCX, Word, home};
 use crate::bounds::{BoundsCheck, Window, relative};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
-use std::mem::offset_of;
 use tremula_isa::access::{Fill, Plain};
 use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
 use tremula_isa::{Instruction, Traits};
-use tremula_tile::{Cpu, Shared, Thread};
+use tremula_tile::Thread;
 
 /// An address: what a host register holds, and an offset that is below the data floor. If their
 /// sum is valid, it has therefore not wrapped round.
@@ -142,32 +140,6 @@ impl Emitter<'_> {
             self.add_scaled(target(moving), from, stride, plain.bytes);
             self.write(moving, target(moving));
         }
-    }
-
-    /// Loads the weight registers from `first` on. Only a supervisor does, so there is no aux half
-    /// that has had an effect.
-    pub fn load_weights(&mut self, first: u32, bytes: u32) {
-        let (address, weights) = (offset_of!(Shared, weight_address), offset_of!(Shared, weights));
-        let (address, to) = (address as i32, weights as i32 + 8 * first as i32);
-        let find_shared = |emitter: &mut Self| {
-            emit!(emitter.code
-                ; mov rcx, [BYTE rsp + CALL]
-                ; mov rcx, [rcx + offset_of!(Call, cpu) as i32]
-                ; mov rcx, [rcx + offset_of!(Cpu, shared) as i32]
-            )
-        };
-        find_shared(self);
-        emit!(self.code; mov eax, [rcx + address]);
-        self.check_span((RAX, 0), self.floor(bytes), bytes, bytes);
-        if self.source.tracks {
-            self.mark((RAX, 0), bytes, false);
-            self.mark_weights(true);
-        }
-        find_shared(self);
-        for part in (0..bytes as i32).step_by(8) {
-            emit!(self.code; vmovq xmm15, QWORD [r15 + rax + part]; vmovq QWORD [rcx + to + part], xmm15);
-        }
-        emit!(self.code; add eax, bytes as i32; mov [rcx + address], eax);
     }
 
     /// Stores the registers from `first` on.

@@ -8,7 +8,7 @@ use crate::region::Unit;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use tremula_isa::access::plain;
 use tremula_isa::memory_map::BASE;
-use tremula_isa::{Instruction, Op, packed};
+use tremula_isa::{Context, Instruction, Op, packed};
 
 impl<'a> Emitter<'a> {
     /// Emits all of `unit` but a transfer of control. `br` leaves its target's index in `rax`.
@@ -42,6 +42,9 @@ impl<'a> Emitter<'a> {
             (_, Some(accesses)) => self.packed(main, accesses),
             (Op::Tapack, _) => self.tapack(main),
             (Op::Call, _) => self.copy(main.register(0), Word::Constant(unit.next())),
+            (Op::Get | Op::Put, _) if self.source.context == Context::Supervisor => {
+                self.plain_csr(main)
+            }
             (Op::Ld64putcs, _) => self.load_weights(main.values[0], 8),
             (Op::Ld128putcs, _) => self.load_weights(main.values[0], 16),
             _ if main.form.is_repeatable() || main.op() == Op::Get => self.integer(main),

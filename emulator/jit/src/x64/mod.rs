@@ -18,6 +18,7 @@ mod half;
 mod integer;
 mod packed;
 mod repeat;
+mod shared;
 
 pub use frame::{LANDING_BYTES, Runtime};
 

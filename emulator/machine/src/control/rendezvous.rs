@@ -124,7 +124,7 @@ impl Rendezvous<'_, '_> {
         let (mut stations, wires) = self.network.stations();
         for share in work.iter().filter(|_| !serves_alone) {
             let slot = &mut state.slots[share.tile as usize];
-            let port = &mut slot.tile.as_mut().expect("it has paused").shared.port;
+            let port = &mut slot.paused().shared.port;
             slot.clock = stations.get(share.tile as usize).resume(port) - state.clock.control;
         }
         let grain = (work.len() / TASKS).clamp(LEAST_GRAIN, MOST_GRAIN);

@@ -8,22 +8,25 @@ mod barrier;
 mod conflicts;
 mod delivery;
 mod mistiming;
+mod outbox;
 mod packets;
 mod receiver;
+mod routine;
 mod sender;
 mod station;
 mod wires;
 
 pub use barrier::Opening;
-pub use station::{Findings, Stations};
+pub use station::{Findings, Station, Stations};
 pub use wires::Wires;
 
 use crate::compute::Slot;
 use crate::memory::STRIDE;
 use packets::HostLink;
 use receiver::Receiver;
+use routine::Routines;
 use rustc_hash::FxHashMap;
-use station::{Standing, Station};
+use station::Standing;
 use std::ops::Range;
 use tremula_image::{Executable, Geometry, Region, Seat};
 use tremula_observe::{FaultKind, Hazard, Observers};
@@ -49,7 +52,7 @@ pub struct Device<'a> {
 
 impl Device<'_> {
     fn tile(&mut self, tile: u32) -> &mut Tile {
-        self.slots[tile as usize].tile.as_mut().expect("only a tile that has run uses its port")
+        self.slots[tile as usize].paused()
     }
 
     fn store_from_host(&mut self, tile: u32, address: u32, words: &[u8]) {
@@ -62,9 +65,7 @@ impl Device<'_> {
         let code_end = image.map_or(0, |image| self.executable.images[image as usize].code_end());
         let (memory, slot) =
             (&mut self.memory[tile as usize * STRIDE..], &mut self.slots[tile as usize]);
-        station::store(memory, (address, words), code_end, || {
-            slot.tile.as_mut().expect("only a tile that has run uses its port")
-        });
+        station::store(memory, (address, words), code_end, || slot.paused());
     }
 }
 
@@ -92,6 +93,7 @@ pub struct Network {
     geometry: Geometry,
     pub standings: Vec<Standing>,
     receivers: Vec<Receiver>,
+    routines: Vec<Routines>,
     wires: Wires,
     /// The tiles for which several others have had to wait.
     leaders: Vec<bool>,
@@ -123,6 +125,7 @@ impl Network {
             geometry,
             standings: tiles.clone().map(seat).map(standing).collect(),
             wires: Wires::new(geometry),
+            routines: tiles.clone().map(|_| Routines::default()).collect(),
             leaders: vec![false; tiles.len()],
             receivers: tiles.map(|tile| Receiver::new(tile, seat(tile))).collect(),
             ipus: (0..geometry.ipus).map(|_| Ipu::default()).collect(),
@@ -144,13 +147,14 @@ impl Network {
 
     /// What tiles need to go on, and to be served by the threads that run them.
     pub fn stations(&mut self) -> (Stations<'_>, &Wires) {
-        (Stations { standings: &mut self.standings, receivers: &mut self.receivers }, &self.wires)
+        let Network { standings, receivers, routines, wires, .. } = self;
+        (Stations { standings, receivers, routines }, wires)
     }
 
     fn station(&mut self, tile: u32) -> (Station<'_>, &Wires) {
         let (standing, receiver) =
             (&mut self.standings[tile as usize], &mut self.receivers[tile as usize]);
-        (Station { standing, receiver }, &self.wires)
+        (Station { standing, receiver, routines: &mut self.routines[tile as usize] }, &self.wires)
     }
 
     /// Takes what threads have found, and learns which tiles had better run before the others.
@@ -161,7 +165,8 @@ impl Network {
         for same in findings.awaited.chunk_by(|a, b| a == b).filter(|all| all.len() >= AUDIENCE) {
             self.leaders[same[0] as usize] = true;
         }
-        findings.hazard.map_or(Ok(()), Err)
+        findings.hazard.map_or(Ok(()), Err)?;
+        self.post(&findings.outbox)
     }
 
     /// Whether others can be spared a pause if `tile` runs first after a barrier.

@@ -79,10 +79,6 @@ pub struct Surroundings<'a> {
     pub suspects: &'a mut Vec<Suspect>,
 }
 
-/// The lists of a receiver, empty.
-#[derive(Default)]
-pub struct Room(VecDeque<(Time, Change)>, Vec<Origin>);
-
 pub struct Receiver {
     pub tile: u32,
     pub seat: Seat,
@@ -145,14 +141,6 @@ impl Receiver {
                 *last = origin
             }
             _ => self.fetches.push(origin),
-        }
-    }
-
-    #[inline]
-    pub fn trade_room(&mut self, room: &mut Room) {
-        if self.changes.is_empty() && self.fetches.is_empty() {
-            std::mem::swap(&mut self.changes, &mut room.0);
-            std::mem::swap(&mut self.fetches, &mut room.1);
         }
     }
 

@@ -96,6 +96,14 @@ impl Sender {
         }
     }
 
+    /// Takes what has been added last to be `bytes`, with no packet among it. All before was served.
+    pub fn fill(&mut self, bytes: &[u8]) {
+        let start = self.bytes.len() - bytes.len();
+        self.bytes[start..].copy_from_slice(bytes);
+        self.messages[self.uncaptured..].iter_mut().for_each(|one| one.captured = one.burst.items);
+        (self.uncaptured, self.unparsed) = (self.messages.len(), self.messages.len());
+    }
+
     /// The messages that send anything in `cycles`, with their indices.
     pub fn during(&self, cycles: Range<Time>) -> impl Iterator<Item = (usize, &Message)> {
         let first = self.messages.partition_point(|one| one.cycles().end <= cycles.start);

@@ -4,7 +4,9 @@
 //! its words at once and goes on, while its state is still in the host's caches.
 
 use super::mistiming::Suspect;
-use super::receiver::{Piece, Receiver, Room, Surroundings};
+use super::outbox::Outbox;
+use super::receiver::{Piece, Receiver, Surroundings};
+use super::routine::{Point, Routine, Routines};
 use super::{Time, Wires};
 use crate::prefetch;
 use std::collections::VecDeque;
@@ -62,10 +64,9 @@ pub struct Findings {
     pub(super) hazard: Option<Box<Hazard>>,
     /// For each tile that could not go on, the one that it waits for.
     pub(super) awaited: Vec<u32>,
-    /// These are kept for their room, which is in the host's caches when a tile's own is not.
+    pub(super) outbox: Outbox,
+    /// Kept for its room.
     pieces: Vec<Piece>,
-    events: Vec<(Origin, Event)>,
-    room: Room,
 }
 
 impl Findings {
@@ -75,6 +76,7 @@ impl Findings {
         self.suspects.extend(other.suspects);
         self.hazard = self.hazard.take().or(other.hazard);
         self.awaited.extend(other.awaited);
+        self.outbox.append(other.outbox);
     }
 }
 
@@ -83,6 +85,7 @@ impl Findings {
 pub struct Stations<'a> {
     pub(super) standings: &'a mut [Standing],
     pub(super) receivers: &'a mut [Receiver],
+    pub(super) routines: &'a mut [Routines],
 }
 
 impl<'a> Stations<'a> {
@@ -91,27 +94,39 @@ impl<'a> Stations<'a> {
         let count = count.min(self.standings.len());
         let (standings, receivers) =
             (self.standings.split_at_mut(count), self.receivers.split_at_mut(count));
+        let routines = self.routines.split_at_mut(count);
         (
-            Stations { standings: standings.0, receivers: receivers.0 },
-            Stations { standings: standings.1, receivers: receivers.1 },
+            Stations { standings: standings.0, receivers: receivers.0, routines: routines.0 },
+            Stations { standings: standings.1, receivers: receivers.1, routines: routines.1 },
         )
     }
 
     #[inline]
     pub fn prefetch(&self, position: usize) {
         prefetch::whole(&self.standings[position]);
-        prefetch::whole(&self.receivers[position]);
+        prefetch::whole(&self.routines[position]);
+    }
+
+    /// What `tile` will need, once the rest has been [prefetched](Stations::prefetch).
+    #[inline]
+    pub fn prefetch_for(&self, position: usize, tile: &Tile) {
+        match self.routines[position].at(tile.threads[Thread::SUPERVISOR as usize].pc) {
+            Some(routine) => prefetch::whole(routine),
+            None => prefetch::whole(&self.receivers[position]),
+        }
     }
 
     #[inline]
     pub fn get(&mut self, position: usize) -> Station<'_> {
-        Station { standing: &mut self.standings[position], receiver: &mut self.receivers[position] }
+        let (standing, receiver) = (&mut self.standings[position], &mut self.receivers[position]);
+        Station { standing, receiver, routines: &mut self.routines[position] }
     }
 }
 
 pub struct Station<'a> {
     pub(super) standing: &'a mut Standing,
     pub(super) receiver: &'a mut Receiver,
+    pub(super) routines: &'a mut Routines,
 }
 
 /// Whether `event` concerns the network of no other tile.
@@ -133,15 +148,15 @@ pub(super) fn store<'a>(
     }
 }
 
+fn point(tile: &Tile, clock: u64) -> Point {
+    let pc = tile.threads[Thread::SUPERVISOR as usize].pc;
+    Point { pc, clock, registers: tile.shared.port.registers }
+}
+
 impl Station<'_> {
-    /// Trades the room for logs with the thread's, where both are empty. A tile does so before it
-    /// runs, and again once it can go no further.
-    #[inline]
-    pub fn trade_room(&mut self, port: &mut Port, findings: &mut Findings) {
-        if port.events.is_empty() {
-            std::mem::swap(&mut port.events, &mut findings.events);
-        }
-        self.receiver.trade_room(&mut findings.room);
+    /// The cycle from which its tile goes on.
+    pub fn clock(&self) -> u64 {
+        self.standing.clock
     }
 
     /// Tells `port` of a barrier that has opened. Returns the cycle from which its tile goes on.
@@ -154,6 +169,44 @@ impl Station<'_> {
             }
         }
         standing.clock
+    }
+
+    /// Where `tile` is, if a barrier has just let it go with nothing on its way to it or from it.
+    #[inline]
+    pub fn release(&mut self, wires: &Wires, (id, tile): (u32, &mut Tile)) -> Option<Point> {
+        let was_released = self.standing.is_released;
+        let (clock, port) = (self.resume(&mut tile.shared.port), &tile.shared.port);
+        let is_quiet = port.attention == Port::QUIET
+            && port.events.is_empty()
+            && (!self.standing.sends || wires.senders[id as usize].is_served());
+        (was_released && is_quiet).then(|| point(tile, clock))
+    }
+
+    /// Takes `tile` past the routine at `start`, if it has run that before and all goes as it did then.
+    #[inline]
+    pub fn repeat(
+        &mut self,
+        (wires, limit): (&Wires, u64),
+        (id, tile, memory, code_end): (u32, &mut Tile, &mut Bytes, u32),
+        start: &Point,
+        findings: &mut Findings,
+    ) -> Option<()> {
+        let routine = self.routines.at(start.pc).filter(|one| one.starts_at(start, memory))?;
+        let end = Some(start.clock + u64::from(routine.cycles)).filter(|end| *end <= limit)?;
+        routine.receive(start.clock, wires, |address, words| {
+            store(memory, (address, words), code_end, || tile);
+            findings.bytes += words.len() as u64;
+        })?;
+        routine.send(
+            (id, memory),
+            (start.clock, self.standing.origin.launch),
+            &mut findings.outbox,
+        );
+        tile.threads[Thread::SUPERVISOR as usize].pc += routine.bytes();
+        (tile.shared.port.registers, tile.shared.port.is_used) = (routine.registers[1], true);
+        (self.standing.clock, self.standing.exchanged_until) = (end, end);
+        self.standing.sends |= routine.sends();
+        Some(())
     }
 
     /// Notes where `tile` has paused or ended, in the cycle `clock`.
@@ -176,7 +229,7 @@ impl Station<'_> {
     /// Takes the part of `event` that concerns this tile's receiver and its standing.
     #[inline]
     pub(super) fn log(&mut self, geometry: Geometry, origin: Origin, event: Event) {
-        let Station { standing, receiver } = self;
+        let Station { standing, receiver, .. } = self;
         match event {
             Event::Promise(barriers) => return standing.promises.push_back((origin, barriers)),
             Event::Send(_) => (standing.sends, standing.exchanged_until) = (true, standing.clock),
@@ -206,16 +259,21 @@ impl Station<'_> {
     }
 
     /// Takes the log of `tile`, which has run until `clock`, and brings it its words, as far as that
-    /// needs no other tile. Returns whether it can go on.
+    /// needs no other tile. Returns whether it can go on. It may have run a routine from `start`.
     pub fn serve_alone(
         &mut self,
         wires: &Wires,
         (tile, memory, code_end): (&mut Tile, &mut Bytes, u32),
-        clock: u64,
+        (start, clock): (Option<Point>, u64),
         findings: &mut Findings,
     ) -> bool {
         self.standing.is_heard = tile.shared.port.events.iter().all(|(_, event)| is_private(event));
         if !self.standing.is_heard {
+            if let Some(start) = start {
+                let points = [&start, &point(tile, clock)];
+                let routine = Routine::sending(points, memory, &tile.shared.port.events);
+                routine.into_iter().for_each(|routine| self.routines.keep(start.pc, routine));
+            }
             return false;
         }
         self.note_pause(tile, clock);
@@ -235,17 +293,24 @@ impl Station<'_> {
         }
         let Findings { pieces, suspects, bytes, hazard, .. } = findings;
         pieces.clear();
+        let earlier_suspects = suspects.len();
         let mut around = Surroundings { geometry: *geometry, senders, pieces, suspects };
         if let Err(found) = self.receiver.advance(clock as Time, &mut around) {
             hazard.get_or_insert(found);
             return false;
         }
-        for piece in pieces {
+        for piece in &*pieces {
             let words = senders[piece.from as usize].content(piece.message, piece.items.clone());
             store(memory, (piece.address, words), code_end, || tile);
             *bytes += words.len() as u64;
         }
         self.let_go(wires, &mut tile.shared.port);
+        let was_full = self.receiver.is_idle() && suspects.len() == earlier_suspects;
+        if let Some(start) = start.filter(|_| was_full) {
+            let points = [&start, &point(tile, clock)];
+            let routine = Routine::receiving(points, memory, pieces, (wires, self.receiver.seat));
+            routine.into_iter().for_each(|routine| self.routines.keep(start.pc, routine));
+        }
         true
     }
 }

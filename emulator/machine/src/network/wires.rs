@@ -75,7 +75,7 @@ impl Wires {
     /// Tells a port what has become of its pointer, and when it must next wait.
     pub fn brief(&self, receiver: &Receiver, port: &mut Port) {
         if port.attention != Port::QUIET {
-            (port.incoming_pointer, port.is_pointer_fresh) = receiver.pointer();
+            (port.registers.incoming_pointer, port.registers.is_pointer_fresh) = receiver.pointer();
         }
         port.attention = self.next_store(receiver).map_or(Port::QUIET, |cycle| cycle as u64 + 1);
     }

@@ -244,6 +244,40 @@ fn a_crowd_hears_every_word_of_a_sender_that_comes_after_it() {
     assert_eq!(warnings, "");
 }
 
+/// Tile 0 sends two words in each of eight passes, and the others add up the second. In the sixth
+/// pass it sends a cycle late, so that they get only the first, and keep the second from the fifth.
+#[test]
+fn code_that_runs_after_every_barrier_still_notices_a_change() {
+    let send = "setzi $m2, 7; setzi $m3, DATA + 0x4000; setzi $m4, 3f; setzi $m5, 4f
+        1: cmpeq $m1, $m2, 2; mov $m6, $m4; movz $m6, $m1, $m5; br $m6
+        3: sync 3; delay 199; send 1, (DATA + 0x4000) / 4, 3; bri 2f
+        4: sync 3; delay 200; send 1, (DATA + 0x4000) / 4, 3
+        2: ld32 $m1, $m3, 1; add $m1, $m1, 10; st32 $m1, $m3, 1; brnzdec $m2, 1b";
+    let receivers = Vec::from_iter((1..9).map(|tile| {
+        let seat = Seat::of_tile(Chip::Gc200, tile);
+        let choice = 200 + Seat::default().route_to(seat).to_mux;
+        let code = format!(
+            "setzi $m2, 7; setzi $m3, 0
+            1: sync 3; delayxpic {choice}, 0, 0; delayxpic 1, 0, 0x640; delaypic {}, 0, DATA / 4; delay 8
+            ld32 $m1, $m0, 1; add $m3, $m3, $m1; st32 $m3, $m0, 2; brnzdec $m2, 1b",
+            seat.to_memory() - 3
+        );
+        (tile, code)
+    }));
+    let code = receivers.iter().map(|(tile, code)| (*tile, &**code)).chain([(0, send)]);
+    let executable = device(1, 9, &Vec::from_iter(code), REST);
+    let (machine, cycles, warnings) = run(&executable);
+    let sum = [2, 12, 22, 32, 42, 42, 62, 72].iter().sum();
+    (1..9).for_each(|tile| assert_eq!(words(&machine, tile, 3), [1, 72, sum], "{tile}"));
+    assert_says(&warnings, &["1 cycle", "too early"]);
+
+    // Under a check, every instruction is run every time.
+    let mut options = Options::default();
+    options.observe.checks = "races".parse().unwrap();
+    let mut checked = load(&executable, options);
+    assert_eq!(checked.run(0, &mut Recorder::default()).unwrap(), cycles);
+}
+
 #[test]
 fn code_that_has_just_arrived_can_run() {
     let send = "sync 3; delay 99; send 1, 0x50000 / 4, 1; br $m10; .skip 0x4000 - 16; setzi $m2, 42; br $m9; .skip 0x4000";

@@ -72,14 +72,14 @@ impl Stopped<'_> {
         };
         let registers = [
             ("TILE_ID", geometry.chip.physical_id(own), String::new()),
-            ("INCOMING_MUX", port.mux, source(port.mux)),
-            ("INCOMING_MUXPAIR", port.pair_mux, source(port.pair_mux)),
-            ("INCOMING_FORMAT", port.format, String::new()),
-            ("INCOMING_BASE", port.incoming_base, String::new()),
-            ("INCOMING_DELTA", port.incoming_pointer, String::new()),
+            ("INCOMING_MUX", port.registers.mux, source(port.registers.mux)),
+            ("INCOMING_MUXPAIR", port.registers.pair_mux, source(port.registers.pair_mux)),
+            ("INCOMING_FORMAT", port.registers.format, String::new()),
+            ("INCOMING_BASE", port.registers.incoming_base, String::new()),
+            ("INCOMING_DELTA", port.registers.incoming_pointer, String::new()),
             ("INCOMING_DCOUNT", port.words_due, String::new()),
-            ("OUTGOING_BASE", port.outgoing_base, String::new()),
-            ("OUTGOING_DELTA", port.outgoing_pointer, String::new()),
+            ("OUTGOING_BASE", port.registers.outgoing_base, String::new()),
+            ("OUTGOING_DELTA", port.registers.outgoing_pointer, String::new()),
             ("ANS_DCOUNT", port.promises, String::new()),
         ];
         let line = |(name, value, meaning)| {

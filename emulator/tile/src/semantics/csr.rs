@@ -2,13 +2,10 @@
 
 use super::{Cpu, Operands, Outcome, exchange, random};
 use crate::footprints::Resource;
-use crate::{Exception, Thread, Unmodelled};
+use crate::{Exception, FloatUnit, Shared, Thread, Unmodelled};
 use tremula_isa::Context::{Supervisor, Worker};
 use tremula_isa::csr::*;
 use tremula_isa::{Arch, WORKERS};
-
-/// The three traps, stochastic rounding and NaN on overflow.
-const CONTROL_BITS: u32 = 0b111 | 1 << 19 | 1 << 20;
 
 pub fn get(cpu: &mut Cpu, o: &Operands) -> Outcome {
     if o.immediate == DBG_DATA {
@@ -103,7 +100,7 @@ fn write(cpu: &mut Cpu, index: u32, value: u32) -> Result<(), Exception> {
                 unit.accumulators = [0; _];
             }
         }
-        (Worker, FP_CTL) => unit.control = value & CONTROL_BITS,
+        (Worker, FP_CTL) => unit.control = value & FloatUnit::CONTROL_BITS,
         (Worker, PRNG_0_0..=PRNG_1_1) => {
             let word = index - PRNG_0_0;
             unit.random[word as usize / 2] ^= u64::from(old ^ value) << (32 * (word % 2));
@@ -118,7 +115,7 @@ fn write(cpu: &mut Cpu, index: u32, value: u32) -> Result<(), Exception> {
                 shared.weights = [0; _];
             }
         }
-        (Supervisor, FP_ICTL) => shared.initial_control = value & CONTROL_BITS,
+        (Supervisor, FP_ICTL) => shared.initial_control = value & FloatUnit::CONTROL_BITS,
         (Supervisor, WORKER0_BASE..=WORKER5_BASE) => {
             let worker = index - WORKER0_BASE;
             if shared.active >> worker & 1 != 0 {
@@ -128,7 +125,7 @@ fn write(cpu: &mut Cpu, index: u32, value: u32) -> Result<(), Exception> {
         }
         (Supervisor, FP_INFMT) => shared.initial_formats = value & 3,
         (Supervisor, FP_ISCL) => shared.initial_scale = value & 0x3f,
-        (Supervisor, CCCSLOAD) => shared.weight_address = value & 0xf_ffff,
+        (Supervisor, CCCSLOAD) => shared.weight_address = value & Shared::WEIGHT_ADDRESS_BITS,
         _ => {}
     }
     Ok(())

@@ -6,8 +6,7 @@ use tremula_isa::csr::*;
 use tremula_isa::memory_map::{self, BASE, END, INTERLEAVED_BASE, element};
 use tremula_isa::{Instruction, MAX_OPERANDS, Op};
 
-/// What a base or a pointer keeps of a value.
-const ADDRESS_BITS: u32 = 0xf_fffc;
+const ADDRESS_BITS: u32 = Port::ADDRESS_BITS;
 const MUX_BITS: u32 = 0x1fff;
 const MOST_PROMISES: u32 = 1 << 19;
 
@@ -80,14 +79,15 @@ pub fn send(cpu: &mut Cpu, _: &Operands) -> Outcome {
 pub fn send_on(cpu: &mut Cpu, _: &Operands) -> Outcome {
     let [count, delta, control, ..] = fields(cpu, Op::Sendoff)?;
     let skipped = delta.wrapping_mul(Burst::item_bytes(control));
-    let pointer = (delta != 0).then(|| cpu.shared.port.outgoing_pointer.wrapping_add(skipped));
+    let pointer =
+        (delta != 0).then(|| cpu.shared.port.registers.outgoing_pointer.wrapping_add(skipped));
     transmit(cpu, count, pointer, control, &[])
 }
 
 pub fn send_and_set(cpu: &mut Cpu, _: &Operands) -> Outcome {
     let [count, selector, value, ..] = fields(cpu, Op::Sendpic)?;
     let port = &cpu.shared.port;
-    transmit(cpu, count, None, port.control, &[setting(port, selector, value)?])
+    transmit(cpu, count, None, port.registers.control, &[setting(port, selector, value)?])
 }
 
 pub fn send_and_set_both(cpu: &mut Cpu, _: &Operands) -> Outcome {
@@ -113,20 +113,21 @@ fn transmit(
     settings: &[Setting],
 ) -> Outcome {
     let (origin, port, size) = (origin(cpu, 0), &mut cpu.shared.port, Burst::item_bytes(control));
-    let (start, bytes) = (pointer.unwrap_or(port.outgoing_pointer), (count + 1) * size);
-    let address = port.outgoing_base.wrapping_add(start) & ADDRESS_BITS;
+    let (start, bytes) = (pointer.unwrap_or(port.registers.outgoing_pointer), (count + 1) * size);
+    let address = port.registers.outgoing_base.wrapping_add(start) & ADDRESS_BITS;
     let is_sent = control & !Burst::WIDE != 0;
     if is_sent {
         check_source(address, bytes, size, origin.pc)?;
     }
     settings.iter().for_each(|setting| port.set(origin, *setting));
     if is_sent {
-        let (continues, to_host) = (pointer.is_none(), Port::HOST.contains(&port.mux));
+        let (continues, to_host) = (pointer.is_none(), Port::HOST.contains(&port.registers.mux));
         let burst = Burst { address, items: count + 1, control, continues, to_host };
         port.engage(origin, origin.cycle);
         port.events.push((origin, Event::Send(burst)));
     }
-    (port.outgoing_pointer, port.control) = (start.wrapping_add(bytes) & ADDRESS_BITS, control);
+    (port.registers.outgoing_pointer, port.registers.control) =
+        (start.wrapping_add(bytes) & ADDRESS_BITS, control);
     cpu.thread.clock += u64::from(count);
     Ok(())
 }
@@ -170,7 +171,9 @@ pub fn sync(cpu: &mut Cpu, _: &Operands) -> Outcome {
         1 if port.promises > 0 => Stop::Sync(Wait::Promises),
         0..=2 => Stop::SyncLocal,
         8..=11 => Exception::InvalidZone(zone).into(),
-        4.. if port.mux < Port::HOST.start => Exception::ExternalSyncWhileListening.into(),
+        4.. if port.registers.mux < Port::HOST.start => {
+            Exception::ExternalSyncWhileListening.into()
+        }
         // The master of a zone meets the others in the same barrier.
         _ => Stop::Sync(Wait::Barrier(zone % 8)),
     })
@@ -188,15 +191,15 @@ impl Port {
 pub fn read(cpu: &mut Cpu, index: u32) -> Result<u32, Stop> {
     let port = &mut cpu.shared.port;
     Ok(match index {
-        INCOMING_MUX => port.mux,
-        INCOMING_MUXPAIR => port.pair_mux,
-        INCOMING_DELTA => port.incoming_pointer,
-        INCOMING_FORMAT => port.format,
-        INCOMING_BASE => port.incoming_base,
+        INCOMING_MUX => port.registers.mux,
+        INCOMING_MUXPAIR => port.registers.pair_mux,
+        INCOMING_DELTA => port.registers.incoming_pointer,
+        INCOMING_FORMAT => port.registers.format,
+        INCOMING_BASE => port.registers.incoming_base,
         INCOMING_DCOUNT => port.words_due,
-        OUTGOING_BASE => port.outgoing_base,
-        OUTGOING_DELTA => port.outgoing_pointer,
-        EXCHANGE_CTL => port.control << 1,
+        OUTGOING_BASE => port.registers.outgoing_base,
+        OUTGOING_DELTA => port.registers.outgoing_pointer,
+        EXCHANGE_CTL => port.registers.control << 1,
         ANS_DCOUNT if cpu.shared.active == 0 => {
             port.ask_for_promises().map_or(Ok(port.promises), Err)?
         }
@@ -215,9 +218,9 @@ pub fn write(cpu: &mut Cpu, index: u32, value: u32) -> Outcome {
         INCOMING_FORMAT => port.set(origin, setting(port, 3, value & 3)?),
         INCOMING_BASE => port.set(origin, Setting::Base(value & ADDRESS_BITS)),
         INCOMING_DCOUNT => port.words_due = value,
-        OUTGOING_BASE => port.outgoing_base = value & ADDRESS_BITS,
-        OUTGOING_DELTA => port.outgoing_pointer = value & ADDRESS_BITS,
-        EXCHANGE_CTL => port.control = value >> 1 & 7,
+        OUTGOING_BASE => port.registers.outgoing_base = value & ADDRESS_BITS,
+        OUTGOING_DELTA => port.registers.outgoing_pointer = value & ADDRESS_BITS,
+        EXCHANGE_CTL => port.registers.control = value >> 1 & 7,
         _ => return Err(Exception::NotModelled(Unmodelled::Csr(index as u16)).into()),
     }
     Ok(())
