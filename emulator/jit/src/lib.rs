@@ -9,7 +9,8 @@
 //!
 //! Modules use only those of earlier layers:
 //!
-//! 1. `watch`, `watch_state`, `abi`, `float_mode`, `translation`, `assembler`: what host code is given.
+//! 1. `watch`, `watch_state`, `abi`, `float_mode`, `translation`, `assembler`, `commons`: what host code
+//!    is given, and where it is kept.
 //! 2. `heat`, `region`, `bounds`, `dataflow`: analysis, which knows no translator.
 //! 3. `vector`, `widen`, `callbacks`: many lanes at once.
 //! 4. `x64` and `cranelift`, which do not know each other.
@@ -20,6 +21,7 @@ mod abi;
 mod assembler;
 mod bounds;
 mod callbacks;
+mod commons;
 mod cranelift;
 mod dataflow;
 mod engine;

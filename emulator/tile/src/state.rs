@@ -96,6 +96,8 @@ impl FloatUnit {
     pub const NAN_ON_OVERFLOW: u32 = 1 << 20;
     /// All that `$FP_CTL` keeps.
     pub(crate) const CONTROL_BITS: u32 = Self::TRAPS | Self::STOCHASTIC | Self::NAN_ON_OVERFLOW;
+    /// The bit of `$FP_CLR` that zeroes the accumulators. Lower ones clear flags.
+    pub const CLEAR_ACCUMULATORS: u32 = 1 << 3;
     /// A flag of `$FP_STS`.
     pub const INVALID: u32 = 1;
     /// Another.

@@ -18,3 +18,4 @@ mod weights;
 pub use unit::has_avx2;
 #[cfg(test)]
 pub use unit::use_portable_vectors;
+pub use unit::vectorised;

@@ -5,14 +5,16 @@
 
 use super::emit;
 use super::emitter::Emitter;
-use super::frame::{ARGUMENTS, RCX, REPLACED, Word};
+use super::frame::{ARGUMENTS, RCX, REPLACED, THREAD, Word};
+use crate::abi::offset_of_accumulator;
 use crate::callbacks;
 use crate::region::Unit;
 use crate::vector::lanewise::NOT_ORDINARY;
 use crate::vector::matrix::Lone;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
-use tremula_isa::{Instruction, Kind, Op, members};
-use tremula_tile::{Group, Thread};
+use std::mem::offset_of;
+use tremula_isa::{Instruction, Kind, Op, csr, members};
+use tremula_tile::{FloatUnit, Group, Thread};
 
 /// The first of four. The four after them are spare.
 pub const RESULTS: u8 = 8;
@@ -32,6 +34,9 @@ impl<'a> Emitter<'a> {
             return;
         }
         self.known.flags = None;
+        if aux.op() == Op::Uput && csr::AUX + aux.values[0] == csr::FP_CLR {
+            return self.clear(&aux);
+        }
         let (group, fallback, done) = (unit.group, self.fallback(), self.label());
         let exact = self.cold(move |emitter| {
             emitter.execute(&aux, group, fallback);
@@ -41,6 +46,23 @@ impl<'a> Emitter<'a> {
             self.execute(&aux, group, fallback);
         }
         emit!(self.code; =>done);
+    }
+
+    /// A `uput` to `$FP_CLR`, with which most users of the accumulators start.
+    fn clear(&mut self, uput: &Instruction) {
+        let (bits, status) =
+            (self.in_vector(self.word(uput, 1, 0), X), offset_of!(Thread, unit.status) as i32);
+        emit!(self.code
+            ; vmovd ecx, Rx(bits); test ecx, FloatUnit::CLEAR_ACCUMULATORS as i32
+            ; mov rcx, [BYTE rsp + THREAD]
+            ; vmovss Rx(Y), [rcx + status]; vandnps Rx(Y), Rx(bits), Rx(Y); vmovss [rcx + status], Rx(Y)
+            ; jz >done
+            ; vxorps Rx(Y), Rx(Y), Rx(Y)
+        );
+        for first in (0..32).step_by(4) {
+            emit!(self.code; vmovups [rcx + offset_of_accumulator(first)], Rx(Y));
+        }
+        emit!(self.code; done:);
     }
 
     /// Emits `aux` if it is a step of the matrix unit. What is not ordinary goes to `exact`.

@@ -96,7 +96,7 @@ fn write(cpu: &mut Cpu, index: u32, value: u32) -> Result<(), Exception> {
         (_, DBG_DATA) => shared.debug_data = value,
         (Worker, FP_CLR) => {
             unit.status &= !value;
-            if value & 1 << 3 != 0 {
+            if value & FloatUnit::CLEAR_ACCUMULATORS != 0 {
                 unit.accumulators = [0; _];
             }
         }

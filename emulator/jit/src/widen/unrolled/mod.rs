@@ -6,20 +6,22 @@
 //! serves every later run that has the same values in those registers.
 
 mod moves;
+mod runs;
 mod schedule;
 mod walk;
 
 use super::WORKSPACE;
 use super::graph::Mode;
+use crate::commons::Commons;
 use crate::region::Source;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use schedule::Schedule;
 use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Mutex, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 use tremula_isa::{Arch, members};
 use tremula_tile::{Cpu, FloatUnit};
-use walk::{Guards, Line};
+use walk::{Bases, Guards, Line};
 
 /// The most bytes of code in a stretch.
 const MOST_BYTES: u32 = 4096;
@@ -31,8 +33,7 @@ const PROBES: usize = 8;
 const PATIENCE: u8 = 12;
 
 /// Images that link the same vertex at different addresses share its stretches.
-type Known = FxHashMap<(Arch, Vec<u32>), Weak<Stretch>>;
-static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+static STRETCHES: Commons<(Arch, Vec<u32>), Stretch> = Commons::new();
 
 struct Variant {
     guards: Guards,
@@ -62,16 +63,12 @@ impl Stretch {
             furthest = onward.fold(furthest, |all, to| all.max(head.wrapping_add_signed(to)));
             lines.extend(line);
         }
-        let (arch, mut known) = (source.code.arch, KNOWN.lock().ok()?);
-        let key = (arch, lines.iter().flat_map(Line::identity).collect());
-        known.get(&key).and_then(Weak::upgrade).or_else(|| {
+        let arch = source.code.arch;
+        Some(STRETCHES.get_or_make((arch, lines.iter().flat_map(Line::identity).collect()), || {
             let variants = (0..VARIANTS).map(|_| OnceLock::new()).collect();
             let misses = (0..VARIANTS).map(|_| AtomicU8::new(0)).collect();
-            let new = Arc::new(Stretch { arch, lines, hashed: OnceLock::new(), variants, misses });
-            known.retain(|_, other| other.strong_count() > 0);
-            known.insert(key, Arc::downgrade(&new));
-            Some(new)
-        })
+            Stretch { arch, lines, hashed: OnceLock::new(), variants, misses }
+        }))
     }
 
     /// Runs it, or changes nothing and returns false. Unless `is_eager`, it waits to see whether the
@@ -79,9 +76,9 @@ impl Stretch {
     pub fn run(&self, cpu: &mut Cpu, deadline: u64, is_eager: bool) -> bool {
         let is_stochastic = cpu.thread.unit.control & FloatUnit::STOCHASTIC != 0;
         let variant = self.variant(&cpu.thread.registers, is_stochastic, is_eager);
-        let Some(schedule) = variant.and_then(|one| one.schedule.as_ref()) else { return false };
+        let Some((Variant { schedule: Some(schedule), .. }, bases)) = variant else { return false };
         let has_run = WORKSPACE
-            .with_borrow_mut(|(scratch, _)| schedule.run(cpu, scratch, deadline).is_some());
+            .with_borrow_mut(|(scratch, _)| schedule.run(cpu, &bases, scratch, deadline).is_some());
         #[cfg(test)]
         super::tests::UNROLLED.set(super::tests::UNROLLED.get() || has_run);
         has_run
@@ -92,7 +89,7 @@ impl Stretch {
         registers: &[u32; 32],
         is_stochastic: bool,
         is_eager: bool,
-    ) -> Option<&Variant> {
+    ) -> Option<(&Variant, Bases)> {
         let mode = Mode { arch: self.arch, is_watched: false, is_stochastic };
         let is_due = |place: usize| {
             let misses = self.misses[place].load(Relaxed);
@@ -116,7 +113,7 @@ impl Stretch {
                     Box::new(Variant { guards: walk.guards(), schedule: Schedule::new(&walk) })
                 }),
             };
-            variant.guards.hold(registers, is_stochastic).then_some(Some(&**variant))
+            variant.guards.check(registers, is_stochastic).map(|bases| Some((&**variant, bases)))
         })?
     }
 }

@@ -1,20 +1,24 @@
 //! Puts the like nodes of a stretch's graph in batches, and runs them.
 
-use super::moves::{self, Gather, Run, WordMove};
-use super::walk::{Area, Place, Walk};
+use super::moves::{Copies, Gather, Offset};
+use super::runs::{self, Run};
+use super::walk::{Area, Bases, MOST_AREAS, Place, Walk};
 use crate::vector::lanewise::{self, BLOCK, Column};
-use crate::vector::{matrix, random};
+use crate::vector::{matrix, random, vectorised};
 use crate::widen::addresses::{Linear, stay_apart};
 use crate::widen::graph::{ACCUMULATORS, Node, Operation, SLOTS, TAS, Word, lay_out};
 use crate::widen::scratch::{Allocator, Scratch};
-use crate::widen::sweep::{self, Span, Sweep};
+use crate::widen::sweep::{Span, Sweep};
 use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 use tremula_isa::memory_map::{BASE, END, INTERLEAVED_BASE};
 use tremula_isa::packed;
-use tremula_tile::{Accesses, Cpu, Memory, Repeat};
+use tremula_tile::{Accesses, Cpu, Memory, Repeat, Thread};
 
-const MOST_AREAS: usize = 8;
+/// The slots that a stretch can change, after the `$a` registers: the accumulators and `$TAS`.
+const OF_UNIT: RangeInclusive<usize> = ACCUMULATORS..=TAS;
+const AUX_REGISTERS: usize = 8;
 /// A chain of more nodes, each of which needs the one before, gains nothing.
 const MOST_LEVELS: usize = 24;
 
@@ -36,12 +40,12 @@ pub struct Schedule {
     batches: Vec<Batch>,
     /// Words that must be f32 zeros or normal numbers.
     clean: Gather,
-    /// The slots that change, and their new values.
-    finals: (Vec<usize>, Gather),
-    /// The words that are loaded. Only their destinations count.
-    loads: Vec<Run>,
+    /// The `$a` registers and the slots [`OF_UNIT`] at the end.
+    finals: Gather,
     /// From the scratch to each area.
-    stores: Vec<Run>,
+    stores: Vec<(usize, Copies)>,
+    /// What is loaded, and what is stored.
+    footprints: [Vec<Run>; 2],
     registers: Vec<(usize, Linear)>,
     packed: Vec<(usize, [Linear; 3])>,
     scratch_bytes: usize,
@@ -98,17 +102,21 @@ struct Layout<'a> {
 }
 
 impl Layout<'_> {
-    fn source(&self, word: Word) -> (Option<u8>, i32) {
+    fn in_area(&self, Place { area, offset }: Place) -> (usize, u32) {
+        (area, offset.abs_diff(self.walk.areas[area].extent[0]))
+    }
+
+    fn source(&self, word: Word) -> Offset {
         let in_scratch = match word {
             Word::Loaded(index, _) => {
-                let Place { area, offset } = self.walk.loads[index];
-                return (Some(area as u8), offset);
+                let (area, offset) = self.in_area(self.walk.loads[index]);
+                return (Some(area), offset);
             }
             Word::Constant(bits) => 4 * (SLOTS + self.constants.partition_point(|one| *one < bits)),
             Word::Slot(slot) => 4 * slot,
             Word::Result(node, index) => self.results[node] + 4 * index,
         };
-        (None, in_scratch as i32)
+        (None, in_scratch as u32)
     }
 
     fn gather(&mut self, words: &[Word]) -> Gather {
@@ -162,20 +170,10 @@ impl Layout<'_> {
     }
 }
 
-/// The runs that take to each of `places`, which ascend, a word from an offset.
-fn runs_to(places: impl Iterator<Item = (Place, i32)>) -> Vec<Run> {
-    moves::runs(places.map(|(to, from)| WordMove {
-        area: Some(to.area as u8),
-        from,
-        to: to.offset,
-    }))
-}
-
 impl Schedule {
     pub fn new(walk: &Walk) -> Option<Schedule> {
         let graph = &walk.graph;
-        (walk.is_aligned && walk.areas.len() <= MOST_AREAS && !graph.nodes.is_empty())
-            .then_some(())?;
+        (walk.is_aligned && !graph.nodes.is_empty()).then_some(())?;
         let operands = graph.nodes.iter().flat_map(|node| node.operands.iter().flatten());
         let stored = walk.stores.values().map(|store| &store.1);
         let words = operands.chain(stored).chain(&graph.slots).chain(&graph.must_be_clean);
@@ -187,15 +185,20 @@ impl Schedule {
 
         let batches = batches(&graph.nodes)?.iter().map(|members| layout.batch(members)).collect();
         let clean = layout.gather(&layout.unchecked());
-        let (slots, values): (Vec<_>, Vec<_>) =
-            (0..).zip(graph.slots).filter(|(slot, word)| *word != Word::Slot(*slot)).unzip();
-        let finals = (slots, layout.gather(&values));
+        let finals = (Thread::AUX..Thread::AUX + AUX_REGISTERS).chain(OF_UNIT);
+        let finals = layout.gather(&Vec::from_iter(finals.map(|slot| graph.slots[slot])));
         let in_scratch = |&(place, word): &(Place, Word)| {
             let (area, offset) = layout.source(word);
-            area.is_none().then_some((place, offset))
+            area.is_none().then_some((layout.in_area(place), offset))
         };
-        let stores: BTreeSet<_> = walk.stores.values().map(in_scratch).collect::<Option<_>>()?;
-        let loads = BTreeSet::from_iter(walk.loads.iter().map(|place| (*place, place.offset)));
+        let mut stores: Vec<_> = walk.stores.values().map(in_scratch).collect::<Option<_>>()?;
+        stores.sort_unstable();
+        let to_areas = stores.chunk_by(|one, next| one.0.0 == next.0.0).map(|all| {
+            let words = Vec::from_iter(all.iter().map(|&((_, to), from)| [from, to]));
+            (all[0].0.0, Copies::new(&words))
+        });
+        let loaded = BTreeSet::from_iter(walk.loads.iter().map(|place| layout.in_area(*place)));
+        let reached = [Vec::from_iter(loaded), stores.iter().map(|store| store.0).collect()];
         let apart = |[one, other]: &[Place; 2]| {
             ([one.area, other.area], one.offset.wrapping_sub(other.offset) & 15)
         };
@@ -205,8 +208,8 @@ impl Schedule {
             batches,
             clean,
             finals,
-            loads: runs_to(loads.into_iter()),
-            stores: runs_to(stores.into_iter()),
+            stores: to_areas.collect(),
+            footprints: reached.map(|words| runs::covering(&words)),
             registers: walk.written.clone().into_iter().collect(),
             packed: walk.packed.clone().into_iter().collect(),
             scratch_bytes: layout.allocator.end.next_multiple_of(4),
@@ -218,82 +221,95 @@ impl Schedule {
         })
     }
 
-    /// Where each area starts in the tile's bytes, unless an access might fault.
-    #[inline]
-    fn locate(&self, registers: &[u32; 32], floor: u32) -> Option<[isize; MOST_AREAS]> {
-        let mut starts = [0; MOST_AREAS];
-        for (start, area) in starts.iter_mut().zip(&self.areas) {
-            let base = area.base.value(registers);
+    /// Where in the tile's bytes the lowest of each area is, unless an access might fault.
+    #[inline(always)]
+    fn locate(&self, bases: &Bases, floor: u32) -> Option<[usize; MOST_AREAS]> {
+        let mut lows = [0; MOST_AREAS];
+        for ((lowest, area), &base) in lows.iter_mut().zip(&self.areas).zip(bases) {
             let ([low, high], (low_bits, wanted)) = (area.bounds(base), area.alignment);
             let floor = if area.is_interleaved { INTERLEAVED_BASE } else { floor };
             (low >= floor.into() && high <= END.into() && base & low_bits == wanted)
                 .then_some(())?;
-            *start = base as isize - BASE as isize;
+            *lowest = low as usize - BASE as usize;
         }
         let span = |area: usize, ahead: i32| {
-            let [low, high] = self.areas[area].extent.map(|offset| starts[area] + offset as isize);
-            Span {
-                sweep: Sweep { start: starts[area] + ahead as isize, stride: 0 },
-                bytes: 8,
-                low,
-                high,
-            }
+            let start = bases[area] as isize - BASE as isize;
+            let [low, high] = self.areas[area].extent.map(|offset| start + offset as isize);
+            Span { sweep: Sweep { start: start + ahead as isize, stride: 0 }, bytes: 8, low, high }
         };
         let is_safe = |&([one, other], ahead): &([usize; 2], i32)| {
             stay_apart([&span(one, ahead), &span(other, 0)])
         };
-        self.together.iter().all(is_safe).then_some(starts)
+        self.together.iter().all(is_safe).then_some(lows)
     }
 
     /// Gives the context all the stretch's effects, or none.
-    pub fn run(&self, cpu: &mut Cpu, scratch: &mut Scratch, deadline: u64) -> Option<()> {
+    pub fn run(
+        &self,
+        cpu: &mut Cpu,
+        bases: &Bases,
+        scratch: &mut Scratch,
+        deadline: u64,
+    ) -> Option<()> {
+        vectorised(
+            #[inline(always)]
+            |_| self.attempt(cpu, bases, scratch, deadline),
+        )
+    }
+
+    #[inline(always)]
+    fn attempt(
+        &self,
+        cpu: &mut Cpu,
+        bases: &Bases,
+        scratch: &mut Scratch,
+        deadline: u64,
+    ) -> Option<()> {
         let Cpu { thread, shared, memory: Memory { bytes: memory, footprints, .. }, code, .. } =
             cpu;
         let is_contested = footprints.as_ref().is_some_and(|all| all.has_contested());
         (!is_contested && (!self.may_yield || thread.clock + self.cycles < deadline))
             .then_some(())?;
-        let starts = self.locate(&thread.registers, code.data_floor())?;
+        let lows = self.locate(bases, code.data_floor())?;
         let (scratch, mut generator) = (scratch.take(self.scratch_bytes), thread.unit.random);
         lay_out(thread, &self.constants, bytemuck::cast_slice_mut(scratch));
         for batch in &self.batches {
             let (x, y) = &batch.operands;
-            std::iter::once(x).chain(y).for_each(|column| column.fill(scratch, *memory, &starts));
+            x.fill(scratch, *memory, &lows);
+            if let Some(y) = y {
+                y.fill(scratch, *memory, &lows);
+            }
             let weights = (&shared.weights, thread.unit.quarter_mode());
             batch.compute(scratch, weights, &mut generator).then_some(())?;
         }
-        self.clean.fill(scratch, *memory, &starts);
+        self.clean.fill(scratch, *memory, &lows);
         let words = bytemuck::cast_slice(&scratch[self.clean.start..][..self.clean.bytes]);
         lanewise::are_clean(words.iter().copied()).then_some(())?;
-        self.finals.1.fill(scratch, *memory, &starts);
+        self.finals.fill(scratch, *memory, &lows);
 
-        let in_memory = |run: &Run| {
-            let start = starts[run.area.map_or(0, usize::from)] + run.to.start;
-            Sweep { start, ..run.to }
-        };
         if let Some(footprints) = footprints {
             footprints.use_weights();
-            for (runs, is_store) in [(&self.loads, false), (&self.stores, true)] {
-                for run in runs {
-                    let Sweep { start, stride } = in_memory(run);
-                    let (start, bytes) = (BASE + start as u32, run.bytes as u32);
-                    let accesses = Accesses { start, stride: stride as i32, bytes, is_store };
-                    footprints.sweep(memory, accesses, run.count as u32);
+            for (runs, is_store) in self.footprints.iter().zip([false, true]) {
+                for &Run { area, start, stride, bytes, count } in runs {
+                    let start = BASE + lows[area] as u32 + start;
+                    footprints.sweep(
+                        memory,
+                        Accesses { start, stride: stride as i32, bytes, is_store },
+                        count,
+                    );
                 }
             }
         }
-        for run in &self.stores {
-            sweep::copy((*memory, in_memory(run)), (scratch, run.from), run.bytes, run.count);
+        for (area, copies) in &self.stores {
+            copies.make(scratch, &mut memory[lows[*area]..]);
         }
 
         let before = thread.registers;
-        let values: &[u32] = bytemuck::cast_slice(&scratch[self.finals.1.start..]);
-        for (&slot, &value) in self.finals.0.iter().zip(values) {
-            *match slot {
-                ..ACCUMULATORS => &mut thread.registers[slot],
-                ACCUMULATORS..TAS => &mut thread.unit.accumulators[slot - ACCUMULATORS],
-                _ => &mut thread.unit.tas,
-            } = value;
-        }
+        let finals: &[u32] = bytemuck::cast_slice(&scratch[self.finals.start..]);
+        let (registers, of_unit) = finals.split_at(AUX_REGISTERS);
+        thread.registers[Thread::AUX..][..AUX_REGISTERS].copy_from_slice(registers);
+        thread.unit.accumulators.copy_from_slice(&of_unit[..TAS - ACCUMULATORS]);
+        thread.unit.tas = of_unit[TAS - ACCUMULATORS];
         for (register, value) in &self.registers {
             thread.registers[*register] = value.value(&before);
         }

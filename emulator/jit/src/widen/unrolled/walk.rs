@@ -10,6 +10,10 @@ use tremula_tile::Thread;
 
 /// A longer loop is left to be widened.
 const MOST_GROUPS: usize = 4096;
+pub const MOST_AREAS: usize = 8;
+
+/// The address of each area.
+pub type Bases = [u32; MOST_AREAS];
 
 /// A group, with its addresses counted from the start of its stretch.
 pub struct Line {
@@ -99,19 +103,13 @@ impl Area {
     }
 }
 
-/// How far apart two areas are if they overlap.
-fn overlap(areas: [&Area; 2], registers: &[u32; 32]) -> Option<u32> {
-    let bases = areas.map(|area| area.base.value(registers));
-    let [one, other] = [0, 1].map(|index| areas[index].bounds(bases[index]));
-    (one[0] < other[1] && other[0] < one[1]).then(|| bases[0].wrapping_sub(bases[1]))
-}
-
 /// What a walk has relied on.
 pub struct Guards {
     is_stochastic: bool,
     values: Vec<(usize, u32)>,
-    /// Areas of which one is stored to, and their [`overlap`].
-    overlaps: Vec<([Area; 2], Option<u32>)>,
+    areas: Vec<Area>,
+    /// Areas of which one is stored to, and their [`Guards::overlap`].
+    overlaps: Vec<([usize; 2], Option<u32>)>,
 }
 
 impl Guards {
@@ -119,14 +117,34 @@ impl Guards {
         self.values.iter().fold(0, |all, (register, _)| all | 1 << register)
     }
 
+    #[inline(always)]
+    fn bases(&self, registers: &[u32; 32]) -> Bases {
+        let mut bases = [0; _];
+        for (base, area) in bases.iter_mut().zip(&self.areas) {
+            *base = area.base.value(registers);
+        }
+        bases
+    }
+
+    /// How far apart two areas are if they overlap.
+    #[inline(always)]
+    fn overlap(&self, [one, other]: [usize; 2], bases: &Bases) -> Option<u32> {
+        let (first, second) =
+            (self.areas[one].bounds(bases[one]), self.areas[other].bounds(bases[other]));
+        (first[0] < second[1] && second[0] < first[1])
+            .then(|| bases[one].wrapping_sub(bases[other]))
+    }
+
+    /// Where the areas are, if all holds.
     #[inline]
-    pub fn hold(&self, registers: &[u32; 32], is_stochastic: bool) -> bool {
-        self.is_stochastic == is_stochastic
-            && self.values.iter().all(|&(register, value)| registers[register % 32] == value)
-            && self
-                .overlaps
-                .iter()
-                .all(|(both, known)| overlap(both.each_ref(), registers) == *known)
+    pub fn check(&self, registers: &[u32; 32], is_stochastic: bool) -> Option<Bases> {
+        let is_same = |&(register, value): &(usize, u32)| registers[register % 32] == value;
+        (self.is_stochastic == is_stochastic && self.values.iter().all(is_same)).then_some(())?;
+        let bases = self.bases(registers);
+        self.overlaps
+            .iter()
+            .all(|(both, known)| self.overlap(*both, &bases) == *known)
+            .then_some(bases)
     }
 }
 
@@ -187,16 +205,19 @@ pub fn follow(lines: &[Line], registers: &[u32; 32], mode: Mode) -> Walk {
 
 impl Walk {
     pub fn guards(&self) -> Guards {
-        let pairs = (0..self.areas.len()).flat_map(|high| (0..high).map(move |low| [low, high]));
-        let overlaps = pairs
-            .map(|both| both.map(|index| &self.areas[index]))
-            .filter(|both| both.iter().any(|area| area.is_stored_to))
-            .map(|both| (both.map(Area::clone), overlap(both, &self.registers)));
-        Guards {
+        let mut guards = Guards {
             is_stochastic: self.graph.mode.is_stochastic,
             values: members(self.pinned).map(|index| (index, self.registers[index])).collect(),
-            overlaps: overlaps.collect(),
-        }
+            areas: self.areas.clone(),
+            overlaps: Vec::new(),
+        };
+        let bases = guards.bases(&self.registers);
+        let pairs = (0..self.areas.len()).flat_map(|high| (0..high).map(move |low| [low, high]));
+        let overlaps = pairs
+            .filter(|both| both.iter().any(|area| self.areas[*area].is_stored_to))
+            .map(|both| (both, guards.overlap(both, &bases)));
+        guards.overlaps = overlaps.collect();
+        guards
     }
 
     /// Follows the next line, and all of its loop if it is a `rpt`.
@@ -344,6 +365,7 @@ impl Walk {
     ) -> Option<Place> {
         (bytes >= 4 && main.form.operands[operand].kind.is_aux()).then_some(())?;
         let index = self.areas.iter().position(|area| area.base.terms == address.terms);
+        (index.is_some() || self.areas.len() < MOST_AREAS).then_some(())?;
         let index = index.unwrap_or_else(|| {
             let (base, extent) = (address.clone(), [0; 2]);
             self.areas.push(Area {
