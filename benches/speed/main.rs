@@ -6,6 +6,7 @@
 mod checks;
 mod exchange;
 mod graphs;
+mod images;
 mod networks;
 mod popc;
 mod ranks;
@@ -29,6 +30,7 @@ const KINDS: &[(&str, Kind)] = &[
     ("vector", vector::measure),
     ("networks", networks::measure),
     ("products", networks::measure_products),
+    ("images", images::measure),
     ("workers", workers::measure),
     ("exchange", exchange::measure),
     ("supersteps", supersteps::measure),

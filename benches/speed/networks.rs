@@ -224,8 +224,9 @@ pub fn measure_products(rig: &mut Rig) -> Outcome {
     };
     set_threads(1);
     rig.heading("matMul over OpenBLAS's sgemm");
-    for ((side, target), element) in
-        [(256, 25.0), (1024, 10.0)].into_iter().flat_map(|size| [(size, Float), (size, Half)])
+    for ((side, target), element) in [(256, 25.0), (1024, 10.0), (2048, 10.0)]
+        .into_iter()
+        .flat_map(|size| [(size, Float), (size, Half)])
     {
         let input = encode(element, numbers(side * side).map(|x| x - 1.5));
         let square: Operation =

@@ -1,13 +1,15 @@
 //! Chooses between translated code and the interpreter, and decides what to translate.
 
 use crate::abi::{Call, Exit};
+use crate::commons::Commons;
 use crate::entries::{Entries, Translator};
 use crate::heat::Heat;
 use crate::region::{Region, Source};
 use crate::translation::Translation;
 use crate::watch::Watching;
 use crate::widen::{Loop, Stretch};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHasher};
+use std::hash::Hasher;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 use tremula_image::Image;
@@ -19,8 +21,13 @@ use tremula_tile::{Code, Cpu, Engine, Patches, Stop, Transfer};
 const HOT: u32 = 3000;
 /// The same for a translator that links.
 const WARM: u32 = 300;
+/// The same again, if another image has had to translate the same code.
+const FAMILIAR: u32 = 12;
 /// Tiles that keep patching new places are interpreted after so many sets of translations.
 const MOST_GENERATIONS: u32 = 64;
+
+/// The places that have been hot in any image, by their [`Jit::likeness`].
+static HOT_PLACES: Commons<u64, ()> = Commons::new();
 
 /// When and how code is translated.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,10 +52,21 @@ struct Translations {
     functions: FxHashMap<(u32, Context, bool), (u32, bool)>,
     /// Replaced translations stay too, since another thread may be in them.
     mapped: Vec<Translation>,
+    /// What this image has added to [`HOT_PLACES`].
+    hot_places: Vec<Arc<()>>,
 }
 
 /// For each word of code, what starts there, once that has been asked.
-type ByWord<T> = OnceLock<Box<[OnceLock<Option<T>>]>>;
+struct ByWord<T>(OnceLock<Box<[OnceLock<Option<T>>]>>);
+
+impl<T> ByWord<T> {
+    #[inline]
+    fn at(&self, code: &Code, pc: u32, find: impl FnOnce() -> Option<T>) -> Option<&T> {
+        let all =
+            self.0.get_or_init(|| (BASE..code.end()).step_by(4).map(|_| OnceLock::new()).collect());
+        all[code.index(pc)?].get_or_init(find).as_ref()
+    }
+}
 
 /// The engine that translates the hot code of one image.
 pub struct Jit {
@@ -112,8 +130,8 @@ impl Jit {
             patches: Patches::default(),
             successor: Default::default(),
             tables: Default::default(),
-            resumed: OnceLock::new(),
-            stretches: OnceLock::new(),
+            resumed: ByWord(OnceLock::new()),
+            stretches: ByWord(OnceLock::new()),
             translations: Mutex::default(),
         }
     }
@@ -175,8 +193,33 @@ impl Jit {
             true => (count / WARM, count % WARM),
             false => (count / HOT, count % HOT),
         };
-        let is_due = if self.policy == Policy::WhenHot { rest == 0 } else { count == 1 };
+        let is_due = match self.policy {
+            Policy::WhenHot => rest == 0 || count == FAMILIAR && self.is_hot_elsewhere(pc, context),
+            _ => count == 1,
+        };
         if is_due { self.translate(tables, index, context, times) } else { Ok(()) }
+    }
+
+    #[cold]
+    fn is_hot_elsewhere(&self, pc: u32, context: Context) -> bool {
+        self.translator.links() && HOT_PLACES.get(&self.likeness(pc, context)).is_some()
+    }
+
+    /// A hash of the code from `pc` on that leaves out the low bits, where addresses are. It only
+    /// decides when code is translated, so it may take one place for another.
+    fn likeness(&self, pc: u32, context: Context) -> u64 {
+        let mut hasher = FxHasher::with_seed(context as usize);
+        let words =
+            (pc..self.function_at(pc).end).step_by(4).take(64).filter_map(|at| self.code.word(at));
+        words.for_each(|word| hasher.write_u32(word >> 20));
+        hasher.finish()
+    }
+
+    /// The function around `pc`, or else that word alone.
+    fn function_at(&self, pc: u32) -> Range<u32> {
+        let before =
+            &self.functions[..self.functions.partition_point(|function| function.start <= pc)];
+        before.last().filter(|function| function.contains(&pc)).cloned().unwrap_or(pc..pc + 4)
     }
 
     fn source<'a>(&'a self, tables: &'a Tables, context: Context) -> Source<'a> {
@@ -206,32 +249,24 @@ impl Jit {
             && matches!(self.code.group(pc, context), Some(Ok(group)) if group.is_matrix)
             && self.unrolls()
             && cpu.may_leave_interpreter();
-        may_start && {
-            let all = self
-                .stretches
-                .get_or_init(|| tables.heat.iter().map(|_| OnceLock::new()).collect());
-            let stretch = all[(pc - BASE) as usize / 4]
-                .get_or_init(|| Stretch::at(&self.source(tables, context), pc));
-            stretch
-                .as_ref()
-                .is_some_and(|one| one.run(cpu, deadline, self.policy != Policy::WhenHot))
-        }
+        let find = || Stretch::at(&self.source(tables, context), pc);
+        let stretch = may_start.then(|| self.stretches.at(&self.code, pc, find)).flatten();
+        stretch.is_some_and(|one| one.run(cpu, deadline, self.policy != Policy::WhenHot))
     }
 
     /// Widens what it can of a `rpt` that was left at a contested word, and is at the start of a pass.
     #[cold]
     fn resume(&self, tables: &Tables, cpu: &mut Cpu) {
         let (repeat, context) = (cpu.thread.repeat, cpu.thread.context());
-        let is_allowed = self.policy != Policy::Stepwise && cpu.may_leave_interpreter();
-        let Some(index) = self.code.index(repeat.first).filter(|_| is_allowed) else { return };
-        let all =
-            self.resumed.get_or_init(|| tables.heat.iter().map(|_| OnceLock::new()).collect());
-        let wide = all[index].get_or_init(|| {
+        if self.policy == Policy::Stepwise || !cpu.may_leave_interpreter() {
+            return;
+        }
+        let wide = self.resumed.at(&self.code, repeat.first, || {
             let body = self.source(tables, context).bundles(repeat.first..repeat.end)?;
             Loop::new(&body, &self.code).map(Box::new)
         });
         // The last pass, which ends the loop, is left to the interpreter.
-        if let Some(wide) = wide.as_ref().filter(|wide| wide.resumes(repeat)) {
+        if let Some(wide) = wide.filter(|wide| wide.resumes(repeat)) {
             let done = wide.run_tracked(cpu, repeat.count - 1);
             cpu.thread.repeat.count -= done;
             cpu.thread.clock += u64::from(done) * wide.cycles;
@@ -249,14 +284,11 @@ impl Jit {
     ) -> Result<(), String> {
         let pc = BASE + 4 * index as u32;
         let source = self.source(tables, context);
-        if !source.is_translatable(pc) {
+        if source.translatable(pc).is_none() {
             tables.heat[index].give_up();
             return Ok(());
         }
-        let before =
-            &self.functions[..self.functions.partition_point(|function| function.start <= pc)];
-        let function =
-            before.last().filter(|function| function.contains(&pc)).cloned().unwrap_or(pc..pc + 4);
+        let function = self.function_at(pc);
         let lock = || self.translations.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         match lock().functions.entry((function.start, context, tables.tracks)).or_default() {
             // Each time round, more is asked of a function that keeps finding new paths.
@@ -272,6 +304,7 @@ impl Jit {
             unsafe { tables.entries.translate(&region, &source, self.policy == Policy::Stepwise) }?;
         let mut translations = lock();
         translations.mapped.push(mapped);
+        translations.hot_places.push(HOT_PLACES.get_or_make(self.likeness(pc, context), || ()));
         translations.functions.entry((function.start, context, tables.tracks)).or_default().1 =
             false;
         Ok(())

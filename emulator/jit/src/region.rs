@@ -97,7 +97,7 @@ pub struct Source<'a> {
     /// Whether to take code that has not run yet.
     pub eager: bool,
     /// Whether translations jump straight to each other, so that none need take in other functions.
-    /// The translator whose do also has the instructions that reach what contexts share.
+    /// Such a translator also has the supervisor's instructions that reach what contexts share.
     pub links: bool,
     pub watching: Option<&'a Watching>,
     /// Whether accesses leave footprints.
@@ -169,11 +169,12 @@ impl<'a> Source<'a> {
             .filter(|_| body.start.is_multiple_of(8) && is_executable(body.end))
     }
 
-    pub fn is_translatable(&self, pc: u32) -> bool {
+    /// The group at `pc`, unless it or what it starts is left to the engine.
+    pub fn translatable(&self, pc: u32) -> Option<Unit<'a>> {
         let rpt = |unit: &Unit| unit.main.filter(|main| main.op() == Op::Rpt);
-        self.unit(pc).is_some_and(|unit| {
-            rpt(&unit).is_none_or(|rpt| self.body(&unit, &rpt).is_some())
-                && !self.starts_stretch(&unit)
+        self.unit(pc).filter(|unit| {
+            rpt(unit).is_none_or(|rpt| self.body(unit, &rpt).is_some())
+                && !self.starts_stretch(unit)
         })
     }
 
@@ -314,7 +315,7 @@ impl<'a> Region<'a> {
         }
         let mut nodes = Vec::new();
         while let Some(&(pc, frame)) = search.keys.get(nodes.len()) {
-            let unit = source.unit(pc).filter(|_| source.is_translatable(pc));
+            let unit = source.translatable(pc);
             let flow = match &unit {
                 Some(unit) => search.flow(unit, frame),
                 None => search.after_interpreting(pc, frame),

@@ -1,6 +1,7 @@
 //! Host code that has been made, by either translator.
 
 use memmap2::{Mmap, MmapMut};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const LINE: usize = 64;
@@ -9,14 +10,18 @@ const WAY: usize = 4096;
 
 /// What translated code refers to by address.
 #[derive(Default)]
-pub struct Kept(Vec<Box<dyn Send>>);
+pub struct Kept(Vec<Arc<dyn Send + Sync>>);
 
 impl Kept {
     /// The address of `value`, which then lives as long as this does.
-    pub fn keep<T: Send + 'static>(&mut self, value: T) -> *const T {
-        let boxed = Box::new(value);
-        let address = &raw const *boxed;
-        self.0.push(boxed);
+    pub fn keep<T: Send + Sync + 'static>(&mut self, value: T) -> *const T {
+        self.share(Arc::new(value))
+    }
+
+    /// The same for what other translations may keep too.
+    pub fn share<T: Send + Sync + 'static>(&mut self, value: Arc<T>) -> *const T {
+        let address = Arc::as_ptr(&value);
+        self.0.push(value);
         address
     }
 }

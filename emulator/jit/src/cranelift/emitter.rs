@@ -111,7 +111,7 @@ impl<'a> Emitter<'a> {
     }
 
     /// The address of `value`, which then lives as long as the translation.
-    pub fn keep(&mut self, value: impl Send + 'static) -> Value {
+    pub fn keep(&mut self, value: impl Send + Sync + 'static) -> Value {
         let address = self.kept.keep(value);
         self.address_of(address)
     }

@@ -77,14 +77,18 @@ impl Loop {
         )
     }
 
-    /// The same, where no watcher will ask about its accesses one by one.
+    /// The same, where no watcher will ask about its accesses one by one, nor where its body lies.
+    /// So all images share it.
     #[cfg(target_arch = "x86_64")]
-    pub fn unwatched(body: &[Unit], code: &Code) -> Option<Loop> {
-        Loop::of(
-            body,
-            code.data_floor(),
-            Mode { arch: code.arch, is_watched: false, is_stochastic: false },
-        )
+    pub fn unwatched(body: &[Unit], code: &Code) -> Option<std::sync::Arc<Loop>> {
+        use crate::commons::Commons;
+        static LOOPS: Commons<(tremula_isa::Arch, u32, Vec<Option<u32>>), Loop> = Commons::new();
+        let words = body.iter().flat_map(|unit| [unit.main, unit.aux]).map(|half| half?.encode());
+        let key = (code.arch, code.data_floor(), words.collect());
+        let mode = Mode { arch: code.arch, is_watched: false, is_stochastic: false };
+        LOOPS.get(&key).or_else(|| {
+            Loop::of(body, code.data_floor(), mode).map(|new| LOOPS.get_or_make(key, || new))
+        })
     }
 
     fn of(body: &[Unit], floor: u32, mode: Mode) -> Option<Loop> {

@@ -9,6 +9,7 @@ use crate::region::Unit;
 use crate::widen::Loop;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
+use std::sync::Arc;
 use tremula_isa::memory_map::END;
 use tremula_tile::Thread;
 
@@ -92,7 +93,7 @@ impl<'a> Emitter<'a> {
 
     /// Lets `wide` run what it can of `rax` passes, and puts how many that was in `ecx`. Goes to
     /// `head` instead if they are too few.
-    pub fn widen(&mut self, wide: Loop, head: DynamicLabel) {
+    pub fn widen(&mut self, wide: Arc<Loop>, head: DynamicLabel) {
         let ran = self.label();
         emit!(self.code; cmp eax, wide.worth_from as i32; jb =>head);
         let shortcut = wide.shortcut().filter(|_| !self.source.tracks);
@@ -106,7 +107,7 @@ impl<'a> Emitter<'a> {
             );
         }
         emit!(self.code; mov [BYTE rsp + ARGUMENTS[1]], rax);
-        let wide = self.kept.keep(wide);
+        let wide = self.kept.share(wide);
         self.suspend_with(
             if shortcut.is_some() { callbacks::widen_unfused as _ } else { callbacks::widen as _ },
             wide,
