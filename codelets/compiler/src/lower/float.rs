@@ -21,7 +21,8 @@ impl Lowering<'_> {
         self.b.make(Op::native(mnemonic), Class::Aux, args)
     }
 
-    /// The scalar that fills every lane of a piece, and the suffix that broadcasts it.
+    /// The scalar that fills every lane of a piece, and the suffix that broadcasts it. Graphcore's
+    /// compiler broadcasts a constant float, but not a constant half.
     fn splat(&self, piece: Piece, value: Arg) -> Option<(Arg, &'static str)> {
         // One that another block made, such as before a loop, stays a vector.
         let is_same = |x, y| {
@@ -41,9 +42,6 @@ impl Lowering<'_> {
             _ if piece == Piece::Float2 => Some((word, ":B")),
             Some((Op::Halves(low, high), args)) if low == high && args[0] == args[1] => {
                 Some((args[0], if low { ":BU" } else { ":BL" }))
-            }
-            Some((Op::Copy, args)) if matches!(args[0], Arg::Imm(c) if c == c.rotate_left(16)) => {
-                Some((word, ":BL"))
             }
             _ => None,
         }

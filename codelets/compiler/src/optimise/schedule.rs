@@ -4,7 +4,7 @@
 //! pipeline is free. Among several instructions it takes the one that needs fewest extra
 //! registers, and then the one that the longest chain waits for.
 
-use super::order::{conflict, is_fixed};
+use super::order::{conflict, is_fixed, read_first};
 use crate::mir::{Arg, Flow, Function, Inst, Op, Reg, Set};
 use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
@@ -29,11 +29,25 @@ pub fn schedule(function: &mut Function) {
             let after = live.clone();
             run.iter().rev().for_each(|inst| step_back(inst, &mut live));
             if run.len() > 1 && run.iter().any(Inst::is_aux) {
+                join_last(run, &after);
                 let registers = Registers::new(run, &live, &after);
                 let order = order(run, &Graph::new(run, &carried), registers);
                 let sorted: Vec<Inst> = order.into_iter().map(|n| run[n].clone()).collect();
                 run.clone_from_slice(&sorted);
             }
+        }
+    }
+}
+
+/// Lets a join be the last to read its pieces, so that they can lie in the group without a move.
+/// LLVM gets the same by letting a register share its place with part of a pair.
+fn join_last(run: &mut [Inst], live_after: &Set) {
+    let joins = Vec::from_iter(run.iter().filter(|inst| inst.op == Op::Join).cloned());
+    for join in joins {
+        for piece in join.uses().filter(|reg| reg.is_virtual() && !live_after.contains(reg.index()))
+        {
+            let position = run.iter().position(|inst| inst.results == join.results);
+            position.and_then(|position| read_first(run, piece, position));
         }
     }
 }
@@ -84,7 +98,8 @@ impl Graph {
             let second = &insts[later];
             let tied = second.ties().into_iter().filter_map(|tie| second.args[tie.1].reg());
             let phis = second.results.iter().filter_map(|&reg| carried.get(&reg.into()).copied());
-            let overwritten: Vec<Reg> = tied.chain(phis).collect();
+            let joined = second.uses().filter(|reg| second.op == Op::Join && reg.is_virtual());
+            let overwritten: Vec<Reg> = tied.chain(phis).chain(joined).collect();
             let distance = |first: &Inst| {
                 if second.uses().any(|reg| first.results.contains(&reg)) {
                     return Some(pipeline(first).is_some().into());

@@ -58,7 +58,23 @@ fn neighbours(block: &Block, first: usize, count: usize) -> Option<Vec<usize>> {
     (run.len() == count).then_some(run)
 }
 
-/// Trees start at neighbouring stores, or at the terms of a sum or the like.
+/// What makes the lanes of a vector of at most a pair, if its last lane is inserted at `last`.
+fn inserted_lanes(block: &Block, last: usize) -> Option<Vec<usize>> {
+    let insertion = |n: usize| match &block.instructions[n].operation {
+        Operation::InsertElement { vector, value, index } => Some((vector, value, index)),
+        _ => None,
+    };
+    let ty = &insertion(last)?.0.ty;
+    let (mut lanes, mut next) = (Vec::new(), Some(last).filter(|_| ty.bits() <= 64));
+    for lane in (0..ty.lanes()).rev() {
+        let (vector, value, _) = insertion(next?).filter(|made| made.2.constant() == Some(lane))?;
+        lanes.insert(0, block.position(value)?);
+        next = block.position(vector);
+    }
+    matches!(lanes.len(), 2 | 4).then_some(lanes)
+}
+
+/// Trees start at neighbouring stores, at the lanes of a vector, or at the terms of a sum or the like.
 fn plan_tree(block: &Block, reads: &[u32]) -> Option<Plan> {
     let count = block.instructions.len();
     let stores = [4, 2].into_iter().flat_map(|lanes| {
@@ -78,7 +94,10 @@ fn plan_tree(block: &Block, reads: &[u32]) -> Option<Plan> {
         let pairs = [(left, right), (left, c), (left, d), (a, right), (b, right)];
         pairs.into_iter().filter_map(|(x, y)| Some(vec![x?, y?]))
     });
-    stores.chain(terms).find_map(|roots| schedule(block, Tree::grow(block, &roots, reads)?))
+    let vectors = (0..count).filter_map(|n| Some((inserted_lanes(block, n)?, true)));
+    let scalar = |roots| (roots, false);
+    (stores.map(scalar).chain(vectors).chain(terms.map(scalar)))
+        .find_map(|(roots, inserted)| schedule(block, Tree::grow(block, &roots, inserted, reads)?))
 }
 
 /// Two loads that fill a pair of registers, or two stores that need no routine.

@@ -46,8 +46,15 @@ impl<'a> Tree<'a> {
     }
 
     /// The tree above some instructions, if it saves anything. `reads` counts each value's readers.
-    pub fn grow(block: &'a Block<'a>, roots: &[usize], reads: &[u32]) -> Option<Tree<'a>> {
-        let mut tree = Tree { block, bundles: Vec::new(), cost: 0, gathers: 0 };
+    /// Roots that are `inserted` into a vector save that, and the extraction for it.
+    pub fn grow(
+        block: &'a Block<'a>,
+        roots: &[usize],
+        inserted: bool,
+        reads: &[u32],
+    ) -> Option<Tree<'a>> {
+        let cost = if inserted { -2 * roots.len() as i32 } else { 0 };
+        let mut tree = Tree { block, bundles: Vec::new(), cost, gathers: 0 };
         tree.pack(roots, 0)?;
         let members = || tree.bundles.iter().flat_map(|bundle| &bundle.positions);
         let inside: Vec<usize> =

@@ -51,6 +51,33 @@ fn loops_over_floats_work_on_pairs() {
 }
 
 #[test]
+fn a_known_limit_lets_any_step_be_counted() {
+    let rows = "void g(unsigned); void f(unsigned i) { for (; i < LIMIT; i += 6) g(i); }";
+    check(rows, "-DLIMIT=1000", "brnzdec", "rpt");
+    check(rows, "-DLIMIT=0xfffffffe", "brnz", "brnzdec");
+}
+
+#[test]
+fn like_operations_on_the_lanes_of_a_vector_are_one() {
+    let lanes = "typedef float pair __attribute__((vector_size(8)));
+      pair f(pair x, float y) { return (pair){x[0] * 3 - y, x[1] * 3 - y}; }";
+    check(lanes, "", "f32v2mul f32v2sub", "f32mul f32sub");
+    check(lanes, "-fno-slp-vectorize", "f32mul f32sub", "f32v2mul");
+}
+
+/// The float operations of one pass hide behind the next pass's index, whatever little that saves.
+#[test]
+fn passes_overlap_even_for_a_small_gain() {
+    let gather = "float f(const float *x, unsigned row, float scale) {
+      float most = 0;
+      for (unsigned i = 0; i < 1000; ++i)
+        most = __builtin_fmaxf(most, x[i / 16 * 96 + row + (i & 6) * 2 + (i & 1)] * scale * scale * scale);
+      return most;
+    }";
+    assert!(mnemonics(gather, "").iter().filter(|one| *one == "f32max").count() > 1);
+}
+
+#[test]
 fn sums_of_floats_keep_their_order() {
     check(SUM, "-DCOUNT=unsigned -DASSUME=", "f32add", "f32v2add");
 }

@@ -38,7 +38,21 @@ OPAQUE unsigned wrap(unsigned from, unsigned limit) {
   return hash;
 }
 
+// Limits that are known, with steps that may skip them.
+#define STEPS(name, T, test, step)                                                                 \
+  OPAQUE unsigned name(T from) {                                                                   \
+    unsigned hash = 0;                                                                             \
+    _Pragma("GCC unroll 1") for (T i = from; test; i += step) hash = hash * hash + i + 1;          \
+    return hash;                                                                                   \
+  }
+STEPS(below, unsigned, i < 100, 6)
+STEPS(upTo, unsigned, i <= 100, 7)
+STEPS(signedBelow, int, i < 100, 6)
+
 int main(void) {
+  static const int starts[] = {-1000, -6, -1, 0, 3, 4, 93, 94, 99, 100, 101};
+  for (unsigned i = 0; i < sizeof starts / sizeof *starts; ++i)
+    printf("%x %x %x\n", below(starts[i]), upTo(starts[i]), signedBelow(starts[i]));
   for (unsigned i = 0; i < sizeof bytes; i += 97)
     bytes[i] = i;
   static const unsigned counts[] = {0, 1, 2, 3, 4, 98, 65535, 65536, 65537, 131070, 131073};

@@ -10,6 +10,8 @@ const TILE_BYTES: u32 = 624 * 1024;
 const MAX_REPEAT_COUNT: u32 = 0xffff;
 /// A loop that steps by no more than this and wraps round runs for over 2^20 iterations.
 const MAX_STEP: i32 = 1 << 11;
+/// A counter that rises to a limit below this cannot wrap round.
+const SMALL_LIMIT: i32 = 1 << 30;
 
 /// Adds to the loop's entry what computes its count, if it has one way out and that is counted.
 pub fn count(b: &mut Builder, analysis: &Analysis) -> Option<Counted> {
@@ -72,7 +74,7 @@ fn narrow_repeats(
 }
 
 /// How often the test holds before it first fails. Unless the loop is `bounded`, its counter may
-/// step over the limit and wrap round, which only steps of one rule out.
+/// step over the limit and wrap round, which only steps of one or known limits rule out.
 fn repeats(
     b: &mut Builder,
     analysis: &Analysis,
@@ -89,7 +91,8 @@ fn repeats(
         .wrapping_neg();
     let size = closing.unsigned_abs();
     if op == IntOp::Equal {
-        return (!holds && (size == 1 || bounded))
+        let lands = |gap: i32| gap.checked_rem(closing) == Some(0) && gap / closing >= 0;
+        return (!holds && (size == 1 || bounded || gap.as_constant().is_some_and(lands)))
             .then(|| exact_quotient(b, gap.times(closing.signum()), size));
     }
     // LLVM cannot count an unsigned index whose other steps might carry it past the limit.
@@ -97,7 +100,10 @@ fn repeats(
     let countable =
         op == IntOp::Less || size.is_power_of_two() || is_pointer(&low) || is_pointer(&high);
     let safe = bounded || (holds && closing == 1);
-    if closing < 0 || !countable || !safe || !(low.is_invariant() || high.is_invariant()) {
+    let is_small = |limit: i32| (0..SMALL_LIMIT).contains(&limit);
+    let has_room = high.is_invariant() && high.start.as_constant().is_some_and(is_small);
+    let ends = has_room || (countable && safe && (low.is_invariant() || high.is_invariant()));
+    if closing < 0 || !ends {
         return None;
     }
     // The loop goes on while low < high, or else while low <= high.

@@ -98,8 +98,8 @@ impl Body<'_> {
         })
     }
 
-    /// The best schedule that the search finds. Each further stage adds a copy of the body, so it
-    /// must save an eighth of the time.
+    /// The best schedule that the search finds. As in LLVM, the shortest interval wins, whatever
+    /// copies of the body its stages add.
     pub fn schedule(&self) -> Option<Schedule> {
         let (edges, count) = (self.edges(), self.insts.len());
         let aux = self.insts.iter().filter(|inst| inst.is_aux()).count();
@@ -108,14 +108,22 @@ impl Body<'_> {
         let feasible: Vec<_> = intervals
             .filter_map(|interval| Some((interval, least_gaps(&edges, count, interval)?)))
             .collect();
+        // A counter's step has no place in the chain of a pass, so it takes a slot that is left over.
+        let mut order = Vec::from_iter(0..count);
+        order.sort_by_key(|&n| {
+            edges.iter().any(|edge| {
+                edge.iterations == 0 && edge.gap > 0 && (edge.from == n || edge.to == n)
+            })
+        });
         let mut best: Option<Schedule> = None;
         for stages in 1..=MAX_STAGES {
-            let longest = best.as_ref().map_or(i32::MAX, |best| best.interval * 7 / 8);
+            let longest = best.as_ref().map_or(i32::MAX, |best| best.interval - 1);
             let found = feasible.iter().take_while(|entry| entry.0 <= longest).find_map(
                 |(interval, gaps)| {
                     let schedule = Schedule { interval: *interval, times: vec![0; count] };
                     let mut search = Search {
                         body: self,
+                        order: &order,
                         gaps,
                         length: stages * interval,
                         budget: BUDGET,
@@ -156,6 +164,8 @@ fn least_gaps(edges: &[Edge], count: usize, interval: i32) -> Option<Vec<Vec<i32
 
 struct Search<'a> {
     body: &'a Body<'a>,
+    /// The instructions, of which the last is placed first.
+    order: &'a [usize],
     gaps: &'a [Vec<i32>],
     /// All times are below this.
     length: i32,
@@ -164,17 +174,17 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    /// Places the first instructions, last first and each as late as it can be, which keeps values short.
+    /// Places the first of the order, each as late as it can be, which keeps values short.
     fn place(&mut self, remaining: usize) -> bool {
         let (insts, interval) = (self.body.insts, self.schedule.interval);
-        let Some(next) = remaining.checked_sub(1) else {
+        let Some(&next) = self.order[..remaining].last() else {
             self.budget = self.budget.saturating_sub(insts.len() as u32);
             let fits = self.body.fits(&self.schedule);
             let first = self.schedule.times.iter().copied().min().filter(|_| fits).unwrap_or(0);
             self.schedule.times.iter_mut().for_each(|time| *time -= first);
             return fits;
         };
-        let placed = remaining..insts.len();
+        let placed = self.order[remaining..].iter().copied();
         let longest_lead = self.gaps.iter().map(|row| row[next]).fold(0, i32::max);
         let earliest = placed
             .clone()
@@ -192,7 +202,7 @@ impl Search<'_> {
             if self.budget > 0 && !placed.clone().any(clashes) {
                 self.budget -= 1;
                 self.schedule.times[next] = time;
-                if self.place(next) {
+                if self.place(remaining - 1) {
                     return true;
                 }
             }
