@@ -15,6 +15,9 @@ pub enum Suspect {
     Window(Window, Time),
     /// A piece that was stored before the pointer was written, that write, and the piece's send.
     Pointer(Box<Piece>, Origin, Option<Origin>),
+    /// The end of a message, the write of the pointer that cut it off, its send, and the first piece
+    /// from the next sender, which had no write of its own.
+    Tail(Box<[Piece; 2]>, Origin, Option<Origin>),
 }
 
 fn cycles(count: Time) -> String {
@@ -28,6 +31,7 @@ impl Network {
         let is_here = |suspect: &mut Suspect| match suspect {
             Suspect::Window(window, _) => tiles.contains(&window.chooser),
             Suspect::Pointer(piece, ..) => tiles.contains(&piece.to),
+            Suspect::Tail(pieces, ..) => tiles.contains(&pieces[0].to),
         };
         let suspects = Vec::from_iter(self.suspects.extract_if(.., is_here));
         let judge = |suspect| match suspect {
@@ -44,6 +48,20 @@ impl Network {
                 Some(Hazard {
                     address: Some(piece.address),
                     ..hazard.with(piece.from, "starts that message", sent)
+                })
+            }
+            Suspect::Tail(pieces, written, sent) => {
+                let [tail, next] = *pieces;
+                let message = format!(
+                    "sets its pointer {} too early for the words from tile {}, and the last from tile {} take their place",
+                    cycles(next.cycle - tail.cycle),
+                    next.from,
+                    tail.from
+                );
+                let hazard = Hazard::new(FaultKind::ExchangeTiming, tail.to, written, message);
+                Some(Hazard {
+                    address: Some(tail.address),
+                    ..hazard.with(tail.from, "starts the message that is cut", sent)
                 })
             }
         };

@@ -98,6 +98,9 @@ pub struct Receiver {
     has_workers: bool,
     /// A piece that was stored where an earlier phase left the pointer, and the next write of that.
     stale: Option<Box<(Piece, Option<Origin>)>>,
+    /// The last write of the pointer, if that came in the middle of a window, and the rest of the
+    /// message that it cut.
+    cut: Option<(Origin, Option<Box<Piece>>)>,
     /// The last instruction so far in each stretch of code that is fetched from the same elements.
     fetches: Vec<Origin>,
 }
@@ -118,6 +121,7 @@ impl Receiver {
             is_pointer_set: false,
             has_workers: false,
             stale,
+            cut: None,
             fetches,
         }
     }
@@ -259,6 +263,8 @@ impl Receiver {
                 if let Some(stale) = &mut self.stale {
                     stale.1.get_or_insert(origin);
                 }
+                let has_begun = self.windows.iter().flatten().any(|window| window.items > 0);
+                self.cut = has_begun.then_some((origin, None));
             }
             Change::Set(Setting::Start { base, pointer, is_fresh, has_workers }, _) => {
                 (self.base, self.pointer, self.has_workers) = (base, pointer, has_workers);
@@ -322,6 +328,22 @@ impl Receiver {
                 (Some(_), true) if open.items == 0 => self.stale = None,
                 _ => {}
             }
+            self.cut = match (self.cut.take(), open.items) {
+                (Some((written, None)), 1..) if piece.items.start > 0 => {
+                    Some((written, Some(Box::new(piece.clone()))))
+                }
+                (Some((written, Some(tail))), 0) if tail.cycles().end == piece.cycle => {
+                    let sent = around.senders[tail.from as usize].messages.get(tail.message);
+                    let (pieces, sent) = ([*tail, piece.clone()], sent.map(|one| one.origin));
+                    around.suspects.push(Suspect::Tail(Box::new(pieces), written, sent));
+                    None
+                }
+                (Some((written, Some(mut tail))), 1..) if tail.message == piece.message => {
+                    tail.items.end = piece.items.end;
+                    Some((written, Some(tail)))
+                }
+                _ => None,
+            };
             open.items += piece.items.len() as u32;
             self.pointer += piece.items.len() as u32 * piece.item_bytes;
             self.is_pointer_fresh = false;
@@ -414,6 +436,7 @@ impl Receiver {
                 senders[piece.from as usize].messages.get(piece.message).map(|one| one.origin);
             suspects.push(Suspect::Pointer(Box::new(piece), written, sent));
         }
+        self.cut = None;
         self.fetches.clear();
     }
 
