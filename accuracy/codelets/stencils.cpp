@@ -1,41 +1,91 @@
-// Sweeps over a mesh. A vertex has `height` by `width` cells, and `before` has a border around
-// them.
+// Sweeps over a mesh. A vertex has `height` by `width` cells.
 #include <ipudef.h>
 #include <poplar/Vertex.hpp>
 
 using namespace poplar;
 
-// A 3 by 3 blur of pixels of four channels, `lanes` channels at a time.
+// A 3 by 3 blur of pixels of four channels, `lanes` channels at a time. The pixels around the block
+// come in eight fields of their own, so each of its sides and corners has its own code.
 template <class Element, unsigned lanes> struct Blur : Vertex {
-  using Channels = Vector<Element, VectorLayout::ONE_PTR, lanes * sizeof(Element)>;
+  using Channels = Vector<Element, VectorLayout::ONE_PTR, 8>;
   typedef Element Lanes __attribute__((vector_size(lanes * sizeof(Element))));
   using T = std::conditional_t<lanes == 1, Element, Lanes>;
+  static constexpr unsigned steps = 4 / lanes, unrolled = lanes == 1 ? 2 : 1;
 
-  Input<Channels> before;
+  Input<Channels> before, aboveLeft, above, aboveRight, left, right, belowLeft, below, belowRight;
   Output<Channels> after;
   unsigned height, width;
 
+  struct Block {
+    const T *from;
+    T *to;
+    unsigned columns;
+  };
+
+  // An edge is -1 in the first row or column, 1 in the last, and 0 between them.
+  template <int rowEdge, int columnEdge>
+  __attribute__((always_inline)) void pixel(Block block, unsigned y, unsigned x) {
+#pragma unroll
+    for (unsigned step = 0; step < steps; ++step) {
+      const auto of = [&](const Input<Channels> &field, unsigned index) {
+        return reinterpret_cast<const T *>(&field[0])[steps * index + step];
+      };
+      const auto at = [&](int down, int across) __attribute__((always_inline)) {
+        const bool pastRows = down && down == rowEdge, pastColumns = across && across == columnEdge;
+        if (pastRows && pastColumns)
+          return down < 0 ? of(across < 0 ? aboveLeft : aboveRight, 0)
+                          : of(across < 0 ? belowLeft : belowRight, 0);
+        if (pastRows)
+          return of(down < 0 ? above : below, x + across);
+        if (pastColumns)
+          return of(across < 0 ? left : right, y + down);
+        return block.from[steps * (block.columns * (y + down) + (x + across)) + step];
+      };
+      const T west[] = {at(-1, -1), at(0, -1), at(1, -1)};
+      const T middle[] = {at(-1, 0), at(0, 0), at(1, 0)};
+      const T east[] = {at(-1, 1), at(0, 1), at(1, 1)};
+      block.to[steps * (block.columns * y + x) + step] =
+          Element(0.0625) * (west[0] + east[0] + west[2] + east[2]) + Element(0.25) * middle[1] +
+          Element(0.125) * (east[1] + west[1] + middle[2] + middle[0]);
+    }
+  }
+
+  template <int rowEdge> __attribute__((always_inline)) void inside(Block block, unsigned y) {
+#pragma unroll unrolled
+    for (unsigned x = 1; x < block.columns - 1; ++x)
+      pixel<rowEdge, 0>(block, y, x);
+  }
+
+  template <int rowEdge> __attribute__((always_inline)) void outerRow(Block block, unsigned y) {
+    pixel<rowEdge, -1>(block, y, 0);
+    inside<rowEdge>(block, y);
+    pixel<rowEdge, 1>(block, y, block.columns - 1);
+  }
+
+  template <int columnEdge>
+  __attribute__((always_inline)) void outerColumn(Block block, unsigned rows, unsigned x) {
+#pragma unroll unrolled
+    for (unsigned y = 1; y < rows - 1; ++y)
+      pixel<0, columnEdge>(block, y, x);
+  }
+
   void compute() {
-    constexpr unsigned pixel = 4 / lanes;
-    const T *from = reinterpret_cast<const T *>(&before[0]);
-    T *to = reinterpret_cast<T *>(&after[0]);
-    for (unsigned y = 0; y < height; ++y)
-      for (unsigned x = 0; x < width; ++x)
-        for (unsigned channel = 0; channel < pixel; ++channel) {
-          const auto at = [&](unsigned down, unsigned across) {
-            return from[pixel * ((width + 2) * (y + down) + x + across) + channel];
-          };
-          const T corners = at(0, 0) + at(0, 2) + at(2, 0) + at(2, 2);
-          const T sides = at(1, 2) + at(1, 0) + at(2, 1) + at(0, 1);
-          to[pixel * (width * y + x) + channel] =
-              Element(0.0625) * corners + Element(0.25) * at(1, 1) + Element(0.125) * sides;
-        }
+    const Block block = {reinterpret_cast<const T *>(&before[0]), reinterpret_cast<T *>(&after[0]),
+                         width};
+    const unsigned rows = height;
+    outerRow<-1>(block, 0);
+    outerColumn<-1>(block, rows, 0);
+    for (unsigned y = 1; y < rows - 1; ++y)
+      inside<0>(block, y);
+    outerColumn<1>(block, rows, block.columns - 1);
+    outerRow<1>(block, rows - 1);
   }
 };
 template struct Blur<float, 1>;
 template struct Blur<float, 2>;
 template struct Blur<half, 4>;
 
+// From here on, `before` has a border around the cells.
 template <unsigned alignment = 4> using Row = Vector<float, VectorLayout::SPAN, alignment>;
 
 // A step of the heat equation: on aligned pairs, after the cells at the ends of rows that are in

@@ -6,13 +6,16 @@ use std::ops::Range;
 use tremula::ElementType::{self, Float, Half};
 use tremula::{Chip, Result, Tensor};
 
+/// Nine of the chip's blocks are run, so that one has all its neighbours.
+const BLOCKS: usize = 3;
+
 struct Stencil {
     class: &'static str,
     element: ElementType,
-    /// Without the border.
-    cells: [usize; 2],
-    tiles: [usize; 2],
-    /// The elements of a cell. A vertex takes cells of several as one vector, and others as rows.
+    /// The rows and columns of a tile's block.
+    block: [usize; 2],
+    /// The elements of a cell. Cells of one go to the workers in bands of rows, with their border.
+    /// Others go in bands of columns, and each side and corner of the border is a field.
     channels: usize,
     /// The field for a second mesh, which is updated in place.
     state: Option<&'static str>,
@@ -20,14 +23,18 @@ struct Stencil {
 }
 
 pub fn measure(id: &str, chip: Chip) -> Option<Result<Ours>> {
-    let blur = |class, element| {
-        let (cells, tiles) = ([1122, 2200], [32, 38]);
-        Stencil { class, element, cells, tiles, channels: 4, state: None, sweeps: 200 }
+    // The original cuts its 1,122 rows and 2,200 columns into 24 by 49 blocks.
+    let blur = |class, element| Stencil {
+        class,
+        element,
+        block: [47, 45],
+        channels: 4,
+        state: None,
+        sweeps: 200,
     };
-    // Nine of the chip's 32 by 46 blocks, so that one has all its neighbours.
     let mesh = |class, side: usize, state| {
-        let cells = [32, 46].map(|tiles| 3 * side.div_ceil(tiles));
-        Stencil { class, element: Float, cells, tiles: [3, 3], channels: 1, state, sweeps: 1000 }
+        let block = [32, 46].map(|tiles| side.div_ceil(tiles));
+        Stencil { class, element: Float, block, channels: 1, state, sweeps: 1000 }
     };
     let stencil = match id {
         "blur-float" => blur("Blur<float,1>", Float),
@@ -40,14 +47,19 @@ pub fn measure(id: &str, chip: Chip) -> Option<Result<Ours>> {
     Some(Bench::with_codelets(chip).and_then(|bench| stencil.run(bench)))
 }
 
-fn part(len: usize, parts: usize, index: usize) -> Range<usize> {
-    len * index / parts..len * (index + 1) / parts
+fn part(all: Range<usize>, parts: usize, index: usize) -> Range<usize> {
+    all.start + all.len() * index / parts..all.start + all.len() * (index + 1) / parts
+}
+
+/// What lies before some cells, they themselves, and what lies after, counted from the border.
+fn thirds(cells: &Range<usize>) -> [Range<usize>; 3] {
+    [cells.start..cells.start + 1, cells.start + 1..cells.end + 1, cells.end + 1..cells.end + 2]
 }
 
 impl Stencil {
     /// Runs one sweep, since all take the same.
     fn run(&self, mut bench: Bench) -> Result<Ours> {
-        let ([height, width], [down, across], channels) = (self.cells, self.tiles, self.channels);
+        let ([height, width], channels) = (self.block.map(|side| BLOCKS * side), self.channels);
         let mut mesh = |name, border| {
             let shape = [height + border, width + border, channels];
             bench.workload.add_variable(self.element, &shape, name)
@@ -58,8 +70,9 @@ impl Stencil {
         }
         let before = mesh("before", 2)?;
         let set = bench.workload.add_compute_set("sweep");
-        for (tile, (i, j)) in (0..).zip((0..down).flat_map(|i| (0..across).map(move |j| (i, j)))) {
-            let (rows, columns) = (part(height, down, i), part(width, across, j));
+        for (tile, at) in (0..).zip(0..BLOCKS * BLOCKS) {
+            let (rows, columns) =
+                (part(0..height, BLOCKS, at / BLOCKS), part(0..width, BLOCKS, at % BLOCKS));
             // The tiles at the edges also hold the border.
             let owned = |range: &Range<usize>, len: usize| {
                 range.start + usize::from(range.start > 0)
@@ -72,20 +85,49 @@ impl Stencil {
                 graph
                     .set_tile(&mesh.block(&[rows.clone(), columns.clone(), 0..channels])?, tile)?;
             }
-            for band in (0..6).map(|worker| part(rows.len(), 6, worker)) {
-                let (top, bottom) = (rows.start + band.start, rows.start + band.end);
+            for worker in 0..6 {
+                let (rows, columns) = match channels {
+                    1 => (part(rows.clone(), 6, worker), columns.clone()),
+                    _ => (rows.clone(), part(columns.clone(), 6, worker)),
+                };
                 let vertex = bench.workload.add_vertex(set, self.class)?;
-                let read = self.edge(&before, top..bottom + 2, columns.start..columns.end + 2)?;
-                let numbers = [("height", band.len()), ("width", columns.len())];
-                bench.fill(vertex, tile, &[("before", &read)], &numbers)?;
-                for (name, mesh) in &written {
-                    let edge = self.edge(mesh, top..bottom, columns.clone())?;
-                    bench.fill(vertex, tile, &[(name, &edge)], &[])?;
+                bench.fill(
+                    vertex,
+                    tile,
+                    &[],
+                    &[("height", rows.len()), ("width", columns.len())],
+                )?;
+                let read = self.read(&rows, &columns).into_iter().map(|edge| (edge, &before));
+                let written = written
+                    .iter()
+                    .map(|(name, mesh)| ((*name, rows.clone(), columns.clone()), mesh));
+                for ((name, rows, columns), mesh) in read.chain(written) {
+                    bench.fill(vertex, tile, &[(name, &self.edge(mesh, rows, columns)?)], &[])?;
                 }
             }
         }
         bench.program.execute(set);
         Ok(Ours::cycles(f64::from(self.sweeps) * bench.total()?))
+    }
+
+    /// The fields that read the mesh for a worker's cells, each with its rows and columns there.
+    fn read(
+        &self,
+        rows: &Range<usize>,
+        columns: &Range<usize>,
+    ) -> Vec<(&'static str, Range<usize>, Range<usize>)> {
+        if self.channels == 1 {
+            return vec![("before", rows.start..rows.end + 2, columns.start..columns.end + 2)];
+        }
+        let names = [
+            ["aboveLeft", "above", "aboveRight"],
+            ["left", "before", "right"],
+            ["belowLeft", "below", "belowRight"],
+        ];
+        let across = |(names, rows): ([&'static str; 3], Range<usize>)| {
+            names.into_iter().zip(thirds(columns)).map(move |(name, at)| (name, rows.clone(), at))
+        };
+        names.into_iter().zip(thirds(rows)).flat_map(across).collect()
     }
 
     fn edge(&self, mesh: &Tensor, rows: Range<usize>, columns: Range<usize>) -> Result<Tensor> {
