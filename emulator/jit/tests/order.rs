@@ -329,6 +329,28 @@ fn a_load_into_a_zero_register_meets_nothing() {
     }
 }
 
+/// Each worker's products replace its own words, and its last loads are of the next worker's first.
+/// With the right head start, those come just before or just after their stores.
+#[test]
+fn a_stretch_that_reads_past_its_share_gets_what_is_there_in_that_cycle() {
+    let mut mattered = 0;
+    for (seed, lag) in (0..4).flat_map(|seed| (0..110).step_by(3).map(move |lag| (seed, lag))) {
+        let products = Writer { rng: Rng::with_seed(seed), rarity: 1 }.products();
+        let share = 32 * (Rng::with_seed(seed).u32(..12) + 2);
+        let source = format!(
+            ".globl worker; worker: get $m0, $WSR; mul $m6, $m0, {share}; setzi $m1, {OWN}
+            add $m6, $m6, $m1; add $m5, $m6, 16; mul $m4, $m0, {lag}; 1: brnzdec $m4, 1b
+            {products} exitz $m15"
+        );
+        let case = Case::new(&source, &[LaunchKind::AllWorkers]);
+        let expected = case.run(&Interpreter, Order::Cycle);
+        mattered += u32::from(case.run(&Interpreter, Order::Quantum) != expected);
+        let eager = Jit::eager(case.code.clone(), &case.image);
+        assert!(case.run(&eager, Order::Speculative) == expected, "seed {seed}, lag {lag}");
+    }
+    assert!((10..140).contains(&mattered), "the order mattered {mattered} times");
+}
+
 /// Expected from the manual: in each round of six cycles, each worker issues once.
 #[test]
 fn workers_issue_in_turn() {

@@ -4,6 +4,7 @@
 //! Memory is kept in lines of 64 words, so that a set of a line's words is one `u64`.
 
 use crate::Bytes;
+use crate::stamps::Stamps;
 use std::ops::Range;
 use tremula_isa::WORKERS;
 use tremula_isa::memory_map::{BASE, SIZE};
@@ -121,6 +122,12 @@ fn word_of(address: u32) -> usize {
     (address - BASE) as usize / 4
 }
 
+/// Whether `word` is in the set of its line.
+#[inline]
+fn holds(lines: &[u64], word: usize) -> bool {
+    lines.get(word / LINE_WORDS).is_some_and(|set| set >> (word % LINE_WORDS) & 1 != 0)
+}
+
 /// The accesses that one instruction of a loop makes. All are whole words in memory.
 #[derive(Clone, Copy, Debug)]
 pub struct Accesses {
@@ -178,6 +185,8 @@ pub struct Footprints {
     meetings: Vec<(u16, u64)>,
     /// Whether it has met in a way that waiting at words cannot put right.
     must_interleave: bool,
+    /// Present in an attempt in which contexts do not wait at contested words.
+    stamps: Option<Stamps>,
     /// Before this cycle, the context is ahead of no other.
     pub(crate) horizon: u64,
 }
@@ -197,6 +206,7 @@ impl Default for Footprints {
             contested: Vec::new(),
             meetings: Vec::new(),
             must_interleave: false,
+            stamps: None,
             horizon: u64::MAX,
         }
     }
@@ -237,6 +247,23 @@ impl Footprints {
     #[inline]
     pub fn has_contested(&self) -> bool {
         !self.contested.is_empty()
+    }
+
+    /// Whether a context may reach contested words at once, if it tells [`Footprints::stamp`].
+    #[inline]
+    pub fn takes_stamps(&self) -> bool {
+        self.stamps.is_some()
+    }
+
+    /// Notes the `cycle` of a valid access, if it is to contested words and stamps are taken.
+    #[inline]
+    pub fn stamp(&mut self, address: u32, bytes: u32, is_store: bool, cycle: u64) {
+        let Some(stamps) = &mut self.stamps else { return };
+        for word in word_of(address)..=word_of(address + bytes - 1) {
+            if holds(&self.contested, word) {
+                stamps.add(word, is_store, (cycle, self.context));
+            }
+        }
     }
 
     /// How many of `passes` come before the first contested word.
@@ -299,10 +326,10 @@ impl Footprints {
         self.resources.add(self.context, 1 << resource as u32, is_store);
     }
 
+    /// Whether contexts have met at the word of a valid `address`.
     #[inline]
-    pub(crate) fn is_contested(&self, address: u32) -> bool {
-        let word = word_of(address);
-        self.contested.get(word / LINE_WORDS).is_some_and(|set| set >> (word % LINE_WORDS) & 1 != 0)
+    pub fn is_contested(&self, address: u32) -> bool {
+        holds(&self.contested, word_of(address))
     }
 
     #[inline]
@@ -352,9 +379,19 @@ impl Footprints {
         self.must_interleave
     }
 
-    /// Whether contexts were found to have met at something that is not contested.
+    /// Whether contexts were found to have met at something that is not contested, or out of order.
     pub(crate) fn have_met(&self) -> bool {
-        self.must_interleave || !self.meetings.is_empty()
+        self.must_interleave || !self.meetings.is_empty() || self.are_out_of_order()
+    }
+
+    /// Lets contexts pass contested words until the next roll-back.
+    pub(crate) fn take_stamps(&mut self) {
+        (self.stamps, self.horizon) = (Some(Stamps::default()), u64::MAX);
+    }
+
+    #[inline]
+    pub(crate) fn are_out_of_order(&self) -> bool {
+        self.stamps.as_ref().is_some_and(|stamps| stamps.are_out_of_order)
     }
 
     /// Looks for meetings since the barrier.
@@ -393,7 +430,7 @@ impl Footprints {
         for (line, bytes) in &self.saved.1 {
             memory.as_chunks_mut().0[usize::from(*line)] = *bytes;
         }
-        self.forget_stores();
+        self.forget_attempt();
         if !self.meetings.is_empty() {
             self.close_all();
             self.contested.resize(LINES, 0);
@@ -407,7 +444,7 @@ impl Footprints {
 
     /// Makes ready for another tile.
     pub(crate) fn reset(&mut self) {
-        self.forget_stores();
+        self.forget_attempt();
         if self.has_contested() {
             self.close_all();
             self.contested.clear();
@@ -416,7 +453,8 @@ impl Footprints {
         (self.must_interleave, self.horizon) = (false, u64::MAX);
     }
 
-    fn forget_stores(&mut self) {
+    fn forget_attempt(&mut self) {
+        self.stamps = None;
         self.saved.1.clear();
         (self.saved.0, self.have_run[1]) = (LineSet::EMPTY, 0);
     }

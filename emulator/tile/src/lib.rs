@@ -20,6 +20,7 @@ mod scheduler;
 mod semantics;
 mod slice;
 mod speculation;
+mod stamps;
 mod state;
 pub mod timing;
 

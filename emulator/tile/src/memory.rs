@@ -51,11 +51,12 @@ impl<'a> Memory<'a> {
         word_at(self.bytes, address)
     }
 
-    /// Tells the footprints of a valid access.
+    /// Tells the footprints of a valid access in `cycle`.
     #[inline(never)]
-    pub(crate) fn note(&mut self, address: u32, bytes: u32, is_store: bool) {
+    pub(crate) fn note(&mut self, address: u32, bytes: u32, is_store: bool, cycle: u64) {
         if let Some(footprints) = &mut self.footprints {
             footprints.access(self.bytes, address, bytes, is_store);
+            footprints.stamp(address, bytes, is_store, cycle);
         }
     }
 
@@ -134,7 +135,7 @@ impl Cpu<'_> {
         let pc = self.thread.pc;
         if memory_map::is_executable(pc) {
             self.await_turn(&[pc, pc + bytes - 4])?;
-            self.memory.note(pc, bytes, false);
+            self.memory.note(pc, bytes, false, self.thread.clock);
         }
         Ok(())
     }
@@ -179,7 +180,7 @@ impl Cpu<'_> {
     #[inline(always)]
     pub(crate) fn load<const N: usize>(&mut self, Checked(address, is_kept): Checked<N>) -> u128 {
         if self.memory.footprints.is_some() && is_kept {
-            self.memory.note(address, N as u32, false);
+            self.memory.note(address, N as u32, false, self.thread.clock);
         }
         let mut bytes = [0; 16];
         bytes[..N].copy_from_slice(&self.memory.bytes[(address - BASE) as usize..][..N]);
@@ -200,7 +201,7 @@ impl Cpu<'_> {
 
     #[inline(never)]
     fn note_store(&mut self, address: u32, size: u32) {
-        self.memory.note(address, size, true);
+        self.memory.note(address, size, true, self.thread.clock);
         if address < self.code.end() {
             self.memory.has_new_patch |= self.shared.patches.add(address..address + size);
         }

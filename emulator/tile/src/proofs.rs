@@ -11,6 +11,8 @@ use tremula_isa::WORKERS;
 
 /// A proof costs about as much as the footprints of so many runs.
 const RUNS_TO_A_PROOF: u64 = 64;
+/// So many runs after the other order of workers has failed, it is tried again.
+const RUNS_TO_A_REVERSAL: u8 = 7;
 const MOST_PROOFS: usize = 32;
 const MOST_PHASES: usize = 1 << 14;
 /// A phase of more cycles is not worth interpreting.
@@ -32,6 +34,8 @@ pub struct History {
     /// How many more runs with footprints come before the next try, and how many came before the last.
     wait: u64,
     interval: u64,
+    /// How many more runs with a meeting go without a try at the other order of workers.
+    unreversed: u8,
 }
 
 /// By a hash of the code and the launches.
@@ -56,6 +60,7 @@ impl Proofs {
                 hits: 0,
                 wait: RUNS_TO_A_PROOF,
                 interval: RUNS_TO_A_PROOF,
+                unreversed: 0,
             }
         };
         let history = self.0.entry(hasher.finish()).or_insert_with(new);
@@ -100,6 +105,17 @@ impl History {
             true => self.interval,
             false => self.wait.saturating_sub(1),
         };
+    }
+
+    /// Whether a run in which contexts have met should try the other order of workers.
+    pub fn may_reverse(&mut self) -> bool {
+        let is_due = self.unreversed == 0;
+        self.unreversed = self.unreversed.saturating_sub(1);
+        is_due
+    }
+
+    pub fn reversal_failed(&mut self) {
+        self.unreversed = RUNS_TO_A_REVERSAL;
     }
 
     /// Notes what came of a try. Tries grow rarer unless they pay.

@@ -286,7 +286,7 @@ impl Run<'_, '_> {
             let first_exit = (0..WORKERS).filter(is_idle).map(|worker| threads[worker].clock).min();
             let now = first_exit.unwrap_or(u64::MAX).max(threads[SUPERVISOR].clock);
             match self.slowest().filter(|&worker| threads[worker].clock < now) {
-                Some(worker) => _ = self.advance(worker, false, now)?,
+                Some(worker) => _ = self.advance(self.preferred_to(worker), false, now)?,
                 None => {
                     let idle =
                         (0..WORKERS).filter(is_idle).find(|&worker| threads[worker].clock <= now);
@@ -327,6 +327,19 @@ impl Run<'_, '_> {
             1 => Some(0),
             running => tremula_isa::members(running).min_by_key(|&w| self.tile.threads[w].clock),
         }
+    }
+
+    /// The worker to run next. Where stamps are taken, that is the highest of those that have started
+    /// with the `slowest`, since what a worker reads past its own data is mostly the next one's.
+    #[inline(always)]
+    fn preferred_to(&self, slowest: usize) -> usize {
+        let has_choice = self.tracking.as_ref().is_some_and(|all| all.footprints.takes_stamps());
+        if !has_choice || !self.held.is_empty() {
+            return slowest;
+        }
+        let clock = |worker: usize| self.tile.threads[worker].clock;
+        let is_level = |worker: &usize| clock(*worker) < clock(slowest) + WORKERS as u64;
+        tremula_isa::members(self.running).filter(is_level).last().unwrap_or(slowest)
     }
 
     /// The first cycle at which `context` would be ahead of another. The supervisor issues at `until`.
@@ -388,7 +401,7 @@ impl Run<'_, '_> {
     #[inline(always)]
     fn sync(&mut self) -> Progress {
         while let Some(worker) = self.slowest() {
-            self.advance(worker, false, u64::MAX)?;
+            self.advance(self.preferred_to(worker), false, u64::MAX)?;
         }
         self.separate();
         *self.clock() = self.outcome.end.max(*self.clock()) + timing::LOCAL_SYNC;
@@ -446,7 +459,7 @@ impl Run<'_, '_> {
             return Ok(());
         };
         let now = self.tile.threads[context].clock;
-        if now >= *next_comparison {
+        if now >= *next_comparison || footprints.are_out_of_order() {
             *next_comparison = now + (now - self.phase.start);
             footprints.compare();
             if footprints.have_met() {
@@ -454,7 +467,7 @@ impl Run<'_, '_> {
             }
         }
         footprints.switch_to(context, self.memory);
-        if footprints.has_contested() {
+        if footprints.has_contested() && !footprints.takes_stamps() {
             let horizon = self.horizon(context, until).max(now + 1);
             self.tracking.iter_mut().for_each(|tracking| tracking.footprints.horizon = horizon);
         }

@@ -1,7 +1,8 @@
 //! Gives the results of silicon's round robin at the speed of long quanta.
 //!
 //! Contexts run far ahead of each other while their [`Footprints`] are kept. If they turn out to have
-//! met, the phase is taken back and run again, and a context now waits at each of those words until
+//! met, the phase is taken back and run again with the workers in the other order, which
+//! [may be right](crate::stamps). If it is not, a context now waits at each of those words until
 //! all others have caught up. If that keeps finding new words, they alternate after every group.
 //! A phase that has often run without a meeting may get a [proof](crate::proofs) instead.
 
@@ -97,7 +98,7 @@ impl Tile {
             }
             let mut before = self.clone();
             let mut outcome = self.first_attempt(memory, phase, footprints, history);
-            let (mut patience, mut attempts) = (timing::QUANTUM, 1);
+            let (mut patience, mut attempts, mut is_first) = (timing::QUANTUM, 1, true);
             let is_final =
                 |fault: &Fault| matches!(fault.cause, Cause::Interrupted | Cause::Engine(_));
             while footprints.have_met() && !outcome.fault.as_deref().is_some_and(is_final) {
@@ -111,9 +112,16 @@ impl Tile {
                 if attempts == ATTEMPTS || footprints.must_interleave() {
                     return self.run(memory, &Phase { order: Order::Cycle, ..*phase }, None);
                 }
-                (patience, attempts) =
-                    (patience.max(8 * (outcome.end - phase.start)), attempts + 1);
+                let is_reversed = std::mem::take(&mut is_first) && history.may_reverse();
+                if is_reversed {
+                    footprints.take_stamps();
+                }
+                patience = patience.max(8 * (outcome.end - phase.start));
+                attempts += usize::from(!is_reversed);
                 outcome = self.attempt(memory, phase, footprints, patience);
+                if is_reversed && footprints.have_met() {
+                    history.reversal_failed();
+                }
             }
             outcome
         })

@@ -2,7 +2,7 @@
 
 use super::moves::{Copies, Gather, Offset};
 use super::runs::{self, Run};
-use super::walk::{Area, Bases, MOST_AREAS, Place, Walk};
+use super::walk::{Access, Area, Bases, MOST_AREAS, Place, Walk};
 use crate::vector::lanewise::{self, BLOCK, Column};
 use crate::vector::{matrix, random, vectorised};
 use crate::widen::addresses::{Linear, stay_apart};
@@ -46,6 +46,7 @@ pub struct Schedule {
     stores: Vec<(usize, Copies)>,
     /// What is loaded, and what is stored.
     footprints: [Vec<Run>; 2],
+    accesses: Vec<Access>,
     registers: Vec<(usize, Linear)>,
     packed: Vec<(usize, [Linear; 3])>,
     scratch_bytes: usize,
@@ -209,6 +210,7 @@ impl Schedule {
             clean,
             finals,
             stores: to_areas.collect(),
+            accesses: walk.accesses.clone(),
             footprints: reached.map(|words| runs::covering(&words)),
             registers: walk.written.clone().into_iter().collect(),
             packed: walk.packed.clone().into_iter().collect(),
@@ -267,10 +269,14 @@ impl Schedule {
     ) -> Option<()> {
         let Cpu { thread, shared, memory: Memory { bytes: memory, footprints, .. }, code, .. } =
             cpu;
-        let is_contested = footprints.as_ref().is_some_and(|all| all.has_contested());
-        (!is_contested && (!self.may_yield || thread.clock + self.cycles < deadline))
-            .then_some(())?;
+        (!self.may_yield || thread.clock + self.cycles < deadline).then_some(())?;
         let lows = self.locate(bases, code.data_floor())?;
+        let address = |Place { area, offset }| bases[area].wrapping_add_signed(offset);
+        if let Some(all) =
+            footprints.as_ref().filter(|all| all.has_contested() && !all.takes_stamps())
+        {
+            self.accesses.iter().all(|one| !all.is_contested(address(one.place))).then_some(())?;
+        }
         let (scratch, mut generator) = (scratch.take(self.scratch_bytes), thread.unit.random);
         lay_out(thread, &self.constants, bytemuck::cast_slice_mut(scratch));
         for batch in &self.batches {
@@ -289,6 +295,13 @@ impl Schedule {
 
         if let Some(footprints) = footprints {
             footprints.use_weights();
+            if footprints.takes_stamps() {
+                for &Access { place, bytes, is_store, cycle } in &self.accesses {
+                    if footprints.is_contested(address(place)) {
+                        footprints.stamp(address(place), bytes, is_store, thread.clock + cycle);
+                    }
+                }
+            }
             for (runs, is_store) in self.footprints.iter().zip([false, true]) {
                 for &Run { area, start, stride, bytes, count } in runs {
                     let start = BASE + lows[area] as u32 + start;

@@ -103,6 +103,16 @@ impl Area {
     }
 }
 
+/// An access whose data is kept.
+#[derive(Clone)]
+pub struct Access {
+    pub place: Place,
+    pub bytes: u32,
+    pub is_store: bool,
+    /// From the start of the stretch.
+    pub cycle: u64,
+}
+
 /// What a walk has relied on.
 pub struct Guards {
     is_stochastic: bool,
@@ -162,6 +172,7 @@ pub struct Walk {
     pub loads: Vec<Place>,
     /// By its address in this run, each word that is stored, with its last value.
     pub stores: BTreeMap<u32, (Place, Word)>,
+    pub accesses: Vec<Access>,
     /// Accesses of one instruction, which must not meet in a memory element.
     pub together: Vec<[Place; 2]>,
     pub is_aligned: bool,
@@ -187,6 +198,7 @@ pub fn follow(lines: &[Line], registers: &[u32; 32], mode: Mode) -> Walk {
             areas: Vec::new(),
             loads: Vec::new(),
             stores: BTreeMap::new(),
+            accesses: Vec::new(),
             together: Vec::new(),
             is_aligned: true,
             cycles: 0,
@@ -255,11 +267,12 @@ impl Walk {
     }
 
     fn issue(&mut self, line: &Line, main: Option<Instruction>) -> Option<()> {
-        (self.groups, self.cycles) = (self.groups + 1, self.cycles + u64::from(line.cycles));
+        self.groups += 1;
         (self.groups <= MOST_GROUPS).then_some(())?;
         main.map_or(Some(()), |main| self.main(&main))?;
         line.aux.map_or(Some(()), |aux| self.graph.arithmetic(&aux))?;
         self.graph.end_bundle();
+        self.cycles += u64::from(line.cycles);
         Some(())
     }
 
@@ -387,6 +400,10 @@ impl Walk {
         area.is_interleaved |= is_interleaved;
         self.is_aligned &= start.is_multiple_of(bytes);
 
+        let place = Place { area: index, offset };
+        if is_store || Thread::keeps(main.register(operand)) {
+            self.accesses.push(Access { place, bytes, is_store, cycle: self.cycles });
+        }
         let words = (0..bytes).step_by(4).map(|part| {
             (start.wrapping_add(part), Place { area: index, offset: offset + part as i32 })
         });
@@ -401,6 +418,6 @@ impl Walk {
             }));
             self.graph.write(main.register(operand) + word, loaded);
         }
-        Some(Place { area: index, offset })
+        Some(place)
     }
 }
