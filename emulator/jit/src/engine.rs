@@ -242,7 +242,7 @@ impl Jit {
 
     /// Runs the stretch of matrix steps that starts where the context is, if one does and it can.
     #[inline]
-    fn unroll(&self, tables: &Tables, cpu: &mut Cpu, deadline: u64) -> bool {
+    fn unroll(&self, tables: &Tables, cpu: &mut Cpu, deadline: u64) -> Result<bool, Stop> {
         let (pc, context) = (cpu.thread.pc, cpu.thread.context());
         let may_start = context == Context::Worker
             && cpu.thread.repeat.count == 0
@@ -251,7 +251,7 @@ impl Jit {
             && cpu.may_leave_interpreter();
         let find = || Stretch::at(&self.source(tables, context), pc);
         let stretch = may_start.then(|| self.stretches.at(&self.code, pc, find)).flatten();
-        stretch.is_some_and(|one| one.run(cpu, deadline, self.policy != Policy::WhenHot))
+        stretch.map_or(Ok(false), |one| one.run(cpu, deadline, self.policy != Policy::WhenHot))
     }
 
     /// Widens what it can of a `rpt` that was left at a contested word, and is at the start of a pass.
@@ -359,8 +359,10 @@ impl Jit {
                 _ if self.policy == Policy::Stepwise && call.cpu.thread.clock >= deadline => {
                     return Ok(Stop::Yield);
                 }
-                _ if self.unroll(tables, call.cpu, deadline) => Transfer::Forward,
-                _ => match call.step() {
+                _ => match self
+                    .unroll(tables, call.cpu, deadline)
+                    .and_then(|has_run| if has_run { Ok(Transfer::Forward) } else { call.step() })
+                {
                     Ok(transfer) => transfer,
                     Err(stop) => return Ok(stop),
                 },

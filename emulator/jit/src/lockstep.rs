@@ -78,7 +78,13 @@ impl Engine for Lockstep {
     fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
         let start = Start { thread: cpu.thread.clone(), shared: cpu.shared.clone() };
         let (expected, expected_stop) = start.interpret(cpu, |cpu| Interpreter.run(cpu, deadline));
-        let (expected_stop, stop) = (expected_stop?, self.checked.run(cpu, deadline)?);
+        let (expected_stop, mut stop) = (expected_stop?, self.checked.run(cpu, deadline)?);
+        // The interpreter has not let other workers go before a stretch.
+        while stop == Stop::Wait
+            && cpu.memory.footprints.as_ref().is_some_and(|all| all.takes_stamps())
+        {
+            stop = self.checked.run(cpu, deadline)?;
+        }
         let stops_differ =
             (stop != expected_stop).then(|| differs("the reason to stop", expected_stop, stop));
         let Some(difference) = expected.difference(cpu).or(stops_differ) else { return Ok(stop) };

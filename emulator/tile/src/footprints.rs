@@ -4,7 +4,7 @@
 //! Memory is kept in lines of 64 words, so that a set of a line's words is one `u64`.
 
 use crate::Bytes;
-use crate::stamps::Stamps;
+use crate::stamps::{Intent, Stamps};
 use std::ops::Range;
 use tremula_isa::WORKERS;
 use tremula_isa::memory_map::{BASE, SIZE};
@@ -186,7 +186,7 @@ pub struct Footprints {
     /// Whether it has met in a way that waiting at words cannot put right.
     must_interleave: bool,
     /// Present in an attempt in which contexts do not wait at contested words.
-    stamps: Option<Stamps>,
+    pub(crate) stamps: Option<Stamps>,
     /// Before this cycle, the context is ahead of no other.
     pub(crate) horizon: u64,
 }
@@ -253,6 +253,16 @@ impl Footprints {
     #[inline]
     pub fn takes_stamps(&self) -> bool {
         self.stamps.is_some()
+    }
+
+    /// Whether the context, which takes stamps, has already stopped to tell what it is about to do. If
+    /// not, it must now [wait](crate::Stop::Wait).
+    pub fn has_told(&mut self, intent: impl FnOnce(&Footprints) -> Option<Intent>) -> bool {
+        let context = self.context;
+        let own = |all: &mut Footprints, new| {
+            std::mem::replace(&mut all.stamps.as_mut()?.intents[context], new)
+        };
+        own(self, None).is_some() || intent(self).map(|intent| own(self, Some(intent))).is_none()
     }
 
     /// Notes the `cycle` of a valid access, if it is to contested words and stamps are taken.
@@ -326,10 +336,10 @@ impl Footprints {
         self.resources.add(self.context, 1 << resource as u32, is_store);
     }
 
-    /// Whether contexts have met at the word of a valid `address`.
+    /// Whether contexts have met at the word of `address`.
     #[inline]
     pub fn is_contested(&self, address: u32) -> bool {
-        holds(&self.contested, word_of(address))
+        holds(&self.contested, address.wrapping_sub(BASE) as usize / 4)
     }
 
     #[inline]
@@ -431,6 +441,21 @@ impl Footprints {
             memory.as_chunks_mut().0[usize::from(*line)] = *bytes;
         }
         self.forget_attempt();
+        self.contest_meetings();
+    }
+
+    /// The contested words, by their lines.
+    pub(crate) fn contested(&self) -> impl Iterator<Item = (u16, u64)> {
+        (0..).zip(self.contested.iter().copied()).filter(|line| line.1 != 0)
+    }
+
+    /// Makes those of an earlier run contested again.
+    pub(crate) fn contest(&mut self, words: &[(u16, u64)]) {
+        self.meetings.extend(words);
+        self.contest_meetings();
+    }
+
+    fn contest_meetings(&mut self) {
         if !self.meetings.is_empty() {
             self.close_all();
             self.contested.resize(LINES, 0);

@@ -329,17 +329,16 @@ impl Run<'_, '_> {
         }
     }
 
-    /// The worker to run next. Where stamps are taken, that is the highest of those that have started
-    /// with the `slowest`, since what a worker reads past its own data is mostly the next one's.
+    /// The worker to run next, which is the `slowest` unless stamps are taken.
     #[inline(always)]
     fn preferred_to(&self, slowest: usize) -> usize {
-        let has_choice = self.tracking.as_ref().is_some_and(|all| all.footprints.takes_stamps());
-        if !has_choice || !self.held.is_empty() {
-            return slowest;
-        }
-        let clock = |worker: usize| self.tile.threads[worker].clock;
-        let is_level = |worker: &usize| clock(*worker) < clock(slowest) + WORKERS as u64;
-        tremula_isa::members(self.running).filter(is_level).last().unwrap_or(slowest)
+        let stamps = self.tracking.as_ref().and_then(|all| all.footprints.stamps.as_ref());
+        let running =
+            tremula_isa::members(self.running).map(|one| (one, self.tile.threads[one].clock));
+        stamps
+            .filter(|_| self.held.is_empty())
+            .and_then(|stamps| stamps.choose(running))
+            .unwrap_or(slowest)
     }
 
     /// The first cycle at which `context` would be ahead of another. The supervisor issues at `until`.

@@ -20,7 +20,7 @@ use std::hash::{BuildHasher, Hasher};
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use tremula_isa::{Arch, members};
-use tremula_tile::{Cpu, FloatUnit};
+use tremula_tile::{Cpu, FloatUnit, Stop};
 use walk::{Bases, Guards, Line};
 
 /// The most bytes of code in a stretch.
@@ -71,17 +71,24 @@ impl Stretch {
         }))
     }
 
-    /// Runs it, or changes nothing and returns false. Unless `is_eager`, it waits to see whether the
+    /// Runs it, or changes nothing and returns false, or first lets other workers go. Unless `is_eager`, it waits to see whether the
     /// context's counts and strides are common.
-    pub fn run(&self, cpu: &mut Cpu, deadline: u64, is_eager: bool) -> bool {
+    pub fn run(&self, cpu: &mut Cpu, deadline: u64, is_eager: bool) -> Result<bool, Stop> {
         let is_stochastic = cpu.thread.unit.control & FloatUnit::STOCHASTIC != 0;
         let variant = self.variant(&cpu.thread.registers, is_stochastic, is_eager);
-        let Some((Variant { schedule: Some(schedule), .. }, bases)) = variant else { return false };
+        let Some((Variant { schedule: Some(schedule), .. }, bases)) = variant else {
+            return Ok(false);
+        };
+        if let Some(footprints) = cpu.memory.footprints.as_mut().filter(|all| all.takes_stamps())
+            && !footprints.has_told(|all| schedule.intent(all, &bases, cpu.thread.clock))
+        {
+            return Err(Stop::Wait);
+        }
         let has_run = WORKSPACE
             .with_borrow_mut(|(scratch, _)| schedule.run(cpu, &bases, scratch, deadline).is_some());
         #[cfg(test)]
         super::tests::UNROLLED.set(super::tests::UNROLLED.get() || has_run);
-        has_run
+        Ok(has_run)
     }
 
     fn variant(

@@ -14,7 +14,7 @@ use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use tremula_isa::memory_map::{BASE, END, INTERLEAVED_BASE};
 use tremula_isa::packed;
-use tremula_tile::{Accesses, Cpu, Memory, Repeat, Thread};
+use tremula_tile::{Accesses, Cpu, Footprints, Intent, Memory, Repeat, Thread};
 
 /// The slots that a stretch can change, after the `$a` registers: the accumulators and `$TAS`.
 const OF_UNIT: RangeInclusive<usize> = ACCUMULATORS..=TAS;
@@ -245,6 +245,23 @@ impl Schedule {
         self.together.iter().all(is_safe).then_some(lows)
     }
 
+    /// When it would reach contested words, if it does and starts in `cycle`.
+    pub fn intent(&self, footprints: &Footprints, bases: &Bases, cycle: u64) -> Option<Intent> {
+        let address = |Place { area, offset }| bases[area].wrapping_add_signed(offset);
+        let (mut first_store, mut last_load) = (None, None);
+        for access in self.accesses.iter().filter(|one| footprints.is_contested(address(one.place)))
+        {
+            match access.is_store {
+                true => _ = first_store.get_or_insert(access.cycle),
+                false => last_load = Some(access.cycle),
+            }
+        }
+        first_store.or(last_load).map(|_| Intent {
+            first_store: cycle + first_store.unwrap_or(self.cycles),
+            last_load: cycle + last_load.unwrap_or(0),
+        })
+    }
+
     /// Gives the context all the stretch's effects, or none.
     pub fn run(
         &self,
@@ -275,7 +292,7 @@ impl Schedule {
         if let Some(all) =
             footprints.as_ref().filter(|all| all.has_contested() && !all.takes_stamps())
         {
-            self.accesses.iter().all(|one| !all.is_contested(address(one.place))).then_some(())?;
+            self.intent(all, bases, 0).is_none().then_some(())?;
         }
         let (scratch, mut generator) = (scratch.take(self.scratch_bytes), thread.unit.random);
         lay_out(thread, &self.constants, bytemuck::cast_slice_mut(scratch));
