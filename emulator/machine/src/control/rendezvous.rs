@@ -89,6 +89,9 @@ impl Rendezvous<'_, '_> {
         while !ran.is_empty() {
             (whole.end, whole.heard) = (whole.end.max(round.end), whole.heard.max(round.heard));
             whole.finishers += round.finishers;
+            if round.remarks.iter().any(|remark| remark.1.fault.is_some()) {
+                self.warn_before_fault(&mut round)?;
+            }
             whole.remarks.extend(self.pass_on(round.remarks)?);
             if let Some(findings) = round.findings {
                 self.on_network(|network, _, _| network.take(*findings))?;
@@ -129,6 +132,17 @@ impl Rendezvous<'_, '_> {
         }
         let grain = (work.len() / TASKS).clamp(LEAST_GRAIN, MOST_GRAIN);
         self.run.run_tiles(self.index, work, grain, serves_alone.then_some((stations, wires)))
+    }
+
+    /// Words that went astray may be the cause of a fault, after which the phase never ends.
+    #[cold]
+    fn warn_before_fault(&mut self, round: &mut Summary) -> Result<(), Error> {
+        if let Some(findings) = round.findings.take() {
+            self.on_network(|network, _, _| network.take(*findings))?;
+        }
+        let ipus = 0..self.run.executable.geometry.ipus;
+        let hazards = Vec::from_iter(ipus.flat_map(|ipu| self.network.take_mistimings(ipu, false)));
+        self.warn(hazards)
     }
 
     /// Passes on at once what tiles have printed, and any fault. Returns the failures.
@@ -243,7 +257,7 @@ impl Rendezvous<'_, '_> {
                 Some(state.slots[tile as usize].clock + state.clock.control)
             });
         }
-        let hazards = Vec::from_iter(ipus.flat_map(|ipu| network.take_mistimings(ipu)));
+        let hazards = Vec::from_iter(ipus.flat_map(|ipu| network.take_mistimings(ipu, true)));
         self.warn(hazards)
     }
 

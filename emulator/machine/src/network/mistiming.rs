@@ -25,11 +25,12 @@ fn cycles(count: Time) -> String {
 }
 
 impl Network {
-    /// The mistakes among the suspects of the tiles of `ipu`, in the order of their tiles.
-    pub fn take_mistimings(&mut self, ipu: u32) -> Vec<Hazard> {
+    /// The mistakes among the suspects of the tiles of `ipu`, in the order of their tiles. Windows can
+    /// be judged only when the phase `has_ended`.
+    pub fn take_mistimings(&mut self, ipu: u32, has_ended: bool) -> Vec<Hazard> {
         let tiles = self.tiles_of(ipu);
         let is_here = |suspect: &mut Suspect| match suspect {
-            Suspect::Window(window, _) => tiles.contains(&window.chooser),
+            Suspect::Window(window, _) => has_ended && tiles.contains(&window.chooser),
             Suspect::Pointer(piece, ..) => tiles.contains(&piece.to),
             Suspect::Tail(pieces, ..) => tiles.contains(&pieces[0].to),
         };

@@ -214,19 +214,28 @@ fn a_mistimed_receiver_gets_what_silicon_would_give_it_and_a_report() {
 /// ipu-stack saw this data on a C600. Tile 1's words follow tile 0's without a gap.
 #[test]
 fn an_early_pointer_catches_the_end_of_the_message_before() {
-    let outcome = |wait: u32| {
+    let code = |wait: u32, check: &str| {
         let receive = format!(
             "sync 3; delayxpic 69, 0, 0; delayxpic 3, 0, 2; delayxpic 3, 0, 0x640
-            delaypic 45, 0, DATA / 4; delaypic {wait}, 0, DATA / 4 + 5; delay 16"
+            delaypic 45, 0, DATA / 4; delaypic {wait}, 0, DATA / 4 + 5; delay 16; {check}"
         );
-        let second = SEND.replace("delay 99", "delay 103");
-        let (machine, _, warnings) = run(&four(&[(0, SEND), (1, &second), (2, &receive)]));
+        four(&[(0, SEND), (1, &SEND.replace("delay 99", "delay 103")), (2, &receive)])
+    };
+    let outcome = |wait: u32| {
+        let (machine, _, warnings) = run(&code(wait, "nop"));
         (words(&machine, 2, 8), warnings)
     };
+    let report = ["1 cycle too early for the words from tile 1", "last from tile 0"];
     assert_eq!(outcome(3), (vec![1, 2, 3, 4, 0, 101, 102, 103], String::new()));
     let (found, warning) = outcome(2);
     assert_eq!(found, [1, 2, 3, 0, 0, 4, 101, 102]);
-    assert_says(&warning, &["1 cycle too early for the words from tile 1", "last from tile 0"]);
+    assert_says(&warning, &report);
+
+    // A receiver that then waits for its last word never reaches the next barrier.
+    let (waiting, mut host) = (code(2, "1: ld32 $m1, $m0, 3; brz $m1, 1b"), Recorder::default());
+    let result = load(&waiting, Options::default().with_max_cycles(100_000)).run(0, &mut host);
+    assert!(result.is_err());
+    assert_says(&host.text, &report);
 }
 
 #[test]
