@@ -134,7 +134,7 @@ impl<'a> Cpu<'a> {
 
     #[inline(always)]
     pub(crate) fn set_register(&mut self, register: usize, value: u32) {
-        if Thread::WRITABLE >> (register % 32) & 1 != 0 {
+        if Thread::keeps(register) {
             self.thread.registers[register % 32] = value;
         }
     }

@@ -235,7 +235,7 @@ impl<'a> Emitter<'a> {
             self.builder.ins().store(MemFlags::new().with_notrap(), value, base, offset);
         }
         for (register, value) in std::mem::take(&mut self.writes) {
-            if Thread::WRITABLE >> register & 1 != 0 {
+            if Thread::keeps(register) {
                 let value = self.cast(type_of(register), value);
                 self.builder.def_var(self.registers[register], value);
                 self.dirty |= 1 << register;

@@ -193,7 +193,7 @@ impl Graph {
     /// Gives `words` to the registers from `first` on, once the bundle is over.
     pub fn write(&mut self, first: usize, words: impl IntoIterator<Item = Word>) {
         for (register, word) in (first..).zip(words) {
-            if Thread::WRITABLE >> register & 1 != 0 {
+            if Thread::keeps(register) {
                 self.data |= 1 << register;
                 self.pending.push((register, word));
             }
@@ -230,7 +230,7 @@ impl Graph {
         let (register, amount) = (main.values[index], self.linear(main, amount));
         if let Some(derived) = self.addresses.derived.get_mut(&(register as u8)) {
             *derived = std::mem::take(derived).plus(&amount, factor);
-        } else if Thread::WRITABLE >> register & 1 != 0 {
+        } else if Thread::keeps(register as usize) {
             self.counters |= 1 << register;
             self.addresses.move_by(Term::Register(register as u8), &amount, factor);
         }
@@ -340,7 +340,7 @@ impl Graph {
         let index = main.form.operands.len() - 3;
         let (pair, strides, choices) =
             (main.values[index], main.values[index + 1], main.values[index + 2]);
-        (Thread::WRITABLE >> pair & 1 != 0).then_some(())?;
+        Thread::keeps(pair as usize).then_some(())?;
         self.packed |= 3 << pair;
         for (position, access) in accesses.iter().enumerate() {
             let term = Term::Packed(pair as u8, access.address as u8);

@@ -158,7 +158,7 @@ impl Emitter<'_> {
     pub fn fetch(&mut self, first: usize, (base, offset): Place, (bytes, fill): (u32, Fill)) {
         for (register, offset) in (first..).zip((offset..offset + bytes as i32).step_by(4)) {
             let (place, to) = ((base, offset), target(register));
-            if Thread::WRITABLE >> register & 1 == 0 {
+            if !Thread::keeps(register) {
                 continue;
             } else if let Word::Vector(to) = home(register) {
                 match (bytes, fill) {

@@ -27,7 +27,7 @@ fn body_at<'a>(region: &Region<'a>, head: usize) -> Option<(usize, Vec<Unit<'a>>
         unit.main.iter().chain(&unit.aux).all(|half| half.form.is_repeatable())
             && (unit.reads() | unit.writes()) >> counter & 1 == 0
     };
-    (Thread::WRITABLE >> counter & 1 != 0 && body.iter().all(is_plain)).then_some((counter, body))
+    (Thread::keeps(counter) && body.iter().all(is_plain)).then_some((counter, body))
 }
 
 impl<'a> Emitter<'a> {

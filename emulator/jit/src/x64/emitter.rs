@@ -197,7 +197,7 @@ impl<'a> Emitter<'a> {
 
     /// Gives the `$m` register `register` what the host's `from` holds.
     pub fn write(&mut self, register: usize, from: u8) {
-        if Thread::WRITABLE >> register & 1 == 0 {
+        if !Thread::keeps(register) {
             return;
         }
         match home(register) {

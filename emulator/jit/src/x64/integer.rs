@@ -18,7 +18,7 @@ impl Emitter<'_> {
         use Op::*;
         let (op, register, last) = (main.op(), main.register(0), main.form.operands.len() - 1);
         let (x, y, to) = (self.word(main, 1, 0), self.word(main, last, 0), target(register));
-        if Thread::WRITABLE >> register & 1 == 0 {
+        if !Thread::keeps(register) {
             return;
         }
         match (op, x, y) {
@@ -78,7 +78,7 @@ impl Emitter<'_> {
         };
         let from = self.held(word, target(register));
         self.write(register, from);
-        if Thread::WRITABLE >> register & 1 != 0 {
+        if Thread::keeps(register) {
             self.known.windows[register] = window;
         }
         if let (LINK_REGISTER, Word::Constant(link)) = (register, word) {

@@ -48,7 +48,7 @@ impl Checker<'_> {
                 (Fill::Repeat, 2) => bits | bits << 16,
                 _ => u32::from(bits != 0) * u32::MAX,
             };
-            if bits != 0 && Thread::WRITABLE >> register & 1 != 0 {
+            if bits != 0 && Thread::keeps(register) {
                 self.notes.taints[register].set(Taint { origin, bits });
             }
         }

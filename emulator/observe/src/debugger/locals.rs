@@ -35,7 +35,7 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn register(&self, index: usize) -> Option<u32> {
-        let is_known = self.activation.has_registers || Thread::WRITABLE >> index & 1 == 0;
+        let is_known = self.activation.has_registers || !Thread::keeps(index);
         let own = is_known.then(|| self.stopped.thread.registers[index]);
         own.or(self.activation.call.register(index))
     }

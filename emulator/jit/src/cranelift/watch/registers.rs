@@ -25,7 +25,7 @@ impl Follower<'_, '_> {
 
     /// With no bits if `origin` is zero.
     pub fn set_taint(&mut self, register: usize, origin: Value, bits: Option<Value>) {
-        if Thread::WRITABLE >> register & 1 != 0 {
+        if Thread::keeps(register) {
             let fields = [origin].into_iter().chain(bits).zip(offsets(register));
             self.results.extend(fields.map(|(value, offset)| (value, self.notes, offset)));
         }
