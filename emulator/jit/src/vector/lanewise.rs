@@ -460,6 +460,12 @@ pub fn is_clean(column: &[u8]) -> bool {
     )
 }
 
+/// The first lane of each block of `lanes`. The last may overlap the one before it.
+#[inline(always)]
+pub fn blocks(lanes: usize) -> impl Iterator<Item = usize> {
+    (0..lanes).step_by(BLOCK).map(move |first| first.min(lanes - BLOCK))
+}
+
 #[inline(always)]
 fn block<I: Input, O: Output, const N: usize>(
     unit: Unit,
@@ -493,9 +499,7 @@ pub fn column<I: Input, O: Output>(
         #[inline(always)]
         move |unit| {
             let mut odd = [0; BLOCK];
-            // The last block may overlap the one before it.
-            for first in (0..last + BLOCK).step_by(BLOCK) {
-                let first = first.min(last);
+            for first in blocks(last + BLOCK) {
                 // SAFETY: `first` is at most `last`, from which each of the three has a block.
                 let (out, operands) = unsafe {
                     let from = |reach: usize| (first & reach) * I::BYTES;

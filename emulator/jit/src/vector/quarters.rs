@@ -1,7 +1,7 @@
 //! Columns of 8-bit floats.
 
 use super::element::{Input, Output, Short};
-use super::lanewise::{BLOCK, Column, ROUNDS_TO_INFINITY, mask};
+use super::lanewise::{BLOCK, Column, ROUNDS_TO_INFINITY, blocks, mask};
 use super::repair::Bits;
 use super::unit::vectorised;
 use tremula_tile::FloatUnit;
@@ -64,12 +64,6 @@ impl Quarter {
 
 fn format_in(mode: Column) -> Quarter {
     Quarter::of_registers(bytemuck::pod_read_unaligned(&mode.bytes[..4]))
-}
-
-/// The first lane of each block of `lanes`. The last may overlap the one before it.
-#[inline(always)]
-fn blocks(lanes: usize) -> impl Iterator<Item = usize> {
-    (0..lanes).step_by(BLOCK).map(move |first| first.min(lanes - BLOCK))
 }
 
 /// The flags of a lane that `overflows`, and whether that makes it a NaN. All are masks but the flags.

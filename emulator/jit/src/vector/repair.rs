@@ -4,7 +4,7 @@
 //! gives, and returns the flags. Repairing a lane twice changes nothing.
 
 use super::element::{Input, Output, Short, Word, flush};
-use super::lanewise::{BLOCK, Column, mask};
+use super::lanewise::{BLOCK, Column, blocks, mask};
 use super::unit::vectorised;
 use tremula_tile::FloatUnit;
 
@@ -67,13 +67,11 @@ fn each<I: Bits, O: Bits>(
     [x, y]: [Column; 2],
     lane: impl Fn(u32, u32, u32) -> (u32, u32),
 ) -> u32 {
-    let last = out.len() / O::BYTES - BLOCK;
     vectorised(
         #[inline(always)]
         move |unit| {
             let mut flags = [0; BLOCK];
-            for first in (0..last + BLOCK).step_by(BLOCK) {
-                let first = first.min(last);
+            for first in blocks(out.len() / O::BYTES) {
                 let x = I::load::<BLOCK>(unit, x.from(first * I::BYTES));
                 let y = I::load::<BLOCK>(unit, y.from(first * I::BYTES));
                 let out = &mut out[first * O::BYTES..];
