@@ -34,6 +34,6 @@ pub use patches::Patches;
 pub use phase::{Cause, Fault, Order, Outcome, Phase};
 pub use port::{Burst, Event, Origin, Port, PortRegisters, Setting, Wait};
 pub use scheduler::{Pause, Tile};
-pub use semantics::{draw, function_of_half, function_of_single};
+pub use semantics::{QuarterFormat, draw, function_of_half, function_of_single};
 pub use stamps::Intent;
 pub use state::{FloatUnit, PlainCsr, Repeat, Shared, Thread};

@@ -4,10 +4,7 @@ use super::element::{Input, Output, Short};
 use super::lanewise::{BLOCK, Column, ROUNDS_TO_INFINITY, blocks, mask};
 use super::repair::Bits;
 use super::unit::vectorised;
-use tremula_tile::FloatUnit;
-
-/// The one code that is not a number.
-const ERROR: u32 = 0x80;
+use tremula_tile::{FloatUnit, QuarterFormat};
 
 /// A format, with the power of two that its values are multiplied by.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +28,8 @@ impl Quarter {
 
     /// That of the weights, unscaled.
     pub fn of_weights(mode: u32) -> Quarter {
-        let (mantissa_bits, lowest_exponent) = if mode & 1 != 0 { (3, -7) } else { (2, -15) };
+        let QuarterFormat { mantissa_bits, lowest_exponent } =
+            QuarterFormat::selected(mode & 1 != 0);
         Quarter { mantissa_bits, lowest_exponent, scale: 0 }
     }
 
@@ -47,7 +45,9 @@ impl Quarter {
             ((code & 0x7f) as i32 >> mantissa_bits, code as i32 & ((1 << mantissa_bits) - 1));
         let unit = power_of_two(exponent.max(1) - 1 + lowest_exponent - mantissa_bits + scale);
         let magnitude = (mantissa | exponent.min(1) << mantissa_bits) as f32 * unit;
-        f32::from_bits(magnitude.to_bits() | (code & 0x80) << 24 | mask(code == ERROR))
+        f32::from_bits(
+            magnitude.to_bits() | (code & 0x80) << 24 | mask(code == QuarterFormat::ERROR),
+        )
     }
 
     /// The code of the magnitude nearest to that of `value`, as if the format had no largest.
@@ -122,7 +122,7 @@ pub fn narrow(out: &mut [u8], x: Column, mode: Column, to_nan: bool) -> u32 {
                     flags[lane] |= raised | is_refused & FloatUnit::INVALID;
                     let code = magnitude.min(0x7f) | half >> 8 & 0x80 & mask(magnitude != 0);
                     let is_nan = is_nan | !is_finite;
-                    codes[lane] = (code & !is_nan | ERROR & is_nan) as u8;
+                    codes[lane] = (code & !is_nan | QuarterFormat::ERROR & is_nan) as u8;
                 }
             }
             flags.into_iter().fold(0, |all, one| all | one)

@@ -234,6 +234,7 @@ impl Format for F16 {
 /// One of the two 8-bit formats. Neither has infinities or a negative zero.
 #[derive(Clone, Copy)]
 pub struct Quarter {
+    /// Those that are stored.
     pub mantissa_bits: i32,
     /// That of the smallest normal number.
     pub lowest_exponent: i32,
@@ -248,11 +249,13 @@ impl Quarter {
         Quarter::selected(cpu.thread.unit.formats & 2 != 0)
     }
 
+    /// That of the weights.
     pub fn of_weights(cpu: &Cpu) -> Quarter {
         Quarter::selected(cpu.thread.unit.formats & 1 != 0)
     }
 
-    fn selected(one_four_three: bool) -> Quarter {
+    /// The one with four bits of exponent, or else that with five.
+    pub const fn selected(one_four_three: bool) -> Quarter {
         match one_four_three {
             true => Quarter { mantissa_bits: 3, lowest_exponent: -7 },
             false => Quarter { mantissa_bits: 2, lowest_exponent: -15 },
@@ -264,6 +267,7 @@ impl Quarter {
         power_of_two((cpu.thread.unit.scale << 26) as i32 >> 26)
     }
 
+    /// The value of a code, unscaled.
     pub fn value(self, bits: u32) -> f64 {
         let (exponent, mantissa) =
             ((bits & 0x7f) >> self.mantissa_bits, bits % (1 << self.mantissa_bits));
@@ -275,7 +279,7 @@ impl Quarter {
     }
 
     /// The value for arithmetic, which finds the error code invalid.
-    pub fn number(self, bits: u32, env: &mut Env) -> f64 {
+    pub(crate) fn number(self, bits: u32, env: &mut Env) -> f64 {
         env.raise_if(bits == Quarter::ERROR, INVALID);
         self.value(bits)
     }
