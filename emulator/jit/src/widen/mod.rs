@@ -39,7 +39,8 @@ use sweep::Span;
 use tremula_tile::{Code, Cpu, FloatUnit};
 
 /// Bodies of more bundles gain little for the time that planning takes.
-pub const MAX_BUNDLES: usize = crate::vector::random::MOST_DRAWS;
+pub const MAX_BUNDLES: usize = 96;
+const _: () = assert!(MAX_BUNDLES <= crate::vector::random::MOST_DRAWS);
 
 thread_local! {
     /// A bundle has at most three streams.
