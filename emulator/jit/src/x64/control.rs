@@ -82,7 +82,11 @@ impl<'a> Walker<'a, '_> {
     fn node(&mut self, index: usize) -> Option<usize> {
         let node = &self.region.nodes[index];
         emit!(self.emitter.code; =>self.labels[index]);
-        if let Some(head) = self.emitter.widen_counted(self.region, index) {
+        if let Some((head, after)) = self.emitter.widen_counted(self.region, index) {
+            let known = self.emitter.known;
+            self.go(after).inspect(|next| self.jump(*next));
+            self.emitter.known = known;
+            emit!(self.emitter.code; =>head);
             self.heads[index] = head;
         }
         self.emitter.begin_group(node.pc);
