@@ -51,21 +51,6 @@ pub unsafe extern "C" fn widen(call: *mut Call, wide: *const Loop, passes: u64) 
     unsafe { (*wide).run_watched(&mut *call, passes as u32) }.into()
 }
 
-/// [`Loop::run_unfused`] for translated code that is not watched, and has `done` some passes.
-///
-/// # Safety
-/// As for [`widen`].
-#[cfg(target_arch = "x86_64")]
-pub unsafe extern "C" fn widen_unfused(
-    call: *mut Call,
-    wide: *const Loop,
-    passes: u64,
-    done: u32,
-) -> u64 {
-    // SAFETY: as in `execute_aux`.
-    (done + unsafe { (*wide).run_unfused((*call).cpu, passes as u32) }).into()
-}
-
 /// Returns zero if the watcher agrees.
 ///
 /// # Safety

@@ -10,7 +10,7 @@ use std::marker::PhantomData;
 use tremula_tile::Thread;
 
 #[cfg(target_arch = "x86_64")]
-pub use host::{DEFAULT, FLUSHING};
+pub use host::{DEFAULT, FLUSHING, FLUSHING_OPERANDS};
 pub use host::{call_flushing, call_unflushed};
 
 /// While one lives, this thread is in the default mode, even if the program that called us is not,
@@ -50,6 +50,8 @@ mod host {
     pub const DEFAULT: u32 = 0x1f80;
     /// The same, and flush results and operands.
     pub const FLUSHING: u32 = 0x9fc0;
+    /// Flush only operands, so that results are rounded as IEEE 754 says.
+    pub const FLUSHING_OPERANDS: u32 = 0x1fc0;
     static MODES: [u32; 2] = [DEFAULT, FLUSHING];
 
     pub fn read() -> u32 {

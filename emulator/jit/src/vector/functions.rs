@@ -3,8 +3,9 @@
 //! An f32 result is first approximated in f64. That is the correctly rounded one unless it lies
 //! very near a boundary between two f32s, and those few lanes are worked out as the interpreter does.
 
-use super::element::Single;
-use super::lanewise::{self, BLOCK, Column, column, finite};
+use super::element::{Input, Output, Single};
+use super::lanewise::{self, BLOCK, Column, blocks, finite};
+use super::unit::{Unit, vectorised};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use tremula_isa::lanes::Function;
 use tremula_tile::{function_of_half, function_of_single};
@@ -15,40 +16,40 @@ const ERROR: f64 = 1.0 / (1u64 << 36) as f64;
 const DOUBT: u32 = 0x7fc0_d0b7;
 
 #[inline(always)]
-fn polynomial<const N: usize>(x: f64, coefficient: impl Fn(usize) -> f64) -> f64 {
+fn polynomial<const N: usize>(unit: Unit, x: f64, coefficient: impl Fn(usize) -> f64) -> f64 {
     let mut sum = coefficient(N - 1);
     for power in (0..N - 1).rev() {
-        sum = sum * x + coefficient(power);
+        sum = unit.add_product(coefficient(power), sum, x);
     }
     sum
 }
 
 /// Two to the power of `x` is the first times one more than the second. No f32 is out of reach of the limits.
 #[inline(always)]
-fn power(x: f64) -> (f64, f64) {
+fn power(unit: Unit, x: f64) -> (f64, f64) {
     const ROUNDER: f64 = (3u64 << 51) as f64;
     const FACTORIALS: [f64; 10] = [1., 2., 6., 24., 120., 720., 5040., 40320., 362880., 3628800.];
     let x = x.clamp(-160.0, 160.0);
     let whole = x + ROUNDER;
     let rest = (x - (whole - ROUNDER)) * LN_2;
     let scale = f64::from_bits(whole.to_bits().wrapping_add(1023) << 52);
-    (scale, rest * polynomial::<10>(rest, |power| 1.0 / FACTORIALS[power]))
+    (scale, rest * polynomial::<10>(unit, rest, |power| 1.0 / FACTORIALS[power]))
 }
 
 #[inline(always)]
-fn exp2(x: f64) -> f64 {
-    let (scale, excess) = power(x);
+fn exp2(unit: Unit, x: f64) -> f64 {
+    let (scale, excess) = power(unit, x);
     scale + scale * excess
 }
 
 /// The logarithm of `x` is the first times that of two, plus the second.
 #[inline(always)]
-fn logarithm(x: f32) -> (f64, f64) {
+fn logarithm(unit: Unit, x: f32) -> (f64, f64) {
     let lowest = (FRAC_1_SQRT_2 as f32).to_bits();
     let exponent = x.to_bits().wrapping_sub(lowest) as i32 >> 23;
     let rest = f64::from(f32::from_bits(x.to_bits().wrapping_sub((exponent << 23) as u32)));
     let ratio = (rest - 1.0) / (rest + 1.0);
-    let series = ratio * polynomial::<8>(ratio * ratio, |power| 2.0 / (2 * power + 1) as f64);
+    let series = ratio * polynomial::<8>(unit, ratio * ratio, |power| 2.0 / (2 * power + 1) as f64);
     let special = if x == 0.0 {
         f32::NEG_INFINITY
     } else if x < 0.0 {
@@ -63,23 +64,23 @@ fn logarithm(x: f32) -> (f64, f64) {
 }
 
 #[inline(always)]
-fn approximation(function: Function, single: f32) -> f64 {
+fn approximation(unit: Unit, function: Function, single: f32) -> f64 {
     let x = f64::from(single);
     match function {
-        Function::Exp => exp2(x * LOG2_E),
-        Function::Exp2 => exp2(x),
-        Function::Logistic => (1.0 + exp2(x * -LOG2_E)).recip(),
+        Function::Exp => exp2(unit, x * LOG2_E),
+        Function::Exp2 => exp2(unit, x),
+        Function::Logistic => (1.0 + exp2(unit, x * -LOG2_E)).recip(),
         Function::Tanh => {
-            let (scale, excess) = power(x.abs() * (2.0 * LOG2_E));
+            let (scale, excess) = power(unit, x.abs() * (2.0 * LOG2_E));
             let less_one = scale * excess + (scale - 1.0);
             (less_one / (less_one + 2.0)).copysign(x)
         }
         Function::Ln => {
-            let (exponent, rest) = logarithm(single);
+            let (exponent, rest) = logarithm(unit, single);
             exponent * LN_2 + rest
         }
         Function::Log2 => {
-            let (exponent, rest) = logarithm(single);
+            let (exponent, rest) = logarithm(unit, single);
             exponent + rest * LOG2_E
         }
         Function::Root => x.sqrt(),
@@ -91,15 +92,26 @@ fn approximation(function: Function, single: f32) -> f64 {
 /// `function` must give a constant, so that each has a loop of its own.
 #[inline(always)]
 pub fn singles(out: &mut [u8], x: Column, function: impl Fn() -> Function + Copy) -> bool {
-    let is_sure = column::<Single, Single>(
-        out,
-        x,
-        x,
+    let is_sure = vectorised(
         #[inline(always)]
-        move |x, _| {
-            let near = approximation(function(), f32::from_bits(x));
-            let (low, high) = ((near * (1.0 - ERROR)) as f32, (near * (1.0 + ERROR)) as f32);
-            finite(if low.to_bits() == high.to_bits() { low } else { f32::from_bits(DOUBT) })
+        |unit| {
+            let mut odd = [0; BLOCK];
+            for first in blocks(out.len() / 4) {
+                let mut lanes = Single::load::<BLOCK>(unit, x.from(4 * first));
+                for (lane, odd) in lanes.iter_mut().zip(&mut odd) {
+                    let near = approximation(unit, function(), f32::from_bits(*lane));
+                    let [low, high] =
+                        [(near * (1.0 - ERROR)) as f32, (near * (1.0 + ERROR)) as f32];
+                    let (result, flags) = finite(if low.to_bits() == high.to_bits() {
+                        low
+                    } else {
+                        f32::from_bits(DOUBT)
+                    });
+                    (*lane, *odd) = (result, *odd | flags);
+                }
+                Single::store(unit, lanes, &mut out[4 * first..]);
+            }
+            odd == [0; BLOCK]
         },
     );
     is_sure || settle(out, x, function())

@@ -34,20 +34,31 @@ impl<'a> Column<'a> {
     }
 }
 
-/// The operations that a fused loop has.
+/// What a kernel does, for those who do it in another way. The formats are the kernel's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Simple {
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    Root,
-    Min,
-    Max,
-    /// From the format of the input to that of the output.
-    Convert,
-    And,
-    Or,
+pub enum Recipe {
+    Lanes(Operation),
+    Integer(Op),
+    /// As the accumulators do it, with fewer flags.
+    Accumulated(Operation),
+    /// Halves as the operands of arithmetic.
+    Number,
+    DotPairs,
+    DotSum,
+    Stochastic,
+    Integral(u32),
+    /// The three steps of a [`clamp`].
+    InOrder,
+    AtMost,
+    AtLeast,
+    /// Whether they are for halves.
+    Chances(bool),
+    Centre,
+    NotZero,
+    Part(u32, Fill),
+    FromQuarter,
+    /// Whether it rounds stochastically.
+    ToQuarter(bool),
 }
 
 #[derive(Clone, Copy)]
@@ -66,13 +77,12 @@ pub struct Kernel {
     pub rounds: bool,
     /// Whether its ordinary results are f32 zeros and normal numbers.
     pub is_clean: bool,
-    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86 hosts fuse"))]
-    pub simple: Option<Simple>,
+    pub recipe: Option<Recipe>,
 }
 
 impl Kernel {
-    const fn is(self, simple: Simple) -> Kernel {
-        Kernel { simple: Some(simple), ..self }
+    const fn is(self, recipe: Recipe) -> Kernel {
+        Kernel { recipe: Some(recipe), ..self }
     }
 
     /// It may miss two that are the same, and never takes one for another.
@@ -111,7 +121,7 @@ macro_rules! kernel {
             output: <$output>::BYTES,
             rounds: false,
             is_clean: false,
-            simple: None,
+            recipe: None,
         }
     };
 }
@@ -168,7 +178,6 @@ macro_rules! function {
     (Single, $name:ident) => {
         Kernel {
             column: |out, x, _| functions::singles(out, x, || Function::$name),
-            simple: None,
             ..ADD.then(repair::single)
         }
     };
@@ -210,54 +219,67 @@ macro_rules! comparisons {
 
 /// The product of halves, which is exact.
 pub const EXACT_PRODUCT: Kernel =
-    kernel!(Half => Word, floats!(|x, y| finite(x * y))).is(Simple::Multiply);
+    kernel!(Half => Word, floats!(|x, y| finite(x * y))).is(Recipe::Lanes(Operation::Multiply));
 /// The sums of neighbouring products of halves.
-pub const DOT_PAIRS: Kernel = kernel!(Half => PairSum, floats!(|x, y| finite(x * y)));
+pub const DOT_PAIRS: Kernel =
+    kernel!(Half => PairSum, floats!(|x, y| finite(x * y))).is(Recipe::DotPairs);
 /// The sum of two products of halves.
-pub const DOT_SUM: Kernel = f32_kernel!(floats!(|x, y| finite(x + y + 0.0)));
-pub const ADD: Kernel = f32_kernel!(floats!(|x, y| finite(x + y))).is(Simple::Add);
-pub const MULTIPLY: Kernel = f32_kernel!(floats!(|x, y| finite(x * y))).is(Simple::Multiply);
+pub const DOT_SUM: Kernel = f32_kernel!(floats!(|x, y| finite(x + y + 0.0))).is(Recipe::DotSum);
+pub const ADD: Kernel =
+    f32_kernel!(floats!(|x, y| finite(x + y))).is(Recipe::Accumulated(Operation::Add));
+pub const MULTIPLY: Kernel =
+    f32_kernel!(floats!(|x, y| finite(x * y))).is(Recipe::Accumulated(Operation::Multiply));
 pub const WIDEN: Kernel =
     Kernel { is_clean: true, ..half_kernel!(Half => Word, floats!(|x, _| finite(x))) }
-        .is(Simple::Convert);
-pub const NARROW: Kernel = rounding!(Word, |x, _| x).is(Simple::Convert);
+        .is(Recipe::Number);
+pub const NARROW: Kernel =
+    rounding!(Word, |x, _| x).is(Recipe::Lanes(Operation::Convert(lanes::Element::Half)));
 /// Rounds f32s to halves, with the noise in the second operand.
-pub const STOCHASTIC: Kernel =
-    kernel!(Word => Half, |x, noise| half(cut(x, noise))).then(repair::rounded::<Word, false>);
+pub const STOCHASTIC: Kernel = kernel!(Word => Half, |x, noise| half(cut(x, noise, 10, -14)))
+    .then(repair::rounded::<Word, false>)
+    .is(Recipe::Stochastic);
 /// Masks of the words, and of the halves, whose 16 random bits are below a probability.
 pub const CHANCES: [Kernel; 2] = [
-    integer!(|bits, chance| mask(bits & 0xffff < chance & 0x1_ffff)),
+    integer!(|bits, chance| mask(bits & 0xffff < chance & 0x1_ffff)).is(Recipe::Chances(false)),
     integer!(|bits, chance| (mask(bits & 0xffff < chance & 0x1_ffff) >> 16)
-        | (mask(bits >> 16 < chance & 0x1_ffff) << 16)),
+        | (mask(bits >> 16 < chance & 0x1_ffff) << 16))
+    .is(Recipe::Chances(true)),
 ];
 /// A normal number from its sum of twelve.
-pub const CENTRE: Kernel = integer!(|sum, _| ((sum as i32 - 186) as f32 / 32.0).to_bits());
-pub const NOT_ZERO: Kernel = integer!(|x, _| mask(x != 0));
-/// The second operand of these two is the [mode](tremula_tile::FloatUnit::quarter_mode).
+pub const CENTRE: Kernel =
+    integer!(|sum, _| ((sum as i32 - 186) as f32 / 32.0).to_bits()).is(Recipe::Centre);
+pub const NOT_ZERO: Kernel = integer!(|x, _| mask(x != 0)).is(Recipe::NotZero);
+/// The second operand is the [mode](tremula_tile::FloatUnit::quarter_mode).
 pub const FROM_QUARTER: Kernel = Kernel {
     column: |out, x, mode| quarters::widen(out, x, mode, false) == 0,
     repair: Some(quarters::widen),
     input: 1,
-    ..HALF_FRACTION
-};
-pub const TO_QUARTER: Kernel = Kernel {
-    column: |out, x, mode| quarters::narrow(out, x, mode, false) == 0,
-    repair: Some(quarters::narrow),
-    output: 1,
-    rounds: true,
-    ..HALF_FRACTION
+    ..HALF_FRACTION.is(Recipe::FromQuarter)
 };
 const HALF_FRACTION: Kernel =
     kernel!(Short => Half, |x, _| (((x as i32 as f32 + 0.5) / 65536.0 - 0.5).to_bits(), 0));
+
+/// Rounds halves that have been widened. The second operand is the mode, with any noise from bit 16 on.
+pub fn to_quarter<const IS_STOCHASTIC: bool>() -> Kernel {
+    Kernel {
+        column: |out, x, mode| quarters::narrow::<IS_STOCHASTIC>(out, x, mode, false) == 0,
+        repair: Some(quarters::narrow::<IS_STOCHASTIC>),
+        output: 1,
+        rounds: !IS_STOCHASTIC,
+        ..NOT_ZERO.is(Recipe::ToQuarter(IS_STOCHASTIC))
+    }
+}
 
 /// A clamp is a test that its bounds are in order, the upper bound, and then the lower.
 pub fn clamp(halves: bool) -> [Kernel; 3] {
     macro_rules! steps {
         ($format:ty, $bits:ty) => {[
-            kernel!($format => $format, floats!(|low, high| (0, !mask((low < high) | (low.to_bits() == high.to_bits()))))),
+            kernel!($format => $format, floats!(|low, high| (0, !mask((low < high) | (low.to_bits() == high.to_bits())))))
+                .is(Recipe::InOrder),
             kernel!($format => $format, floats!(|x, high| (if x > high { high } else { x }.to_bits(), unordered(x, high))))
-                .then(repair::propagated::<$bits, $bits>),
-            kernel!($format => $format, floats!(|x, low| larger(x, low))).then(repair::propagated::<$bits, $bits>),
+                .then(repair::propagated::<$bits, $bits>).is(Recipe::AtMost),
+            kernel!($format => $format, floats!(|x, low| larger(x, low)))
+                .then(repair::propagated::<$bits, $bits>).is(Recipe::AtLeast),
         ]};
     }
     if halves { steps!(Half, Short) } else { steps!(Single, Word) }
@@ -273,6 +295,7 @@ pub fn part(bytes: u32, fill: Fill) -> Kernel {
         (_, Fill::Sign) => integer!(|x, _| x as i16 as u32),
         (_, Fill::Repeat) => integer!(|x, _| x & 0xffff | x << 16),
     }
+    .is(Recipe::Part(bytes, fill))
 }
 
 /// That of `f32int` with a rounding `mode`.
@@ -284,11 +307,12 @@ pub fn integral(mode: u32) -> Kernel {
         4 => single!(|x, _| x.round()),
         _ => single!(|x, _| x.round_ties_even()),
     }
+    .is(Recipe::Integral(mode))
 }
 
 /// What f16 arithmetic gives in f32, before it is rounded.
 pub fn unrounded(operation: Operation) -> Option<Kernel> {
-    Some(match operation {
+    let kernel = match operation {
         Operation::Add => kernel!(Half => Word, floats!(|x, y| finite(x + y))),
         Operation::Subtract => kernel!(Half => Word, floats!(|x, y| finite(x - y))),
         Operation::Multiply => EXACT_PRODUCT,
@@ -296,29 +320,26 @@ pub fn unrounded(operation: Operation) -> Option<Kernel> {
             kernel!(Half => Word, floats!(|x, y| finite(x.abs() + y.abs())))
         }
         _ => return None,
-    })
+    };
+    Some(kernel.is(Recipe::Lanes(operation)))
 }
 
 fn of_singles(operation: Operation) -> Option<Kernel> {
     use Operation::{Add, AddMagnitudes, Compare, Convert, Divide, Max, Min, Multiply, Subtract};
     Some(match operation {
         Add => ADD.then(repair::single),
-        Subtract => single!(|x, y| x - y).is(Simple::Subtract),
+        Subtract => single!(|x, y| x - y),
         AddMagnitudes => single!(|x, y| x.abs() + y.abs()),
         Multiply => MULTIPLY.then(repair::single),
-        Divide => single!(|x, y| x / y).is(Simple::Divide),
+        Divide => single!(|x, y| x / y),
         Operation::Function(Function::Reciprocal) => single!(|x, _| x.recip()),
-        Operation::Function(Function::Root) => single!(|x, _| x.sqrt()).is(Simple::Root),
+        Operation::Function(Function::Root) => single!(|x, _| x.sqrt()),
         Operation::Function(Function::ReciprocalRoot) => {
             single!(|x, _| f64::from(x).sqrt().recip() as f32)
         }
         Operation::Function(function) => transcendental!(Single, function),
-        Min => kernel!(Single => Word, floats!(|x, y| smaller(x, y)))
-            .is(Simple::Min)
-            .then(repair::picked::<Word>),
-        Max => kernel!(Single => Word, floats!(|x, y| larger(x, y)))
-            .is(Simple::Max)
-            .then(repair::picked::<Word>),
+        Min => kernel!(Single => Word, floats!(|x, y| smaller(x, y))).then(repair::picked::<Word>),
+        Max => kernel!(Single => Word, floats!(|x, y| larger(x, y))).then(repair::picked::<Word>),
         Compare(relation) => comparisons!(Single, relation),
         Operation::FromSigned => integer!(|x, _| (x as i32 as f32).to_bits()),
         Operation::FromUnsigned => integer!(|x, _| (x as f32).to_bits()),
@@ -336,17 +357,17 @@ fn of_singles(operation: Operation) -> Option<Kernel> {
 fn of_halves(operation: Operation) -> Option<Kernel> {
     use Operation::{Add, AddMagnitudes, Compare, Convert, Max, Min, Multiply, Subtract};
     Some(match operation {
-        Add => half!(|x, y| x + y).is(Simple::Add),
-        Subtract => half!(|x, y| x - y).is(Simple::Subtract),
-        Multiply => half!(|x, y| x * y).is(Simple::Multiply),
+        Add => half!(|x, y| x + y),
+        Subtract => half!(|x, y| x - y),
+        Multiply => half!(|x, y| x * y),
         AddMagnitudes => half!(|x, y| x.abs() + y.abs()),
         Operation::Function(function) => transcendental!(Half, function),
-        Min => half_kernel!(Half => Half, floats!(|x, y| smaller(x, y)))
-            .is(Simple::Min)
-            .then(repair::picked::<Short>),
-        Max => half_kernel!(Half => Half, floats!(|x, y| larger(x, y)))
-            .is(Simple::Max)
-            .then(repair::picked::<Short>),
+        Min => {
+            half_kernel!(Half => Half, floats!(|x, y| smaller(x, y))).then(repair::picked::<Short>)
+        }
+        Max => {
+            half_kernel!(Half => Half, floats!(|x, y| larger(x, y))).then(repair::picked::<Short>)
+        }
         Compare(relation) => comparisons!(Half, relation),
         Operation::Fraction => HALF_FRACTION,
         Convert(lanes::Element::Single) => WIDEN.then(repair::propagated::<Short, Word>),
@@ -358,13 +379,14 @@ fn of_halves(operation: Operation) -> Option<Kernel> {
 pub fn of(op: Op) -> Option<Kernel> {
     use Op::*;
     if let Some(Lanes { operation, element, .. }) = Lanes::of(op) {
-        return match element {
+        let kernel = match element {
             lanes::Element::Single => of_singles(operation),
             lanes::Element::Half => of_halves(operation),
             lanes::Element::Quarter => None,
         };
+        return Some(kernel?.is(Recipe::Lanes(operation)));
     }
-    Some(match op {
+    let kernel = match op {
         Cmpeq => integer!(|x, y| (x == y).into()),
         Cmpne => integer!(|x, y| (x != y).into()),
         Cmpslt => integer!(|x, y| ((x as i32) < y as i32).into()),
@@ -377,16 +399,17 @@ pub fn of(op: Op) -> Option<Kernel> {
         Shl => integer!(|x, y| x.wrapping_shl(y)),
         Shr => integer!(|x, y| x.wrapping_shr(y)),
         Shrs => integer!(|x, y| (x as i32).wrapping_shr(y) as u32),
-        And | And64 => integer!(|x, y| x & y).is(Simple::And),
+        And | And64 => integer!(|x, y| x & y),
         Andc | Andc64 => integer!(|x, y| x & !y),
-        Or | Or64 => integer!(|x, y| x | y).is(Simple::Or),
+        Or | Or64 => integer!(|x, y| x | y),
         Xor => integer!(|x, y| x ^ y),
         Not | Not64 => integer!(|x, _| !x),
         Sort4x16lo => integer!(|x, y| x & 0xffff | y << 16),
         Sort4x16hi => integer!(|x, y| x >> 16 | y & !0xffff),
         Roll16 => integer!(|x, y| x >> 16 | y << 16),
         _ => return None,
-    })
+    };
+    Some(kernel.is(Recipe::Integer(op)))
 }
 
 #[inline(always)]
@@ -420,11 +443,11 @@ fn half(result: f32) -> Lane {
     (result.to_bits(), !mask(result.abs() < ROUNDS_TO_INFINITY))
 }
 
-/// The f32 `bits`, with `noise` added below the last place of a half and that part then cut off.
+/// The f32 `bits`, with `noise` added below the last place of a format and that part then cut off.
 #[inline(always)]
-fn cut(bits: u32, noise: u32) -> f32 {
+pub fn cut(bits: u32, noise: u32, mantissa_bits: i32, lowest_exponent: i32) -> f32 {
     let exponent = (bits >> 23 & 0xff) as i32;
-    let dropped = (126 - exponent).clamp(13, 25);
+    let dropped = (23 - mantissa_bits + (lowest_exponent + 127 - exponent).max(0)).min(25);
     let kept = ((bits & 0x7f_ffff | 1 << 23) + (noise & ((1 << dropped) - 1))) >> dropped;
     let last_place = f32::from_bits(((exponent + dropped - 23) << 23) as u32);
     let magnitude = if dropped > 24 { 0.0 } else { kept as i32 as f32 * last_place };
@@ -484,7 +507,7 @@ fn block<I: Input, O: Output, const N: usize>(
 }
 
 #[inline(always)]
-pub fn column<I: Input, O: Output>(
+fn column<I: Input, O: Output>(
     out: &mut [u8],
     x: Column,
     y: Column,

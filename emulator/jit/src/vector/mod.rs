@@ -6,6 +6,8 @@
 
 mod element;
 mod functions;
+#[cfg(target_arch = "x86_64")]
+mod jump_ahead;
 pub mod lanewise;
 pub mod matrix;
 mod quarters;
@@ -14,8 +16,8 @@ pub mod repair;
 mod unit;
 mod weights;
 
-#[cfg(target_arch = "x86_64")]
-pub use unit::has_avx2;
 #[cfg(test)]
-pub use unit::use_portable_vectors;
+pub use unit::use_lesser_unit;
 pub use unit::vectorised;
+#[cfg(target_arch = "x86_64")]
+pub use {element::Short, element::Word, unit::avx_bytes};

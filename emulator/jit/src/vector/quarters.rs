@@ -1,7 +1,7 @@
 //! Columns of 8-bit floats.
 
-use super::element::{Input, Output, Short};
-use super::lanewise::{BLOCK, Column, ROUNDS_TO_INFINITY, blocks, mask};
+use super::element::{Input, Output, Short, Word};
+use super::lanewise::{BLOCK, Column, ROUNDS_TO_INFINITY, blocks, cut, mask};
 use super::repair::Bits;
 use super::unit::vectorised;
 use tremula_tile::{FloatUnit, QuarterFormat};
@@ -50,10 +50,14 @@ impl Quarter {
         )
     }
 
-    /// The code of the magnitude nearest to that of `value`, as if the format had no largest.
+    /// The code of the magnitude of an f32, as if the format had no largest. It is the nearest unless
+    /// there is `noise`.
     #[inline(always)]
-    fn magnitude(self, value: f32) -> u32 {
-        let scaled = value.abs() * power_of_two(self.scale);
+    fn magnitude(self, bits: u32, noise: Option<u32>) -> u32 {
+        let mut scaled = f32::from_bits(bits).abs() * power_of_two(self.scale);
+        if let Some(noise) = noise {
+            scaled = cut(scaled.to_bits(), noise << 13, self.mantissa_bits, self.lowest_exponent);
+        }
         let exponent = ((scaled.to_bits() >> 23) as i32 - 127).max(self.lowest_exponent).min(64);
         // Adding a number whose last place is the format's makes the host do the rounding.
         let shifter = power_of_two(exponent - self.mantissa_bits + 23);
@@ -103,24 +107,29 @@ pub fn widen(out: &mut [u8], x: Column, mode: Column, to_nan: bool) -> u32 {
     )
 }
 
-/// Rounds halves to the nearest quarters, and returns the flags.
-pub fn narrow(out: &mut [u8], x: Column, mode: Column, to_nan: bool) -> u32 {
+/// Rounds halves that are held as f32s to quarters, and returns the flags.
+pub fn narrow<const IS_STOCHASTIC: bool>(
+    out: &mut [u8],
+    x: Column,
+    mode: Column,
+    to_nan: bool,
+) -> u32 {
     let format = format_in(mode);
     vectorised(
         #[inline(always)]
         move |unit| {
             let mut flags = [0; BLOCK];
             for first in blocks(out.len()) {
-                let (from, codes) = (x.from(2 * first), &mut out[first..][..BLOCK]);
-                let (halves, values) =
-                    (Short::load::<BLOCK>(unit, from), unit.widen::<BLOCK>(from));
+                let [values, modes] =
+                    [x, mode].map(|one| Word::load::<BLOCK>(unit, one.from(4 * first)));
+                let codes = &mut out[first..][..BLOCK];
                 for lane in 0..BLOCK {
-                    let (half, magnitude) = (halves[lane], format.magnitude(values[lane]));
-                    let is_finite = Short::is_finite(half);
+                    let (bits, noise) = (values[lane], IS_STOCHASTIC.then_some(modes[lane] >> 16));
+                    let (magnitude, is_finite) =
+                        (format.magnitude(bits, noise), Word::is_finite(bits));
                     let (raised, is_nan) = overflow(is_finite & mask(magnitude > 0x7f), to_nan);
-                    let is_refused = Short::is_infinite(half) | Short::is_signalling(half);
-                    flags[lane] |= raised | is_refused & FloatUnit::INVALID;
-                    let code = magnitude.min(0x7f) | half >> 8 & 0x80 & mask(magnitude != 0);
+                    flags[lane] |= raised | Word::is_infinite(bits) & FloatUnit::INVALID;
+                    let code = magnitude.min(0x7f) | bits >> 24 & 0x80 & mask(magnitude != 0);
                     let is_nan = is_nan | !is_finite;
                     codes[lane] = (code & !is_nan | QuarterFormat::ERROR & is_nan) as u8;
                 }

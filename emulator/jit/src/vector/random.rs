@@ -1,10 +1,10 @@
 //! Columns of a worker's random numbers.
 
-use super::unit::vectorised;
+use super::unit::{Unit, vectorised};
 use tremula_tile::draw;
 
 /// So many are drawn at a time. No pass of a loop draws more.
-pub const MOST_DRAWS: usize = 96;
+pub const MOST_DRAWS: usize = 128;
 
 /// What an instruction makes of its 128 random bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,6 +13,8 @@ pub enum Draw {
     Bits(usize),
     /// For so many lanes, the 24 bits that stochastic rounding adds.
     Noise(usize),
+    /// The same for quarters, which take 11 bits. They lie from bit 16 on.
+    QuarterNoise(usize),
     /// Two sums of twelve numbers of 5 bits.
     Sums,
 }
@@ -20,24 +22,25 @@ pub enum Draw {
 impl Draw {
     pub fn words(self) -> usize {
         match self {
-            Draw::Bits(words) | Draw::Noise(words) => words,
+            Draw::Bits(words) | Draw::Noise(words) | Draw::QuarterNoise(words) => words,
             Draw::Sums => 2,
         }
     }
 
-    /// Fills `column` from every so many of `drawn`.
+    /// Fills the start of `column` from `drawn`.
     #[inline(always)]
-    fn extract(self, drawn: &[[u64; 2]], period: usize, column: &mut [u32]) {
+    fn extract(self, drawn: &[[u64; 2]], column: &mut [u32]) {
         #[inline(always)]
         fn each<const N: usize>(
-            (drawn, period, column): (&[[u64; 2]], usize, &mut [u32]),
+            (drawn, column): (&[[u64; 2]], &mut [u32]),
             words: impl Fn([u64; 2]) -> [u32; N],
         ) {
-            let column = column.as_chunks_mut().0.iter_mut();
-            match period {
-                1 => column.zip(drawn).for_each(|(to, bits)| *to = words(*bits)),
-                _ => column.zip(drawn.chunks(period)).for_each(|(to, bits)| *to = words(bits[0])),
-            }
+            column
+                .as_chunks_mut()
+                .0
+                .iter_mut()
+                .zip(drawn)
+                .for_each(|(to, bits)| *to = words(*bits));
         }
         #[inline(always)]
         fn noise<const N: usize>([low, high]: [u64; 2]) -> [u32; N] {
@@ -46,14 +49,21 @@ impl Draw {
             (0..N).for_each(|at| lanes[at] = u32::from(shorts[at]) | u32::from(bytes[at]) << 16);
             lanes
         }
+        #[inline(always)]
+        fn quarter_noise<const N: usize>(bits: [u64; 2]) -> [u32; N] {
+            let [low, high] = bits.map(u64::to_le_bytes);
+            std::array::from_fn(|at| u32::from(low[at]) << 16 | u32::from(high[at] & 7) << 24)
+        }
         let sum = |bits: u64| (0..12).map(|field| (bits >> (5 * field)) as u32 & 31).sum();
-        let work = (drawn, period, column);
+        let work = (drawn, column);
         match self {
             Draw::Bits(1) => each(work, |[low, _]| [low as u32]),
             Draw::Bits(_) => each(work, |[low, _]| [low as u32, (low >> 32) as u32]),
             Draw::Noise(1) => each(work, noise::<1>),
             Draw::Noise(2) => each(work, noise::<2>),
             Draw::Noise(_) => each(work, noise::<4>),
+            Draw::QuarterNoise(2) => each(work, quarter_noise::<2>),
+            Draw::QuarterNoise(_) => each(work, quarter_noise::<8>),
             Draw::Sums => each(work, |[low, high]| [sum(low), sum(high)]),
         }
     }
@@ -68,18 +78,62 @@ pub fn fill(
     mut generator: [u64; 2],
 ) -> [u64; 2] {
     let (mut drawn, at_once) = ([[0; 2]; MOST_DRAWS], MOST_DRAWS / draws.len());
+    let mut own = [[0; 2]; MOST_DRAWS / 2];
     for first in (0..passes).step_by(at_once) {
-        let drawn = &mut drawn[..draws.len() * at_once.min(passes - first)];
-        drawn.iter_mut().for_each(|bits| (*bits, generator) = draw(generator));
+        let passes = at_once.min(passes - first);
+        let count = draws.len() * passes;
         vectorised(
             #[inline(always)]
-            |_| {
+            |unit| {
+                generator = draw_many(unit, &mut drawn, count, generator);
                 for (index, &(kind, offset)) in draws.iter().enumerate() {
                     let column = &mut scratch[offset / 4 + first * kind.words()..];
-                    kind.extract(&drawn[index..], draws.len(), column);
+                    // The compiler vectorises only what is dense.
+                    if draws.len() > 1 {
+                        let turns = drawn[..count].chunks_exact(draws.len());
+                        own.iter_mut().zip(turns).for_each(|(to, turn)| *to = turn[index]);
+                    }
+                    kind.extract(
+                        &(if draws.len() > 1 { &own[..] } else { &drawn[..] })[..passes],
+                        column,
+                    );
                 }
             },
         );
     }
     generator
+}
+
+/// Fills at least the first `count` of `drawn`, and returns the generator after those.
+#[inline(always)]
+fn draw_many(
+    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] unit: Unit,
+    drawn: &mut [[u64; 2]; MOST_DRAWS],
+    count: usize,
+    mut generator: [u64; 2],
+) -> [u64; 2] {
+    #[cfg(target_arch = "x86_64")]
+    if unit.has_avx2() && count >= super::jump_ahead::WORTH_FROM {
+        // SAFETY: as just checked.
+        return unsafe { super::jump_ahead::draw_all(drawn, count, generator) };
+    }
+    drawn[..count].iter_mut().for_each(|bits| (*bits, generator) = draw(generator));
+    generator
+}
+
+/// Expected values come from drawing one by one, as the interpreter does.
+#[test]
+fn any_number_of_draws_continues_the_stream() {
+    let mut expected = [0x9e37_79b9_7f4a_7c15, 1];
+    for passes in 1..300 {
+        let mut column = vec![0; 2 * passes];
+        let generator = fill(&mut column, &[(Draw::Sums, 0)], passes, expected);
+        for sums in column.chunks(2) {
+            let (bits, mut one) = (draw(expected), [0; 2]);
+            Draw::Sums.extract(&[bits.0], &mut one);
+            assert_eq!(sums, one);
+            expected = bits.1;
+        }
+        assert_eq!(generator, expected, "after {passes}");
+    }
 }

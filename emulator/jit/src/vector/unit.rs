@@ -22,15 +22,16 @@ static LEVEL: LazyLock<AtomicU8> = LazyLock::new(|| {
     AtomicU8::new(PORTABLE)
 });
 
-/// Makes this process compute as a host without AVX2 does.
+/// Makes this process compute as a host with the next lesser unit does, unless there is none.
 #[cfg(test)]
-pub fn use_portable_vectors() {
-    LEVEL.store(PORTABLE, Relaxed);
+pub fn use_lesser_unit() -> bool {
+    LEVEL.fetch_update(Relaxed, Relaxed, |level| level.checked_sub(1)).is_ok()
 }
 
+/// The bytes of the host's vectors, if it has at least AVX2.
 #[cfg(target_arch = "x86_64")]
-pub fn has_avx2() -> bool {
-    LEVEL.load(Relaxed) >= AVX2
+pub fn avx_bytes() -> Option<usize> {
+    Some(LEVEL.load(Relaxed)).filter(|level| *level >= AVX2).map(|level| 16 << level)
 }
 
 /// Runs `work`, which should be `#[inline(always)]`, compiled for this host's vector unit.
@@ -59,6 +60,18 @@ pub struct Unit {
 }
 
 impl Unit {
+    #[cfg(target_arch = "x86_64")]
+    #[inline(always)]
+    pub fn has_avx2(self) -> bool {
+        self.converts_halves
+    }
+
+    /// `sum` plus a product, which some hosts round and others do not.
+    #[inline(always)]
+    pub fn add_product(self, sum: f64, x: f64, y: f64) -> f64 {
+        self.add_exact_product(sum, x, y)
+    }
+
     /// `sum` plus a product that needs no rounding, so that a host may fuse the two.
     #[inline(always)]
     pub fn add_exact_product(self, sum: f64, x: f64, y: f64) -> f64 {

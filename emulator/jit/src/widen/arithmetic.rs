@@ -110,7 +110,7 @@ impl Graph {
             });
         }
         let [x, y] = self.sources(instruction, words)?;
-        let mode = vec![self.slots[QUARTER_MODE]; x.len().max(words * 2)];
+        let mode = self.slots[QUARTER_MODE];
         Some(match (operation, element) {
             (Add, Single) => self.node(Operation::Lanewise(kernel?, true), [x, y], words),
             (Integral, _) => self.apply(lanewise::integral(instruction.values[2]), &x, &x),
@@ -127,10 +127,22 @@ impl Graph {
             }
             (Convert(Half), Quarter) => {
                 let x = if count == 2 { vec![self.repeat_half(x[0], false)] } else { x };
-                self.apply(lanewise::FROM_QUARTER, &x, &mode[..1])[..words].into()
+                self.apply(lanewise::FROM_QUARTER, &x, &[mode])[..words].into()
             }
-            (Convert(Quarter), _) if !self.mode.is_stochastic => {
-                self.apply(lanewise::TO_QUARTER, &x.repeat(mode.len() / x.len()), &mode)
+            (Convert(Quarter), _) => {
+                let wide = self.apply(lanewise::of(Op::F16v2tof32)?, &x, &x);
+                let (kernel, modes) = match self.mode.is_stochastic {
+                    true => {
+                        let noise = self.draw(Draw::QuarterNoise(count));
+                        (
+                            lanewise::to_quarter::<true>(),
+                            self.logic(Op::Or, &noise, &vec![mode; count]),
+                        )
+                    }
+                    false => (lanewise::to_quarter::<false>(), vec![mode; count]),
+                };
+                let copies = 4 * words / count;
+                self.apply(kernel, &wide.repeat(copies), &modes.repeat(copies))
             }
             (_, Half) if self.mode.is_stochastic && kernel?.rounds => {
                 let exact = self.apply(lanewise::unrounded(operation)?, &x, &y);

@@ -167,6 +167,29 @@ impl Graph {
         }
     }
 
+    /// Whether stochastic rounding would change it.
+    pub fn rounds(&self) -> bool {
+        let rounds =
+            |node: &Node| matches!(node.operation, Operation::Lanewise(kernel, _) if kernel.rounds);
+        self.nodes.iter().any(rounds)
+    }
+
+    /// The first stream of each run of neighbouring stores, and what they store.
+    pub fn runs_of_stores(&self) -> Vec<(usize, Vec<Word>)> {
+        let mut runs: Vec<(usize, Vec<Word>)> = Vec::new();
+        for (stream, words) in &self.stores {
+            match runs.last_mut() {
+                Some((first, all))
+                    if self.addresses.follows(*first, 4 * all.len() as u32, *stream) =>
+                {
+                    all.extend(words)
+                }
+                _ => runs.push((*stream, words.clone())),
+            }
+        }
+        runs
+    }
+
     pub fn end_bundle(&mut self) {
         self.pending.drain(..).for_each(|(register, word)| self.slots[register] = word);
     }

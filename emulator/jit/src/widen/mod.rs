@@ -2,8 +2,9 @@
 //!
 //! The body becomes a graph of operations on columns, a column being the values that something
 //! has in successive passes. A register that carries a value into the next pass is that value's
-//! column, delayed, which undoes software pipelining. The loop then runs in strips: each operation
-//! is one kernel over a strip, and nothing is stored until all of the strip has its results and is known not to trap.
+//! column, delayed, which undoes software pipelining. On x86 most graphs then become one fused loop.
+//! The others run in strips: each operation is one kernel over a strip, and nothing is stored until all
+//! of the strip has its results and is known not to trap.
 //! Whatever passes are left go to the ordinary translation.
 
 mod addresses;
@@ -12,6 +13,7 @@ mod cells;
 #[cfg(target_arch = "x86_64")]
 mod fused;
 mod graph;
+mod order;
 mod pairs;
 mod plan;
 mod scratch;
@@ -41,6 +43,9 @@ use tremula_tile::{Code, Cpu, FloatUnit};
 /// Bodies of more bundles gain little for the time that planning takes.
 pub const MAX_BUNDLES: usize = 96;
 const _: () = assert!(MAX_BUNDLES <= crate::vector::random::MOST_DRAWS);
+/// To enter a fused loop takes about as long as so many bundles.
+#[cfg(target_arch = "x86_64")]
+const FUSED_FROM: u32 = 80;
 
 thread_local! {
     /// A bundle has at most three streams.
@@ -52,19 +57,20 @@ thread_local! {
 pub struct Loop {
     addresses: Addresses,
     body: Range<u32>,
-    plan: Plan,
+    plan: Option<Plan>,
     #[cfg(target_arch = "x86_64")]
     fused: Option<Fused>,
     /// With fewer passes, the ordinary translation is faster.
     pub worth_from: u32,
     /// The same for strips.
-    pub strips_from: u32,
+    strips_from: u32,
     /// Whether the ordinary translation of the body has calls.
     calls: bool,
     /// Those of one pass.
     pub cycles: u64,
     uses_weights: bool,
-    /// The same loop under stochastic rounding, if that makes a difference.
+    /// Whether stochastic rounding makes a difference, and then the same loop under that.
+    rounds: bool,
     stochastic: Option<Box<Loop>>,
 }
 
@@ -94,27 +100,32 @@ impl Loop {
 
     fn of(body: &[Unit], floor: u32, mode: Mode) -> Option<Loop> {
         let graph = graph::trace(Some(body).filter(|body| body.len() <= MAX_BUNDLES)?, mode)?;
-        let plan = Plan::new(&graph)?;
+        let order = graph.order()?;
+        let plan = Plan::new(&graph, &order);
         // A call for each instruction is so dear that widening pays almost at once.
         let calls = body
             .iter()
             .filter_map(|unit| unit.aux)
             .any(|aux| !is_bitwise(&aux) && inline_arithmetic(&aux).is_none());
-        let strips_from = plan.fewest_passes.max(if calls { 4 } else { 40 }) as u32;
+        let strips_from =
+            plan.as_ref().map(|plan| plan.fewest_passes.max(if calls { 4 } else { 40 }) as u32);
         #[cfg(target_arch = "x86_64")]
-        let fused = Fused::new(&plan, &graph.addresses, floor);
+        let fused = Fused::new(&graph, &order, floor);
         #[cfg(target_arch = "x86_64")]
-        let worth_from =
-            fused.as_ref().map_or(strips_from, |fused| fused.fewest_passes.max(8) as u32);
+        let worth_from = fused
+            .as_ref()
+            .map(|_| (FUSED_FROM / body.len() as u32).clamp(4, 16))
+            .or(strips_from)?;
         #[cfg(not(target_arch = "x86_64"))]
-        let worth_from = strips_from;
+        let worth_from = strips_from?;
         Some(Loop {
             #[cfg(target_arch = "x86_64")]
             fused,
-            stochastic: (plan.rounds && !mode.is_stochastic)
+            rounds: graph.rounds(),
+            stochastic: (graph.rounds() && !mode.is_stochastic)
                 .then(|| Loop::of(body, floor, Mode { is_stochastic: true, ..mode }).map(Box::new))
                 .flatten(),
-            strips_from,
+            strips_from: strips_from.unwrap_or(u32::MAX),
             calls,
             cycles: body.iter().map(|unit| u64::from(unit.group.cycles)).sum(),
             uses_weights: body.iter().any(|unit| unit.group.is_matrix),
@@ -125,54 +136,41 @@ impl Loop {
         })
     }
 
-    /// The routine that does what [`Loop::run`] tries first, if it needs no scratch and no cells.
+    /// A routine that runs all the passes or none, and from how many [`Loop::run`] is then worth a try.
     #[cfg(target_arch = "x86_64")]
-    pub fn shortcut(&self) -> Option<*const ()> {
-        self.fused
-            .as_ref()
-            .filter(|fused| fused.scratch_bytes == 0 && self.addresses.cells.is_empty())
-            .map(Fused::routine)
+    pub fn shortcut(&self) -> Option<(*const (), u32)> {
+        let others_from = if self.rounds { self.worth_from } else { self.strips_from };
+        Some((self.fused.as_ref()?.shortcut()?, others_from))
     }
 
     /// Runs as many of `passes` as it can, but for their cycles, and returns how many that was.
     pub fn run(&self, cpu: &mut Cpu, passes: u32) -> u32 {
-        let both = |cpu: &mut Cpu| {
-            #[cfg(target_arch = "x86_64")]
-            let fused = self.run_fused(cpu, passes);
-            #[cfg(not(target_arch = "x86_64"))]
-            let fused = 0;
-            #[cfg(test)]
-            tests::FUSED.set(tests::FUSED.get() || fused > 0);
-            fused + self.run_unfused(cpu, passes - fused)
-        };
-        if self.addresses.cells.is_empty() { both(cpu) } else { self.with_cells(cpu, passes, both) }
-    }
-
-    #[cfg(target_arch = "x86_64")]
-    fn run_fused(&self, cpu: &mut Cpu, passes: u32) -> u32 {
-        let Some(fused) = &self.fused else { return 0 };
-        WORKSPACE.with_borrow_mut(|(scratch, spans)| {
-            let is_ready =
-                fused.scratch_bytes == 0 || Strip::new(&self.plan, cpu, scratch, spans).fix();
-            if is_ready { fused.run(cpu, scratch.take(fused.scratch_bytes), passes) } else { 0 }
-        })
-    }
-
-    /// What [`Loop::run`] does with the passes that a fused loop has left.
-    pub fn run_unfused(&self, cpu: &mut Cpu, passes: u32) -> u32 {
-        if passes < self.strips_from {
-            return 0;
-        } else if self.plan.rounds && cpu.thread.unit.control & FloatUnit::STOCHASTIC != 0 {
-            return self.stochastic.as_ref().map_or(0, |other| other.run_unfused(cpu, passes));
+        if self.rounds && cpu.thread.unit.control & FloatUnit::STOCHASTIC != 0 {
+            return self.stochastic.as_ref().map_or(0, |other| other.run(cpu, passes));
         }
+        #[cfg(target_arch = "x86_64")]
+        let fused = self.fused.as_ref().map_or(0, |fused| {
+            WORKSPACE.with_borrow_mut(|(scratch, _)| fused.run(cpu, scratch, passes))
+        });
+        #[cfg(not(target_arch = "x86_64"))]
+        let fused = 0;
+        let left = passes - fused;
+        fused
+            + match self.plan.as_ref().filter(|_| left >= self.strips_from) {
+                None => 0,
+                Some(plan) if self.addresses.cells.is_empty() => self.in_strips(plan, cpu, left),
+                Some(plan) => self.with_cells(cpu, left, |cpu| self.in_strips(plan, cpu, left)),
+            }
+    }
+
+    fn in_strips(&self, plan: &Plan, cpu: &mut Cpu, passes: u32) -> u32 {
         WORKSPACE.with_borrow_mut(|(scratch, spans)| {
             let (spans, floor) =
                 (&mut spans[..self.addresses.streams.len()], cpu.code.data_floor());
             if !self.addresses.locate(&cpu.thread.registers, passes, floor, spans) {
                 return 0;
             }
-            let strip = Strip::new(&self.plan, cpu, scratch, spans);
-            let done = self.in_strips(strip, passes as usize) as u32;
+            let done = Strip::new(plan, cpu, scratch, spans).run_all(passes as usize) as u32;
             if done > 0 {
                 #[cfg(test)]
                 tests::WIDENED.set(true);
@@ -180,22 +178,5 @@ impl Loop {
             }
             done
         })
-    }
-
-    #[inline(never)]
-    fn in_strips(&self, mut strip: Strip, passes: usize) -> usize {
-        let Plan { fewest_passes, strip_passes: mut most, .. } = self.plan;
-        let mut left = passes;
-        while left.min(most) >= fewest_passes {
-            // Even strips leave no short one at the end.
-            let length = if left <= most { left } else { most.min(left / 2) };
-            if length >= fewest_passes && strip.run(length) {
-                left -= length;
-            } else {
-                most = length / 2;
-            }
-        }
-        strip.finish();
-        passes - left
     }
 }

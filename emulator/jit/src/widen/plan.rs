@@ -1,6 +1,7 @@
-//! Orders a loop's graph, and finds each column a place.
+//! Finds each column of a loop's graph a place, for running it in strips.
 
 use super::graph::{Graph, Node, Operation, SLOTS, Word};
+use super::order::{MAX_DELAY, Order, Reduction};
 use super::scratch::Allocator;
 use super::sweep::SUMS;
 use crate::vector::lanewise::{BLOCK, Kernel};
@@ -8,8 +9,6 @@ use crate::vector::random::Draw;
 use tremula_isa::lanes::Element;
 use tremula_tile::matrix::Step;
 
-/// Through how many registers a value may pass from one pass to a later one.
-const MAX_DELAY: usize = 4;
 /// What the columns of a strip may take together, to stay in the host's nearest cache.
 const STRIP_BYTES: usize = 12 << 10;
 
@@ -83,12 +82,9 @@ pub struct Plan {
     pub stores: Vec<(usize, Operand)>,
     /// The slots that change, but for sums.
     pub finals: Vec<(usize, Piece)>,
-    /// Those whose values pass to another slot.
-    pub copied_slots: Vec<usize>,
     pub scratch_bytes: usize,
     pub strip_passes: usize,
     pub fewest_passes: usize,
-    pub rounds: bool,
     /// Whether kernels may repair their results, as nothing relies on those being ordinary.
     pub repairs: bool,
 }
@@ -102,7 +98,8 @@ struct Planner<'a> {
 }
 
 impl Plan {
-    pub fn new(graph: &Graph) -> Option<Plan> {
+    pub fn new(graph: &Graph, order: &Order) -> Option<Plan> {
+        order.reductions.iter().all(Reduction::is_sum).then_some(())?;
         let bytes: usize = graph.nodes.iter().map(|node| 4 * node.words).sum();
         let strip_passes = (STRIP_BYTES / bytes.max(1)).clamp(4 * BLOCK, 1024) / BLOCK * BLOCK;
         let words = graph.nodes.iter().flat_map(|node| node.operands.iter().flatten());
@@ -121,19 +118,21 @@ impl Plan {
             plan: Plan { constants, strip_passes, fewest_passes: MAX_DELAY + 1, ..Plan::default() },
             columns: vec![None; graph.nodes.len()],
         };
-        while (0..graph.nodes.len()).filter(|node| planner.place(*node).is_some()).count() > 0 {}
-        let summed = planner.plan_sums()?;
+        order.nodes.iter().try_for_each(|node| planner.place(*node))?;
+        planner.plan_sums(&order.reductions)?;
         planner.plan_cleanliness()?;
-        planner.plan_stores()?;
+        for (stream, words) in graph.runs_of_stores() {
+            let operand = planner.operand(&words)?;
+            planner.plan.stores.push((stream, operand));
+        }
+        let summed = Vec::from_iter(order.reductions.iter().map(|sum| sum.slot));
         for (slot, &word) in graph.slots.iter().enumerate() {
             if word == Word::Slot(slot) || summed.contains(&slot) {
                 continue;
             } else if let Some(&sum) = summed.iter().find(|sum| graph.slots[**sum] == word) {
                 planner.plan.copies_of_sums.push((slot, sum));
             } else {
-                let (piece, history) = planner.piece(word)?;
-                planner.plan.copied_slots.extend(history);
-                planner.plan.finals.push((slot, piece));
+                planner.plan.finals.push((slot, planner.piece(word)?.0));
             }
         }
         let is_fussy = |node: &Node| match node.operation {
@@ -147,21 +146,9 @@ impl Plan {
 }
 
 impl Planner<'_> {
-    /// What `word` is a copy of, and the slots that hold it in the first passes.
-    fn resolve(&self, mut word: Word) -> Option<(Word, Vec<usize>)> {
-        let mut history = Vec::new();
-        while let Word::Slot(slot) = word
-            && self.graph.slots[slot] != word
-        {
-            history.push(Some(slot).filter(|_| history.len() < MAX_DELAY)?);
-            word = self.graph.slots[slot];
-        }
-        Some((word, history))
-    }
-
-    /// `None` while the node that makes `word` has no place.
+    /// `None` if `word` is made in a cycle.
     fn piece(&self, word: Word) -> Option<(Piece, Vec<usize>)> {
-        let (source, history) = self.resolve(word)?;
+        let (source, history) = self.graph.resolve(word)?;
         let (origin, offset) = match source {
             Word::Constant(bits) => {
                 let index = self.plan.constants.iter().position(|known| *known == bits)?;
@@ -205,10 +192,8 @@ impl Planner<'_> {
         Some(operand)
     }
 
-    /// Places a node that has no place, if all that it needs have theirs.
     fn place(&mut self, index: usize) -> Option<()> {
-        let node = Some(&self.graph.nodes[index]).filter(|_| self.columns[index].is_none())?;
-        node.operands.iter().flatten().try_for_each(|word| self.piece(*word).map(drop))?;
+        let node = &self.graph.nodes[index];
         let [x, y] = &node.operands;
         let (first, bytes) = (self.operand(x)?, 4 * node.words);
         let second = if x == y { None } else { Some(self.operand(y)?) };
@@ -216,7 +201,6 @@ impl Planner<'_> {
             Operation::Lanewise(kernel, _) => {
                 let fewest = (BLOCK * kernel.output).div_ceil(bytes);
                 self.plan.fewest_passes = self.plan.fewest_passes.max(fewest);
-                self.plan.rounds |= kernel.rounds;
                 (Work::Lanewise(*kernel), second.iter().chain([&first]).all(|one| one.is_fixed))
             }
             Operation::Matrix(steps, factors) => (Work::Matrix(steps.clone(), *factors), false),
@@ -237,47 +221,27 @@ impl Planner<'_> {
         offset
     }
 
-    /// The terms that `slot` gains on every pass, if it is a running sum.
-    fn terms_of(&self, slot: usize) -> Option<Vec<Word>> {
-        let (mut word, mut terms) = (self.graph.slots[slot], Vec::new());
-        while word != Word::Slot(slot) {
-            let Word::Result(node, index) = word else { return None };
-            let Operation::Lanewise(_, true) = self.graph.nodes[node].operation else {
-                return None;
-            };
-            let [x, y] = self.graph.nodes[node].operands.each_ref().map(|words| words[index]);
-            let (rest, term) = if self.piece(y).is_some() { (x, y) } else { (y, x) };
-            terms.insert(0, Some(term).filter(|_| self.columns[node].is_none())?);
-            word = rest;
-        }
-        Some(terms).filter(|terms| !terms.is_empty())
-    }
-
-    /// The nodes that are left are in cycles, and must all be running sums. Returns their slots.
-    fn plan_sums(&mut self) -> Option<Vec<usize>> {
-        let mut sums: Vec<_> =
-            (0..SLOTS).filter_map(|slot| Some((slot, self.terms_of(slot)?))).collect();
-        let left = self.graph.nodes.iter().zip(&self.columns).filter(|node| node.1.is_none());
-        let terms = sums.iter().map(|sum| sum.1.len());
-        (left.map(|node| node.0.words).sum::<usize>() == terms.sum()).then_some(())?;
-        sums.sort_by_key(|sum| sum.1.len());
-        for batch in sums.chunk_by(|a, b| a.1.len() == b.1.len()).flat_map(|all| all.chunks(SUMS)) {
-            let batch: [_; SUMS] = std::array::from_fn(|lane| &batch[lane % batch.len()]);
+    fn plan_sums(&mut self, sums: &[Reduction]) -> Option<()> {
+        let mut sums = Vec::from_iter(sums);
+        sums.sort_by_key(|sum| sum.terms.len());
+        let alike = sums.chunk_by(|one, other| one.terms.len() == other.terms.len());
+        for batch in alike.flat_map(|all| all.chunks(SUMS)) {
+            let batch: [_; SUMS] = std::array::from_fn(|lane| batch[lane % batch.len()]);
             let term = |index: usize| {
-                let operands = batch.iter().map(|sum| self.operand(&[sum.1[index]]));
+                let operands = batch.iter().map(|sum| self.operand(&[sum.terms[index]]));
                 operands.collect::<Option<Vec<_>>>()?.try_into().ok()
             };
-            let terms = (0..batch[0].1.len()).map(term).collect::<Option<_>>()?;
-            self.plan.sums.push(Sums { slots: batch.map(|sum| sum.0), terms });
+            let terms = (0..batch[0].terms.len()).map(term).collect::<Option<_>>()?;
+            self.plan.sums.push(Sums { slots: batch.map(|sum| sum.slot), terms });
         }
-        Some(sums.iter().map(|sum| sum.0).collect())
+        Some(())
     }
 
     /// What a kernel has made is clean. Of any other word, the least delayed use covers the rest.
     fn plan_cleanliness(&mut self) -> Option<()> {
         let mut unchecked: Vec<(Word, usize, Word)> = Vec::new();
         for &word in &self.graph.must_be_clean {
-            let (source, history) = self.resolve(word)?;
+            let (source, history) = self.graph.resolve(word)?;
             let is_clean = matches!(source, Word::Result(node, _) if self.graph.nodes[node].operation.is_clean());
             match unchecked.iter_mut().find(|known| known.0 == source) {
                 Some(known) if history.len() < known.1 => *known = (source, history.len(), word),
@@ -289,25 +253,6 @@ impl Planner<'_> {
         self.plan.clean_slots.sort_unstable();
         self.plan.clean_slots.dedup();
         self.plan.clean_words = self.operand(&Vec::from_iter(unchecked.iter().map(|one| one.2)))?;
-        Some(())
-    }
-
-    fn plan_stores(&mut self) -> Option<()> {
-        let mut runs: Vec<(usize, Vec<Word>)> = Vec::new();
-        for (stream, words) in &self.graph.stores {
-            match runs.last_mut() {
-                Some((first, all))
-                    if self.graph.addresses.follows(*first, 4 * all.len() as u32, *stream) =>
-                {
-                    all.extend(words)
-                }
-                _ => runs.push((*stream, words.clone())),
-            }
-        }
-        for (stream, words) in runs {
-            let operand = self.operand(&words)?;
-            self.plan.stores.push((stream, operand));
-        }
         Some(())
     }
 }

@@ -36,8 +36,7 @@ pub struct Strip<'a> {
     spans: &'a mut [Span],
     /// Whether what is the same on every pass has been worked out.
     has_fixed: bool,
-    /// Whether kernels may repair their results, and the flags of those that have in this strip.
-    repairs: bool,
+    /// Those that repairs have raised in this strip.
     flags: u32,
 }
 
@@ -57,41 +56,38 @@ impl<'a> Strip<'a> {
         let (scratch, thread) = (scratch.take(plan.scratch_bytes), &mut *cpu.thread);
         lay_out(thread, &plan.constants, bytemuck::cast_slice_mut(scratch));
         let (weights, memory) = (&cpu.shared.weights, &mut cpu.memory.bytes[..]);
-        Strip {
-            plan,
-            thread,
-            weights,
-            memory,
-            scratch,
-            spans,
-            has_fixed: false,
-            repairs: plan.repairs,
-            flags: 0,
-        }
+        Strip { plan, thread, weights, memory, scratch, spans, has_fixed: false, flags: 0 }
     }
 
-    /// Gives the thread the state after the strips that ran.
-    #[inline]
-    pub fn finish(self) {
+    /// Runs as many of `passes` as it can, gives the thread the state after those, and returns how many.
+    #[inline(never)]
+    pub fn run_all(mut self, passes: usize) -> usize {
+        let Plan { fewest_passes, strip_passes: mut most, .. } = *self.plan;
+        let mut left = passes;
+        while left.min(most) >= fewest_passes {
+            // Even strips leave no short one at the end.
+            let length = if left <= most { left } else { most.min(left / 2) };
+            if length >= fewest_passes && self.run(length) {
+                left -= length;
+            } else {
+                most = length / 2;
+            }
+        }
         let words: &[u32] = bytemuck::cast_slice(self.scratch);
         self.thread.registers.copy_from_slice(&words[..ACCUMULATORS]);
         self.thread.unit.accumulators.copy_from_slice(&words[ACCUMULATORS..TAS]);
         self.thread.unit.tas = words[TAS];
-    }
-
-    /// Works out only what is the same on every pass, and says whether that is ordinary.
-    #[cfg(target_arch = "x86_64")]
-    pub fn fix(mut self) -> bool {
-        self.repairs = false;
-        let mut fixed = self.plan.tasks.iter().filter(|task| task.is_fixed);
-        fixed.all(|task| self.compute(task, BLOCK))
+        passes - left
     }
 
     /// Runs `passes`, or changes nothing and returns false.
-    pub fn run(&mut self, passes: usize) -> bool {
+    fn run(&mut self, passes: usize) -> bool {
         let plan = self.plan;
         for &(offset, slot) in &plan.prefixes {
             self.copy_slot(slot, offset);
+        }
+        for (stream, _) in &plan.stores {
+            sweep::prefetch(self.memory, self.spans[*stream].sweep, passes);
         }
         let mut generator = self.thread.unit.random;
         if !plan.draws.is_empty() {
@@ -229,7 +225,7 @@ impl<'a> Strip<'a> {
                 let out =
                     &mut out[..if *is_fixed { BLOCK * kernel.output } else { bytes * passes }];
                 let to_nan = self.thread.unit.control & FloatUnit::NAN_ON_OVERFLOW != 0;
-                let repair = kernel.repair.filter(|_| self.repairs);
+                let repair = kernel.repair.filter(|_| self.plan.repairs);
                 (kernel.column)(out, x, y)
                     || repair.map(|repair| self.flags |= repair(out, x, y, to_nan)).is_some()
             }
@@ -268,7 +264,7 @@ impl<'a> Strip<'a> {
             .filter(|all| all.iter().all(|total| total.is_finite()));
         let (totals, flags) = match quick {
             Some(totals) => (totals.map(f32::to_bits), 0),
-            None if self.repairs => sweep::sum_any(totals.map(f32::to_bits), &terms, passes),
+            None if self.plan.repairs => sweep::sum_any(totals.map(f32::to_bits), &terms, passes),
             None => return false,
         };
         drop(terms);

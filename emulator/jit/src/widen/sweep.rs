@@ -96,6 +96,22 @@ pub fn copy(to: (&mut [u8], Sweep), from: (&[u8], Sweep), bytes: usize, passes: 
     }
 }
 
+/// Asks the host to fetch what a strip will store to, while it works out the results.
+#[inline]
+pub fn prefetch(bytes: &[u8], sweep: Sweep, passes: usize) {
+    let last = sweep.at(passes as isize - 1);
+    let lines =
+        (sweep.start.min(last)..sweep.start.max(last)).step_by(sweep.stride.unsigned_abs().max(64));
+    for _line in lines.map(|offset| &bytes[offset as usize]) {
+        // SAFETY: every x86-64 host has this, and it changes nothing.
+        #[cfg(target_arch = "x86_64")]
+        unsafe {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_line).cast())
+        };
+    }
+}
+
 /// The f32s of a sweep.
 #[derive(Clone, Copy)]
 pub struct Floats<'a>(pub &'a [u8], pub Sweep);

@@ -69,7 +69,7 @@ impl Runtime {
     /// `None` if this host cannot run these translations.
     pub fn of_host() -> Option<&'static Runtime> {
         static RUNTIME: LazyLock<Option<Runtime>> = LazyLock::new(|| {
-            let is_able = crate::vector::has_avx2()
+            let is_able = crate::vector::avx_bytes().is_some()
                 && is_x86_feature_detected!("bmi2")
                 && is_x86_feature_detected!("lzcnt");
             is_able.then(Runtime::new)?.ok()

@@ -2,7 +2,7 @@
 
 use super::emit;
 use super::emitter::{Emitter, Facts};
-use super::frame::{ARGUMENTS, LAST_BUDGET, RAX, RCX, THREAD, Word, home};
+use super::frame::{ARGUMENTS, LAST_BUDGET, RAX, THREAD, Word, home};
 use crate::bounds::{AffineAccess, BoundsCheck, affine_accesses, plan_check};
 use crate::callbacks;
 use crate::region::Unit;
@@ -17,14 +17,15 @@ impl<'a> Emitter<'a> {
     /// Emits the `rpt` in `unit`, with `body`.
     pub fn repeat(&mut self, unit: &Unit<'a>, body: &[Unit<'a>]) {
         let count = self.word(&unit.main.expect("it is a `rpt`"), 0, 0);
-        let affine_accesses = affine_accesses(body);
-        affine_accesses.iter().flatten().for_each(|affine| self.check_affine(affine, count));
         self.unit(unit, BoundsCheck::None);
 
         let each: i32 = body.iter().map(|unit| i32::from(unit.group.cycles)).sum();
-        let (head, last, done) = (self.label(), self.label(), self.label());
+        let [ordinary, head, last, done] = [(); 4].map(|()| self.label());
         self.charge(self.known.unpaid);
-        self.load_count(RAX, count);
+        let from = self.held(count, RAX);
+        if !matches!(count, Word::Constant(_)) {
+            emit!(self.code; movzx eax, Rw(from));
+        }
         if !matches!(count, Word::Constant(1..)) {
             emit!(self.code; test eax, eax; jz =>done);
         }
@@ -36,7 +37,7 @@ impl<'a> Emitter<'a> {
             ; mov r14d, eax
         );
         if let Some(wide) = Loop::unwatched(body, self.source.code).filter(|_| !self.stepwise) {
-            self.widen(wide, head);
+            self.widen(wide, ordinary);
             emit!(self.code; sub r14d, ecx; jz =>last);
         }
 
@@ -53,6 +54,10 @@ impl<'a> Emitter<'a> {
         self.forget(body.iter().fold(0, |all, unit| all | unit.writes()) & Thread::WRITABLE);
         let throughout = Facts { unpaid: 0, flags: None, ..self.known };
         (self.known, self.repeating) = (throughout, Some((way_out, each)));
+        emit!(self.code; =>ordinary);
+        self.begin_group(body[0].pc);
+        let affine_accesses = affine_accesses(body);
+        affine_accesses.iter().flatten().for_each(|affine| self.check_affine(affine));
         emit!(self.code; =>head);
         for (index, (unit, affine)) in body.iter().zip(&affine_accesses).enumerate() {
             self.begin_group(unit.pc);
@@ -65,16 +70,9 @@ impl<'a> Emitter<'a> {
         (self.known, self.repeating) = (throughout, None);
     }
 
-    fn load_count(&mut self, to: u8, count: Word) {
-        let from = self.held(count, to);
-        if !matches!(count, Word::Constant(_)) {
-            emit!(self.code; movzx Rd(to), Rw(from));
-        }
-    }
-
-    /// Leaves the `rpt` to the interpreter unless the first and last address of `affine` are valid,
-    /// which makes all between valid.
-    fn check_affine(&mut self, affine: &AffineAccess, count: Word) {
+    /// Leaves the passes that remain to the interpreter unless the first and last address of `affine`
+    /// are valid, which makes all between valid.
+    fn check_affine(&mut self, affine: &AffineAccess) {
         let AffineAccess { terms, offset, stride, size } = affine;
         let terms = terms.iter().map(|&(register, factor)| (home(register), factor));
         let (base, near) = self.sum(terms.chain([(Word::Constant(*offset), 1)]));
@@ -82,9 +80,8 @@ impl<'a> Emitter<'a> {
         self.check_span((base, near), floor, *size, *size);
         if *stride != 0 {
             // In 64 bits nothing wraps round, and what falls below the floor is huge.
-            self.load_count(RCX, count);
             emit!(self.code
-                ; dec rcx; imul rcx, rcx, *stride
+                ; lea ecx, [r14 - 1]; imul rcx, rcx, *stride
                 ; lea rcx, [rcx + Rq(base) + near - floor as i32]
                 ; cmp rcx, (END - floor) as i32; jae =>fallback
             );
@@ -96,22 +93,18 @@ impl<'a> Emitter<'a> {
     pub fn widen(&mut self, wide: Arc<Loop>, head: DynamicLabel) {
         let ran = self.label();
         emit!(self.code; cmp eax, wide.worth_from as i32; jb =>head);
-        let shortcut = wide.shortcut().filter(|_| !self.source.tracks);
-        if let Some(routine) = shortcut {
+        if let Some((routine, others_from)) = wide.shortcut().filter(|_| !self.source.tracks) {
             emit!(self.code
                 ; mov rcx, [BYTE rsp + THREAD]; mov [BYTE rsp + ARGUMENTS[0]], rcx
                 ; mov [BYTE rsp + ARGUMENTS[1]], r15; mov [BYTE rsp + ARGUMENTS[2]], rax
                 ; mov rcx, QWORD routine.expose_provenance() as i64; call QWORD [->suspend_flushing]
-                ; mov [BYTE rsp + ARGUMENTS[2]], rcx
-                ; sub eax, ecx; cmp eax, wide.strips_from as i32; jb =>ran
+                ; test ecx, ecx; jnz =>ran
+                ; cmp eax, others_from as i32; jb =>ran
             );
         }
         emit!(self.code; mov [BYTE rsp + ARGUMENTS[1]], rax);
         let wide = self.kept.share(wide);
-        self.suspend_with(
-            if shortcut.is_some() { callbacks::widen_unfused as _ } else { callbacks::widen as _ },
-            wide,
-        );
+        self.suspend_with(callbacks::widen as _, wide);
         emit!(self.code; =>ran);
     }
 }

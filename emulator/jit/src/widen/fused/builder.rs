@@ -1,272 +1,338 @@
-//! Turns a plan into a formula.
+//! Turns a loop's graph into a formula.
 
-use super::VECTOR;
-use super::formula::{Binary, Formula, Held, Sum, Value};
-use crate::vector::lanewise::{Kernel, Simple};
-use crate::widen::addresses::Addresses;
-use crate::widen::graph::{ACCUMULATORS, SLOTS};
-use crate::widen::plan::{Operand, Origin, Piece, Plan, Task, Work};
-use crate::widen::sweep::SUMS;
+use super::encoding::{Place, VMAXPS, VMINPS, VMOVUPS, VPMOVZXBD, VPMOVZXWD};
+use super::expression::Vector;
+use super::formula::{ByWord, Column, FEWEST_BYTES, Formula, Lane, Store, THREAD, Value};
+use super::recipes;
+use super::streams::Tracks;
+use crate::abi::{offset_of_accumulator, offset_of_register};
+use crate::vector::lanewise::Recipe;
+use crate::widen::graph::{ACCUMULATORS, CELLS, Graph, Node, Operation, TAS, Word};
+use crate::widen::order::{Order, Reduction};
 use rustc_hash::FxHashMap;
+use std::array::from_fn;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::mem::offset_of;
+use tremula_isa::{Op, lanes};
+use tremula_tile::Thread;
 
-const MAX_VALUES: usize = 400;
+/// What the vector before had for a value.
+struct Previous {
+    of: usize,
+    /// Its index among those that are carried.
+    index: usize,
+    /// The slots that stand for its words when the loop starts.
+    slots: ByWord<usize>,
+}
 
 struct Builder<'a> {
-    plan: &'a Plan,
-    addresses: &'a Addresses,
-    formula: Formula,
-    known: FxHashMap<Value, usize>,
-    /// The value of each task at each lag.
-    results: FxHashMap<(usize, usize), usize>,
-    /// Values that must be finite, and have gone into no other that must.
-    unchecked: Vec<(usize, Option<usize>)>,
-    /// The product of all f32 products and quotients, and a mask of those that may have been flushed.
-    products: Option<(usize, usize)>,
+    graph: &'a Graph,
+    tracks: &'a Tracks,
+    formula: &'a RefCell<Formula>,
+    passes: usize,
+    /// The value of each node that has one.
+    results: Vec<Option<usize>>,
+    previous: Vec<Previous>,
+    /// Where each slot that is read finds its word for the first pass of a vector.
+    carried: FxHashMap<usize, Lane>,
 }
 
-fn kernel(task: &Task) -> Option<Kernel> {
-    if let Work::Lanewise(kernel) = task.work { Some(kernel) } else { None }
-}
-
-impl Formula {
-    pub fn new(plan: &Plan, addresses: &Addresses) -> Option<Formula> {
-        let varying = || (0..).zip(&plan.tasks).filter(|task: &(usize, &Task)| !task.1.is_fixed);
-        (plan.draws.is_empty() && plan.clean_slots.is_empty() && plan.clean_words.bytes == 0)
-            .then_some(())?;
-        (plan.sums.is_empty() || plan.stores.is_empty()).then_some(())?;
-        let lanes = varying().map(|(_, task)| Some(task.bytes / kernel(task)?.output));
-        let words = || addresses.streams.iter().map(|stream| stream.bytes as usize / 4).max();
-        let widest = lanes.max().unwrap_or_else(words)?;
-        let formula = Formula { passes: 8 / widest, ..Formula::default() };
-        let (known, results, unchecked, products) = Default::default();
-        let mut builder = Builder { plan, addresses, formula, known, results, unchecked, products };
-        for (stream, operand) in &plan.stores {
-            (operand.bytes == addresses.streams[*stream].bytes as usize).then_some(())?;
-            let store = (*stream, builder.operand(operand, 0)?, builder.size(operand.bytes)?);
-            builder.formula.stores.push(store);
-        }
-        for batch in &plan.sums {
-            let distinct =
-                (0..SUMS).filter(|&lane| !batch.slots[..lane].contains(&batch.slots[lane]));
-            for lane in distinct {
-                let terms = batch.terms.iter().map(|term| builder.part(&term[lane], 0));
-                let (slot, terms) = (batch.slots[lane], terms.collect::<Option<_>>()?);
-                let copies = plan.copies_of_sums.iter().filter(|copy| copy.1 == slot);
-                let sum = Sum { slot, copies: copies.map(|copy| copy.0).collect(), terms };
-                builder.formula.sums.push(sum);
-            }
-        }
-        // What is not stored still raises flags.
-        for (index, _) in varying().collect::<Vec<_>>().into_iter().rev() {
-            if !builder.results.keys().any(|key| key.0 == index) {
-                builder.task(index, 0)?;
-            }
-        }
-        (builder.formula.quick_guard, builder.formula.careful_guard) = builder.guard();
-        builder.end(varying().map(|task| task.0))?;
-        let Formula { carried, finals, .. } = &builder.formula;
-        let is_carried = |slot: &usize| carried.iter().any(|held| held.register == *slot);
-        let is_register = |held: &Held| held.register < ACCUMULATORS;
-        (plan.copied_slots.iter().all(is_carried) && carried.iter().chain(finals).all(is_register))
-            .then_some(())?;
-        // What is fixed may raise flags even if nothing uses it.
-        if plan.tasks.iter().any(|task| task.is_fixed) {
-            builder.formula.scratch_bytes = plan.scratch_bytes;
-        }
-        (builder.formula.values.len() <= MAX_VALUES).then_some(builder.formula)
+/// The lanes that `node` has on each pass.
+fn lanes_of(node: &Node) -> usize {
+    match node.operation {
+        Operation::Lanewise(kernel, _) => 4 * node.words / kernel.output,
+        _ => node.words,
     }
 }
 
-impl Builder<'_> {
-    fn value(&mut self, value: Value) -> usize {
-        let values = &mut self.formula.values;
-        *self.known.entry(value).or_insert_with(|| {
-            values.push(value);
-            values.len() - 1
+/// How many passes of a loop fit in vectors of so many `bytes`.
+pub fn passes(graph: &Graph, bytes: usize) -> usize {
+    let words = || graph.addresses.streams.iter().map(|stream| stream.bytes as usize / 4).max();
+    bytes / 4 / graph.nodes.iter().map(lanes_of).max().or_else(words).unwrap_or(1).max(1)
+}
+
+/// The formula for vectors of so many `bytes`, unless the loop has something that none can say.
+pub fn formula(graph: &Graph, order: &Order, tracks: &Tracks, bytes: usize) -> Option<Formula> {
+    let passes = passes(graph, bytes);
+    (passes > 0 && graph.must_be_clean.is_empty()).then_some(())?;
+    let (formula, (previous, carried)) =
+        (RefCell::new(Formula::new(bytes, passes)), Default::default());
+    let results = vec![None; graph.nodes.len()];
+    let mut builder =
+        Builder { graph, tracks, formula: &formula, passes, results, previous, carried };
+    order.nodes.iter().try_for_each(|node| builder.node(*node))?;
+    graph.runs_of_stores().iter().try_for_each(|(stream, words)| builder.store(*stream, words))?;
+    let totals = builder.reduce(&order.reductions)?;
+    for (slot, &word) in graph.slots.iter().enumerate().filter(|one| *one.1 != Word::Slot(one.0)) {
+        let column = match order.reductions.iter().position(|one| graph.slots[one.slot] == word) {
+            Some(reduction) => Column { value: totals[reduction], first: 0, stride: 0 },
+            None => builder.column(word)?,
+        };
+        formula.borrow_mut().finals.push((builder.place(slot), column));
+    }
+    builder.close_previous();
+    let formula = formula.into_inner();
+    let are_fixed = formula.conditions.iter().all(|condition| !formula.varies[condition.0]);
+    (are_fixed && (formula.stores.is_empty() || !formula.is_fussy)).then_some(formula)
+}
+
+impl<'a> Builder<'a> {
+    fn vector(&self, value: usize, lanes: usize, width: usize) -> Vector<'a> {
+        Vector { formula: self.formula, value, lanes, width }
+    }
+
+    fn add(&self, value: Value) -> usize {
+        self.formula.borrow_mut().add(value)
+    }
+
+    /// Where `slot` lies before and after the loop. Recipes look up the mode of quarters themselves.
+    fn place(&self, slot: usize) -> Place {
+        match slot {
+            _ if CELLS.contains(&slot) => self.tracks.cells[slot - CELLS.start].place,
+            ..ACCUMULATORS => (THREAD, offset_of_register(slot)),
+            ACCUMULATORS..TAS => (THREAD, offset_of_accumulator(slot - ACCUMULATORS)),
+            TAS => (THREAD, offset_of!(Thread, unit.tas) as i32),
+            _ => (THREAD, offset_of!(Thread, unit.formats) as i32),
+        }
+    }
+
+    /// Where `word` is to be had for each pass of a vector.
+    fn lanes(&mut self, word: Word) -> Option<Vec<Lane>> {
+        self.graph.resolve(word)?;
+        Some(match word {
+            Word::Constant(bits) => {
+                vec![(self.formula.borrow_mut().constant(bits), 0); self.passes]
+            }
+            Word::Slot(slot) if self.graph.slots[slot] == word => {
+                vec![(self.add(Value::Word(self.place(slot))), 0); self.passes]
+            }
+            Word::Slot(slot) => {
+                let mut lanes = self.lanes(self.graph.slots[slot])?;
+                lanes.rotate_right(1);
+                lanes[0] = self.carry(slot, lanes[0]);
+                lanes
+            }
+            Word::Loaded(stream, index) => self.loaded(stream, index)?,
+            Word::Result(node, index) => {
+                let (value, words) = (self.results[node]?, self.graph.nodes[node].words);
+                (0..self.passes).map(|pass| (value, pass * words + index)).collect()
+            }
         })
     }
 
-    fn binary(&mut self, operation: Binary, x: usize, y: usize) -> usize {
-        self.value(Value::Binary(operation, x, y))
+    fn column(&mut self, word: Word) -> Option<Column> {
+        self.lanes(word).map(|lanes| self.formula.borrow_mut().column(&lanes))
     }
 
-    /// What a column of so many bytes a pass takes of a vector.
-    fn size(&self, bytes: usize) -> Option<usize> {
-        Some(bytes * self.formula.passes).filter(|size| [VECTOR / 2, VECTOR].contains(size))
+    /// The lane that holds what `of` had in the vector before, which `slot` gets in its last pass.
+    fn carry(&mut self, slot: usize, (of, word): Lane) -> Lane {
+        let mut formula = self.formula.borrow_mut();
+        *self.carried.entry(slot).or_insert_with(|| {
+            let has_room = |one: &Previous| one.of == of && one.slots[word].is_none();
+            let found = self.previous.iter().position(has_room).unwrap_or_else(|| {
+                self.previous.push(Previous { of, index: formula.carry(of).0, slots: [None; _] });
+                self.previous.len() - 1
+            });
+            self.previous[found].slots[word] = Some(slot);
+            (formula.carried[self.previous[found].index].value, word)
+        })
     }
 
-    /// Adds what the last vector needs. That is computed before any store, and starts so late that
-    /// nothing is carried into it.
-    fn end(&mut self, tasks: impl Iterator<Item = usize>) -> Option<()> {
-        let (loads, carried) = (self.formula.loads.clone(), self.formula.carried.clone());
-        for task in tasks {
-            self.task(task, 0)?;
+    fn close_previous(&mut self) {
+        for Previous { of, index, slots } in std::mem::take(&mut self.previous) {
+            let lanes = slots.map(|slot| Some((self.add(Value::Word(self.place(slot?))), 0)));
+            let first = self.formula.borrow_mut().gather(lanes);
+            let whole = |value: usize| self.vector(value, self.vector_words() / self.passes, 4);
+            // All are replaced at once, so one that takes another's value needs a copy.
+            let is_carried = matches!(self.formula.borrow().values[of], Value::Carried(_));
+            let next = if is_carried { (whole(of) | whole(of)).value } else { of };
+            // To read out an accumulator that is not finite raises other flags than the host's.
+            if slots.iter().flatten().any(|slot| (ACCUMULATORS..TAS).contains(slot)) {
+                let fault = (whole(first) & 0xff << 23).equals(0xff << 23).mask();
+                let condition = (fault.value, fault.bytes());
+                self.formula.borrow_mut().conditions.push(condition);
+            }
+            let carried = &mut self.formula.borrow_mut().carried[index];
+            (carried.first, carried.next) = (first, next);
         }
-        for &(register, ref piece) in &self.plan.finals {
-            let (value, offset) = match piece.origin {
-                Origin::Scratch(0) => (self.fixed(piece), 0),
-                _ => {
-                    let (value, start, bytes) = self.column(piece, 0)?;
-                    let pass = self.formula.passes.checked_sub(1 + piece.delay)?;
-                    (value, pass * bytes + piece.offset - start)
-                }
+    }
+
+    fn vector_words(&self) -> usize {
+        self.formula.borrow().bytes / 4
+    }
+
+    /// The index of each pass's word at `offset`, from the lowest that any pass of `stride` has.
+    fn indices(&self, offset: i32, stride: i32) -> (i32, impl Iterator<Item = usize> + use<>) {
+        let lowest = (stride * (self.passes as i32 - 1)).min(0);
+        let index = move |pass: i32| (offset + pass * stride - lowest) as usize / 4;
+        (lowest, (0..self.passes as i32).map(index))
+    }
+
+    /// The bytes of each of the vectors that cover the words up to the index `last`.
+    fn piece_bytes(&self, last: usize) -> usize {
+        (4 * last + 4).next_power_of_two().clamp(FEWEST_BYTES, 4 * self.vector_words())
+    }
+
+    fn loaded(&mut self, stream: usize, word: usize) -> Option<Vec<Lane>> {
+        let track = self.tracks.streams[stream];
+        let ((register, offset), stride, own) = (track.place, track.stride, 4 * word as i32);
+        if stride == 0 {
+            return Some(vec![(self.add(Value::Word((register, offset + own))), 0); self.passes]);
+        } else if stride % 4 != 0 {
+            // A kernel takes only the first part of each word.
+            let opcode = if stride == 1 { VPMOVZXBD } else { VPMOVZXWD };
+            let bytes = self.piece_bytes(self.passes - 1);
+            let value = self.add(Value::Load { opcode, bytes, place: track.place });
+            return matches!(stride, 1 | 2)
+                .then(|| (0..self.passes).map(|at| (value, at)).collect());
+        }
+        // Streams that interleave share their loads.
+        let skipped =
+            if track.bytes < stride.abs() { offset.rem_euclid(stride) / 4 * 4 } else { 0 };
+        let bytes = self.piece_bytes(self.indices(skipped + track.bytes - 1, stride).1.max()?);
+        let (lowest, indices) = self.indices(skipped + own, stride);
+        let lane = |index: usize| {
+            let place = (register, offset - skipped + lowest + (4 * index / bytes * bytes) as i32);
+            (self.add(Value::Load { opcode: VMOVUPS, bytes, place }), index % (bytes / 4))
+        };
+        Some(indices.map(lane).collect())
+    }
+
+    fn store(&mut self, stream: usize, words: &[Word]) -> Option<()> {
+        let track = self.tracks.streams[stream];
+        (4 * words.len() as i32 <= track.stride.abs()).then_some(())?;
+        let mut all = BTreeMap::new();
+        for (offset, &word) in (0..).step_by(4).zip(words) {
+            all.extend(self.indices(offset, track.stride).1.zip((0..).zip(self.lanes(word)?)));
+        }
+        let bytes = self.piece_bytes(*all.keys().max()?);
+        let ((register, offset), lowest) = (track.place, self.indices(0, track.stride).0);
+        let mut formula = self.formula.borrow_mut();
+        while let Some(first) = all.keys().next().copied() {
+            let piece: ByWord<(usize, Lane)> =
+                from_fn(|index| (index < bytes / 4).then(|| all.remove(&(first + index)))?);
+            let gaps = piece.map(|word| word.map_or(0, |_| u32::MAX));
+            let store = Store {
+                value: formula.gather(piece.map(|word| Some(word?.1))),
+                place: (register, offset + lowest + 4 * first as i32),
+                bytes,
+                mask: gaps[..bytes / 4].contains(&0).then(|| formula.add(Value::Constant(gaps))),
+                last_mask: formula.presence(piece.map(|word| Some(word?.0)), false),
             };
-            self.formula.finals.push(Held { value, offset, register });
+            formula.stores.push(store);
         }
-        let more = self.guard().1;
-        self.formula.final_guard = self.binary(Binary::Or, self.formula.careful_guard, more);
-        (self.formula.loads, self.formula.carried) = (loads, carried);
         Some(())
     }
 
-    fn fixed(&mut self, &Piece { offset, bytes, .. }: &Piece) -> usize {
-        let constant = (offset / 4).checked_sub(SLOTS).and_then(|at| self.plan.constants.get(at));
-        if let Some(&bits) = constant.filter(|_| bytes == 4) {
-            return self.value(Value::Constant(bits));
-        }
-        let in_registers = offset + bytes <= 4 * ACCUMULATORS;
-        if !in_registers {
-            self.formula.scratch_bytes = self.plan.scratch_bytes;
-        }
-        self.value(Value::Fixed { in_registers, offset, bytes })
+    /// The `words` of each pass side by side, as lanes of `width` bytes.
+    fn operand(&mut self, words: &[Word], lanes: usize, width: usize) -> Option<Vector<'a>> {
+        let columns = words.iter().map(|word| self.lanes(*word)).collect::<Option<Vec<_>>>()?;
+        let pass = |pass: usize| columns.iter().map(move |column| column[pass]);
+        let (all, shape) =
+            (Vec::from_iter((0..self.passes).flat_map(pass)), self.vector(0, lanes, width));
+        let words = shape.words();
+        Some(Vector { value: self.formula.borrow_mut().gather_words(&all, words), ..shape })
     }
 
-    /// The column that `piece` lies in, `lag` passes late, with its offset and its bytes a pass.
-    fn column(&mut self, piece: &Piece, lag: usize) -> Option<(usize, usize, usize)> {
-        match piece.origin {
-            Origin::Stream(stream) => {
-                let bytes = self.addresses.streams[stream].bytes as usize;
-                if lag > 0 && !self.formula.loads.contains(&(stream, lag)) {
-                    self.formula.loads.push((stream, lag));
+    fn node(&mut self, index: usize) -> Option<()> {
+        let node = &self.graph.nodes[index];
+        self.results[index] = Some(match node.operation {
+            Operation::Lanewise(kernel, _) => {
+                let [x, y] = node.operands.each_ref();
+                let [x, y] = [x, y].map(|words| self.operand(words, lanes_of(node), kernel.input));
+                recipes::result(kernel.recipe?, [x?, y?], kernel.output)?.value
+            }
+            Operation::Draw(_) => {
+                let bytes = self.piece_bytes(node.words * self.passes - 1);
+                self.add(Value::Load { opcode: VMOVUPS, bytes, place: self.tracks.draws[&index] })
+            }
+            Operation::Matrix(..) => return None,
+        });
+        Some(())
+    }
+
+    /// `term`, with `neutral` for the passes that the last vector lacks. Each has so many `words` of it.
+    fn padded(&self, term: usize, words: usize, neutral: usize) -> usize {
+        let mut formula = self.formula.borrow_mut();
+        let passes = formula.passes_of(words);
+        let last = formula.if_present(passes, term, neutral);
+        formula.add(Value::Either([term, last]))
+    }
+
+    /// Returns the values whose first words are the totals.
+    fn reduce(&mut self, all: &[Reduction]) -> Option<Vec<usize>> {
+        let (mut totals, mut sums) = (Vec::new(), Vec::new());
+        for (index, reduction) in all.iter().enumerate() {
+            let first = self.add(Value::Word(self.place(reduction.slot)));
+            if !reduction.is_sum() {
+                totals.push(self.fold(reduction, first)?);
+                continue;
+            }
+            let terms = reduction.terms.iter().map(|term| self.addends(*term));
+            let (terms, mut formula) =
+                (terms.collect::<Option<Vec<_>>>()?, self.formula.borrow_mut());
+            formula.is_fussy |= reduction.kernel.repair.is_none();
+            let (carried, total) = formula.carry(first);
+            totals.push(total);
+            sums.push((index, carried, terms));
+        }
+        // Each is added in the order of the passes, and they take turns so that the host need not wait.
+        for pass in 0..self.passes {
+            for (index, _, terms) in &sums {
+                for term in terms {
+                    let word = term.first + pass * term.stride as usize;
+                    totals[*index] = self.add(Value::AddWord([totals[*index], term.value], word));
                 }
-                let is_whole = self.size(bytes)? == VECTOR;
-                (is_whole || self.addresses.streams[stream].fused_stride() == Some(bytes as u32))
-                    .then_some(())?;
-                Some((self.value(Value::Load { stream, lag }), 0, bytes))
-            }
-            Origin::Scratch(bytes) => {
-                let holds =
-                    |task: &Task| (task.result..task.result + bytes).contains(&piece.offset);
-                let index = self.plan.tasks.iter().position(holds)?;
-                Some((self.task(index, lag)?, self.plan.tasks[index].result, bytes))
             }
         }
+        for (index, carried, _) in sums {
+            self.formula.borrow_mut().carried[carried].next = totals[index];
+            totals[index] = self.vector(totals[index], 1, 4).settled().value;
+        }
+        Some(totals)
     }
 
-    /// The value that holds the first piece of `operand` as it was `lag` passes before, with the
-    /// offset of that in a pass's part, and the bytes of a part.
-    fn part(&mut self, operand: &Operand, lag: usize) -> Option<(usize, usize, usize)> {
-        let piece = &operand.pieces[0];
-        if operand.is_fixed {
-            let repeats = operand.pieces.iter().all(|other| other == piece);
-            return (repeats && [4, 8, 16].contains(&piece.bytes))
-                .then(|| (self.fixed(piece), 0, 0));
-        }
-        let total = Some(lag + piece.delay).filter(|total| *total <= self.formula.passes)?;
-        let (value, start, bytes) = self.column(piece, total)?;
-        let first = piece.offset - start;
-        for &(pass, offset, register) in &operand.history {
-            let held = Held { value, offset: (pass + lag) * bytes + first + offset, register };
-            if !self.formula.carried.contains(&held) {
-                self.formula.carried.push(held);
-            }
-        }
-        (operand.pieces.len() == 1).then_some((value, first, bytes))
-    }
-
-    /// The same if it is all of that value.
-    fn operand(&mut self, operand: &Operand, lag: usize) -> Option<usize> {
-        let (value, _, bytes) = self.size(operand.bytes).and_then(|_| self.part(operand, lag))?;
-        (operand.is_fixed || bytes == operand.bytes).then_some(value)
-    }
-
-    fn task(&mut self, index: usize, lag: usize) -> Option<usize> {
-        if let Some(known) = self.results.get(&(index, lag)) {
-            return Some(*known);
-        }
-        let task = &self.plan.tasks[index];
-        let Kernel { simple, input, output, .. } = kernel(task)?;
-        let x = self.operand(&task.operands.0, lag)?;
-        let y = task.operands.1.as_ref().map_or(Some(x), |second| self.operand(second, lag))?;
-        let result = match simple? {
-            Simple::And => self.binary(Binary::And, x, y),
-            Simple::Or => self.binary(Binary::Or, x, y),
-            simple => {
-                (self.size(task.bytes)? == 8 * output).then_some(())?;
-                self.arithmetic(simple, [x, y], [input, output].map(|bytes| bytes == 2))
-            }
+    fn addends(&mut self, term: Word) -> Option<Column> {
+        let column = match self.column(term)? {
+            column if (column.first as isize) < column.stride => column,
+            _ => Column { value: self.operand(&[term], 1, 4)?.value, first: 0, stride: 1 },
         };
-        self.results.insert((index, lag), result);
-        Some(result)
+        let numbers = self.vector(column.value, column.stride as usize, 4).value();
+        let value = self.padded(numbers.value, column.stride as usize, numbers.like(-0.0).value);
+        Some(Column { value, ..column })
     }
 
-    fn arithmetic(&mut self, simple: Simple, packed: [usize; 2], halves: [bool; 2]) -> usize {
-        let [x, y] = packed.map(|one| if halves[0] { self.value(Value::Widen(one)) } else { one });
-        let mut both_ways = |pick: Binary, merge: Binary| {
-            let sum = self.binary(Binary::Add, x, y);
-            self.unchecked.push((sum, None));
-            let (one, other) = (self.binary(pick, x, y), self.binary(pick, y, x));
-            let picked = self.binary(merge, one, other);
-            // Adding a negative zero flushes a denormal and changes nothing else.
-            let zero = self.value(Value::Constant(1 << 31));
-            if halves[1] { picked } else { self.binary(Binary::Add, picked, zero) }
+    /// The order of these does not matter, so each lane has a total of its own until the end.
+    fn fold(&mut self, Reduction { kernel, terms, .. }: &Reduction, first: usize) -> Option<usize> {
+        let (recipe, width, lanes) = (kernel.recipe?, kernel.input, 4 / kernel.input);
+        let is_integer = matches!(recipe, Recipe::Integer(_));
+        // The host's instructions raise a flag for any NaN, and of two zeros pick the second.
+        self.formula.borrow_mut().is_fussy |= !is_integer;
+        let combine = |x: Vector<'a>, y: Vector<'a>| match recipe {
+            Recipe::Integer(op) => recipes::integer(op, [x, y]),
+            Recipe::Lanes(lanes::Operation::Max) => Some(x.with(VMAXPS, y) & y.with(VMAXPS, x)),
+            _ => Some(x.with(VMINPS, y) | y.with(VMINPS, x)),
         };
-        let result = match simple {
-            Simple::Min => both_ways(Binary::Min, Binary::Or),
-            Simple::Max => both_ways(Binary::Max, Binary::And),
-            Simple::Add => self.binary(Binary::Add, x, y),
-            Simple::Subtract => self.binary(Binary::Subtract, x, y),
-            Simple::Multiply => self.binary(Binary::Multiply, x, y),
-            Simple::Divide => self.binary(Binary::Divide, x, y),
-            Simple::Root => self.value(Value::Root(x)),
-            _ => x,
-        };
-        match simple {
-            Simple::Multiply if !halves[0] => self.guard_zero(result, [x, y]),
-            Simple::Divide => self.guard_zero(result, [x, x]),
-            _ => {}
+        let first = self.vector(first, lanes, width).value();
+        let counts = matches!(recipe, Recipe::Integer(Op::Add | Op::Xor));
+        let neutral = if counts { first.like(0) } else { first };
+        let (carried, value) = self.formula.borrow_mut().carry(neutral.value);
+        let mut total = Vector { value, ..first };
+        for &term in terms {
+            let term = self.operand(&[term], lanes, width)?;
+            let term = if is_integer { term } else { term.value() };
+            total = combine(
+                total,
+                Vector { value: self.padded(term.value, lanes, neutral.value), ..term },
+            )?;
         }
-        let stored = if halves[1] { self.value(Value::Narrow(result)) } else { result };
-        // An infinity or a NaN survives all of these, unless it divides, so only the ends of chains are tested.
-        let is_unary = matches!(simple, Simple::Convert | Simple::Divide | Simple::Root);
-        let operands = if is_unary { &packed[..1] } else { &packed };
-        self.unchecked.retain(|known| !known.1.is_some_and(|stored| operands.contains(&stored)));
-        if !matches!(simple, Simple::Min | Simple::Max) {
-            // This takes what is too large for a half beyond the largest f32.
-            let scale = self.value(Value::Constant((f32::MAX / 65500.0).to_bits()));
-            let tested =
-                if halves[1] { self.binary(Binary::Multiply, result, scale) } else { result };
-            self.unchecked.push((tested, Some(stored)));
+        self.formula.borrow_mut().carried[carried].next = total.value;
+        for level in 0..self.passes.ilog2() {
+            total =
+                combine(total, total.rearranged(total.words(), |index| index ^ lanes << level))?;
         }
-        stored
-    }
-
-    /// The host flushes some results that a tile rounds up to its smallest normal number, so a zero
-    /// is trusted only if one of `factors` is zero too.
-    fn guard_zero(&mut self, result: usize, factors: [usize; 2]) {
-        let zero = self.value(Value::Constant(0));
-        let mut flushed = self.binary(Binary::Matches, result, zero);
-        for factor in factors {
-            let is_other = self.binary(Binary::Differs, factor, zero);
-            flushed = self.binary(Binary::And, flushed, is_other);
-        }
-        self.products = Some(self.products.map_or((result, flushed), |(all, any)| {
-            (self.binary(Binary::Multiply, all, result), self.binary(Binary::Or, any, flushed))
-        }));
-    }
-
-    /// The quick and the careful guard of what has been added since the last.
-    fn guard(&mut self) -> (usize, usize) {
-        let ends = std::mem::take(&mut self.unchecked).into_iter().map(|end| end.0);
-        let sum = ends.reduce(|x, y| self.binary(Binary::Add, x, y));
-        let sum = sum.unwrap_or_else(|| self.value(Value::Constant(0)));
-        let zero_or_nan = self.binary(Binary::Subtract, sum, sum);
-        let infinite = self.binary(Binary::Unordered, zero_or_nan, zero_or_nan);
-        self.products.take().map_or((infinite, infinite), |(all, flushed)| {
-            (
-                self.binary(Binary::Matches, all, zero_or_nan),
-                self.binary(Binary::Or, infinite, flushed),
-            )
-        })
+        let total = combine(total, first)?;
+        Some(if is_integer { total.value } else { total.exactly(width).value })
     }
 }

@@ -1,71 +1,99 @@
-//! Runs a loop of simple lanewise operations as one AVX2 loop, with nothing stored between them.
+//! Runs a loop of lanewise operations as one AVX2 or AVX-512 loop, with nothing stored between them.
 //!
-//! A delayed operand is computed again from what memory held so many passes before. That is right
-//! if it gives what the registers hold when the loop starts, which the first vector tests. The last
-//! vector may overlap the one before it, so it is computed first and stored last.
+//! A vector holds several passes. What one pass leaves for a later one is shuffled in from the vector
+//! before, and the last vector is masked. The results and flags are the tile's whatever the numbers
+//! are, so once a loop has stored anything it runs to its end.
 
 #![allow(clippy::useless_conversion, reason = "dynasm converts every register number")]
 
 mod builder;
+mod encoding;
+mod expression;
 mod formula;
+mod recipes;
+mod registers;
 mod routine;
 mod streams;
-mod vectors;
 
-use super::addresses::Addresses;
-use super::plan::Plan;
+use super::graph::{Graph, Operation};
+use super::order::Order;
+use super::scratch::{Allocator, Scratch};
 use crate::abi::Function;
 use crate::float_mode::call_flushing;
 use crate::translation::Executable;
-use formula::Formula;
+use crate::vector::random::{self, Draw};
+use streams::Tracks;
 use tremula_isa::memory_map::BASE;
 use tremula_tile::{Cpu, FloatUnit};
 
-/// The bytes of the host's vectors.
-const VECTOR: usize = 32;
-/// The loop counts vectors in these, so that its count indexes halves, and doubled, words.
-const STEP: usize = VECTOR / 2;
+/// For so many passes at a time, random numbers are drawn beforehand.
+const DRAWN_PASSES: usize = 256;
 
 pub struct Fused {
     code: Executable,
-    pub fewest_passes: usize,
-    /// How much of the scratch it reads, once the fixed tasks have run there.
-    pub scratch_bytes: usize,
+    start: usize,
+    /// The bits of `$FP_CTL` under which it does not run.
+    modes: u32,
+    /// What each pass draws, and where the columns lie in the scratch.
+    draws: Vec<(Draw, usize)>,
+    scratch_bytes: usize,
 }
 
 impl Fused {
     /// For code whose data starts at `floor`.
-    pub fn new(plan: &Plan, addresses: &Addresses, floor: u32) -> Option<Fused> {
-        crate::vector::has_avx2().then_some(())?;
-        let formula = Formula::new(plan, addresses)?;
-        // A loop that stops early leaves some registers for the next pass to set, so that must not trap.
-        let modes = FloatUnit::TRAPS | if plan.rounds { FloatUnit::STOCHASTIC } else { 0 };
-        Some(Fused {
-            code: Executable::new(&routine::routine(&formula, addresses, floor, modes)?).ok()?,
-            fewest_passes: formula.fewest_passes(),
-            scratch_bytes: formula.scratch_bytes,
-        })
-    }
-
-    /// The address of a C function that does what [`Fused::run`] does, while the host flushes denormals.
-    /// It takes the scratch, the thread, where address zero would be, and the passes.
-    pub fn routine(&self) -> *const () {
-        std::ptr::with_exposed_provenance(self.code.address(0) as usize)
-    }
-
-    /// Runs some of `passes`, and returns how many. Unless that is all, it sets only the registers
-    /// that the next pass reads.
-    #[inline]
-    pub fn run(&self, cpu: &mut Cpu, scratch: &[u8], passes: u32) -> u32 {
-        assert!(scratch.len() >= self.scratch_bytes);
-        let memory = cpu.memory.bytes.as_mut_ptr().wrapping_sub(BASE as usize);
-        // SAFETY: `new` made such a function. It reaches memory only once `streams::locate` has
-        // found each stream between the floor and the end, and at most a vector's passes before the start of
-        // one. The floor is further than that from the start of memory.
-        unsafe {
-            let routine = std::mem::transmute::<*const (), Function>(self.routine());
-            let scratch = scratch.as_ptr().cast_mut().cast();
-            call_flushing(routine, (scratch, cpu.thread, memory, passes.into(), 0, 0)).status as u32
+    pub fn new(graph: &Graph, order: &Order, floor: u32) -> Option<Fused> {
+        let bytes = crate::vector::avx_bytes()?;
+        let mut tracks = Tracks::new(&graph.addresses, builder::passes(graph, bytes))?;
+        let (mut draws, mut allocator) = (Vec::new(), Allocator { end: 0 });
+        for (index, node) in graph.nodes.iter().enumerate() {
+            if let Operation::Draw(draw) = node.operation {
+                let offset = allocator.take(0, 4 * node.words * DRAWN_PASSES + bytes);
+                tracks.add_draw(index, offset, 4 * node.words)?;
+                draws.push((draw, offset));
+            }
         }
+        let formula = builder::formula(graph, order, &tracks, bytes)?;
+        let modes = FloatUnit::TRAPS | if graph.rounds() { FloatUnit::STOCHASTIC } else { 0 };
+        let (code, start) = routine::routine(&formula, (&graph.addresses, &tracks), floor, modes)?;
+        let code = Executable::new(&code).ok()?;
+        Some(Fused { code, start, modes, draws, scratch_bytes: allocator.end })
+    }
+
+    /// The address of a C function that runs all the passes or none, and returns how many. It takes the
+    /// scratch, the thread, where address zero would be, and at least one pass. It leaves the host flushing.
+    fn routine(&self) -> *const () {
+        std::ptr::with_exposed_provenance(self.code.address(self.start) as usize)
+    }
+
+    /// The routine, if it needs no scratch.
+    pub fn shortcut(&self) -> Option<*const ()> {
+        self.draws.is_empty().then(|| self.routine())
+    }
+
+    /// Runs some of `passes`, and returns how many.
+    #[inline]
+    pub fn run(&self, cpu: &mut Cpu, scratch: &mut Scratch, passes: u32) -> u32 {
+        let (scratch, mut done) = (scratch.take(self.scratch_bytes), 0);
+        while done < passes && cpu.thread.unit.control & self.modes == 0 {
+            let (mut count, mut generator) = (passes - done, cpu.thread.unit.random);
+            if !self.draws.is_empty() {
+                count = count.min(DRAWN_PASSES as u32);
+                let words = bytemuck::cast_slice_mut(scratch);
+                generator = random::fill(words, &self.draws, count as usize, generator);
+            }
+            let memory = cpu.memory.bytes.as_mut_ptr().wrapping_sub(BASE as usize);
+            // SAFETY: `new` made such a function. It reaches memory only once `Tracks::locate` has found all
+            // that its vectors cover to be the tile's, and each column of the scratch has a vector to spare.
+            let left = unsafe {
+                let routine = std::mem::transmute::<*const (), Function>(self.routine());
+                let scratch = scratch.as_mut_ptr().cast();
+                call_flushing(routine, (scratch, cpu.thread, memory, count.into(), 0, 0))
+            };
+            if left.status as u32 == 0 {
+                break;
+            }
+            (cpu.thread.unit.random, done) = (generator, done + count);
+        }
+        done
     }
 }

@@ -1,199 +1,124 @@
 //! A formula as x86 code. Cranelift has neither vectors this wide nor conversions of halves.
 
-use super::formula::{Formula, Held};
-use super::streams::{self, FREE_STARTS, STARTS};
-use super::vectors::Emitter;
-use super::{STEP, VECTOR};
-use crate::abi::{offset_of_accumulator, offset_of_register};
+use super::formula::{Column, Formula, LAST_PASS};
+use super::registers::Emitter;
+use super::streams::Tracks;
 use crate::assembler::emit;
+use crate::float_mode::{FLUSHING, FLUSHING_OPERANDS};
 use crate::widen::addresses::Addresses;
-use crate::widen::graph::ACCUMULATORS;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
-use tremula_tile::Thread;
+use tremula_tile::{FloatUnit, Thread};
 
-/// The code of a [routine](super::Fused::routine), or `None` if the registers do not suffice. It refuses
-/// addresses below `floor`, and a thread with any of the bits `modes` in its `$FP_CTL`.
+/// A frame of less than a page cannot step over the guard of the stack.
+const FRAME: i32 = 3968;
+/// The values that are set aside start at the last cache line up to this offset.
+const FIRST_ASIDE: i32 = 128;
+/// The word of the frame through which the host's mode and flags pass.
+const MODE: i32 = 4;
+
+/// The code of a [routine](super::Fused::routine) and where it starts, or `None` if the registers do not
+/// suffice. It refuses addresses below `floor`, and a thread with any of the bits `modes` in its `$FP_CTL`.
 pub fn routine(
     formula: &Formula,
-    addresses: &Addresses,
+    (addresses, tracks): (&Addresses, &Tracks),
     floor: u32,
     modes: u32,
-) -> Option<Vec<u8>> {
-    let starts = STARTS.get(..addresses.streams.len())?;
-    let saved = starts.get(FREE_STARTS..).unwrap_or_default();
-    let attempt = |hoists: bool| {
-        let mut emitter = Emitter::new(formula, addresses);
-        // A frame of less than a page cannot step over the guard of the stack.
-        let frame = Some(emitter.frame()).filter(|frame| *frame < 4096)?;
-        let (shift, code) = (emitter.shift(), &mut emitter.code);
-        let (refused, done) = (code.new_dynamic_label(), code.new_dynamic_label());
-        saved.iter().for_each(|&register| emit!(code; push Rq(register)));
-        emit!(code
-            ; sub rsp, frame
-            ; test DWORD [rsi + offset_of!(Thread, unit.control) as i32], modes as i32; jnz =>refused
-            ; cmp rcx, formula.fewest_passes() as i32; jb =>refused
-        );
-        streams::locate(code, addresses, (floor, &formula.loads), refused)?;
-        starts.iter().for_each(|&start| emit!(code; add Rq(start), rdx));
-        emit!(code; sub rcx, formula.passes as i32; shl rcx, shift; mov rdx, rcx);
-        if hoists {
-            emitter.hoist()?;
-        }
-        emitter.body(refused, done)?;
+) -> Option<(Vec<u8>, usize)> {
+    let (mut emitter, passes) = (Emitter::new(formula), formula.passes as i32);
+    let code = &mut emitter.encoder.code;
+    let (start, refused) = (code.offset().0, code.new_dynamic_label());
+    tracks.saved().for_each(|register| emit!(code; push Rq(register)));
+    emit!(code
+        ; sub rsp, FRAME
+        ; test DWORD [rsi + offset_of!(Thread, unit.control) as i32], modes as i32; jnz =>refused
+        ; mov DWORD [rsp + MODE], FLUSHING_OPERANDS as i32; vldmxcsr [rsp + MODE]
+    );
+    tracks.locate(code, addresses, floor, refused);
+    emit!(code
+        ; lea rdi, [rsp + FIRST_ASIDE]; and rdi, -64
+        ; lea edx, [rcx - 1]; mov eax, edx; shr edx, passes.ilog2() as i8
+        ; and eax, passes - 1; mov [rsp + LAST_PASS.1], eax
+    );
+    emitter.all_but_the_last(tracks, refused)?;
+    emitter.last(refused);
+    (emitter.most_aside as i32 <= FRAME - FIRST_ASIDE).then_some(())?;
 
-        let mut code = emitter.code;
-        emit!(code; =>done; shr rdx, shift; jz =>refused);
-        streams::advance(&mut code, addresses);
-        emit!(code; mov eax, edx; leave:; add rsp, frame);
-        saved.iter().rev().for_each(|&register| emit!(code; pop Rq(register)));
-        emit!(code; vzeroupper; ret; =>refused; xor eax, eax; jmp <leave);
-        code.finalize().ok()
-    };
-    attempt(true).or_else(|| attempt(false))
-}
-
-/// Where the thread holds a running sum.
-fn offset_of_slot(slot: usize) -> i32 {
-    match slot.checked_sub(ACCUMULATORS) {
-        Some(index) => offset_of_accumulator(index),
-        None => offset_of_register(slot),
-    }
+    let mut code = emitter.encoder.code;
+    super::streams::advance(&mut code, addresses);
+    #[cfg(test)]
+    emit!(code; mov rax, QWORD crate::widen::tests::FUSED.as_ptr() as i64; mov BYTE [rax], 1);
+    emit!(code
+        ; mov eax, ecx
+        ; leave:; mov DWORD [rsp + MODE], FLUSHING as i32; vldmxcsr [rsp + MODE]; add rsp, FRAME
+    );
+    tracks.saved().rev().for_each(|register| emit!(code; pop Rq(register)));
+    emit!(code; vzeroupper; ret; =>refused; xor eax, eax; jmp <leave);
+    Some((code.finalize().ok()?, start))
 }
 
 impl Emitter<'_> {
-    /// From passes to the count in `rdx`.
-    fn shift(&self) -> i8 {
-        (STEP / self.formula.passes).ilog2() as i8
+    /// The flags that each vector raises anew.
+    fn varying_effects(&self) -> Vec<usize> {
+        self.formula.effects.iter().copied().filter(|value| self.formula.varies[*value]).collect()
     }
 
-    fn body(&mut self, refused: DynamicLabel, done: DynamicLabel) -> Option<()> {
-        let Formula { carried, finals, sums, quick_guard, careful_guard, .. } = self.formula;
-        let (values, terms) =
-            (|held: &[Held]| Vec::from_iter(held.iter().map(|held| held.value)), self.terms());
-        let needed = [values(finals), self.stored(), terms.clone()].concat();
-        let guard = self.compute(&[self.formula.final_guard], &needed, true)?[0];
-        emit!(self.code; vtestps Ry(guard), Ry(guard); jnz =>refused; xor edx, edx);
+    /// Emits what is the same for every vector, and then a loop over `edx` of them.
+    fn all_but_the_last(&mut self, tracks: &Tracks, refused: DynamicLabel) -> Option<()> {
+        let Formula { effects, conditions, carried, stores, varies, .. } = self.formula;
+        let stored = stores.iter().flat_map(|store| [Some(store.value), store.mask]).flatten();
+        let kept = Vec::from_iter(stored.chain(carried.iter().map(|one| one.next)));
+        let varying = self.varying_effects();
+        let invariants = self.invariants(&[&kept[..], &varying].concat());
 
-        let (waiting, totals) =
-            (self.reserve(self.formula.stores.len())?, self.reserve(sums.len())?);
-        for (sum, &total) in sums.iter().zip(&totals) {
-            emit!(self.code; vmovss Rx(total), [rsi + offset_of_slot(sum.slot)]);
+        let fixed = Vec::from_iter(effects.iter().copied().filter(|value| !varies[*value]));
+        let firsts = carried.iter().map(|one| one.first).chain(conditions.iter().map(|one| one.0));
+        self.compute(&fixed, &Vec::from_iter(firsts.chain(invariants.iter().copied())));
+        for &(condition, bytes) in conditions {
+            self.test(condition, bytes);
+            emit!(self.encoder.code; jnz =>refused);
         }
-        let first =
-            self.tested(*careful_guard, &[values(carried), terms.clone()].concat(), refused)?;
-        for &Held { value, offset, register } in carried {
-            let at = self.aside(value, false) + offset as i32;
-            emit!(self.code; mov eax, [rsp + at]; cmp eax, [rsi + offset_of_register(register)]; jne =>refused);
+        self.pin(&invariants)?;
+
+        emit!(self.encoder.code; test edx, edx; jz >last; again:);
+        self.optionally(|emitter| {
+            emitter.compute(&varying, &kept);
+            stores.iter().for_each(|store| emitter.store(store));
+            emitter.carry();
+        });
+        tracks.step(&mut self.encoder.code);
+        emit!(self.encoder.code; dec edx; jnz <again; last:);
+        Some(())
+    }
+
+    /// Emits the last vector, and gives the thread its flags and what its last pass leaves.
+    fn last(&mut self, refused: DynamicLabel) {
+        let Formula { stores, finals, is_fussy, .. } = self.formula;
+        let stored = stores.iter().flat_map(|store| [store.value, store.last_mask]);
+        let kept = Vec::from_iter(stored.chain(finals.iter().map(|one| one.1.value)));
+        self.is_last = true;
+        self.compute(&self.varying_effects(), &kept);
+        stores.iter().for_each(|store| self.store(store));
+        let places = Vec::from_iter(finals.iter().map(|one| self.on_stack(one.1.value)));
+
+        // The host has a flag for denormals between the first two of a tile's.
+        let code = &mut self.encoder.code;
+        emit!(code
+            ; vstmxcsr [rsp + MODE]; mov eax, [rsp + MODE]; mov edx, eax
+            ; shr edx, 1; and edx, (FloatUnit::DIVIDE_BY_ZERO | FloatUnit::OVERFLOW) as i32
+            ; and eax, FloatUnit::INVALID as i32; or eax, edx
+        );
+        match is_fussy {
+            true => emit!(code; jnz =>refused),
+            false => emit!(code; or [rsi + offset_of!(Thread, unit.status) as i32], eax),
         }
-        let [quick, careful, ended, stopped] = [(); 4].map(|()| self.code.new_dynamic_label());
-        self.keep(&waiting, &first, &totals);
-        emit!(self.code; cmp rdx, rcx; jae =>ended);
-        let stop = if sums.is_empty() { stopped } else { refused };
-        for (label, guard, otherwise) in
-            [(quick, quick_guard, careful), (careful, careful_guard, stop)]
+        emit!(code; mov edx, [rsp + LAST_PASS.1]);
+        for (&((to, at), Column { first, stride, .. }), (from, offset)) in finals.iter().zip(places)
         {
-            emit!(self.code; =>label);
-            let results = self.tested(*guard, &terms, otherwise)?;
-            self.store(&waiting);
-            self.keep(&waiting, &results, &totals);
-            emit!(self.code; cmp rdx, rcx; jb =>quick; jmp =>ended);
-        }
-
-        emit!(self.code; =>stopped; sub rdx, STEP as i32);
-        self.compute(&[], &values(carried), false)?;
-        self.give(carried, false, done);
-
-        emit!(self.code; =>ended);
-        self.store(&waiting);
-        self.finish_sums(&totals, refused)?;
-        emit!(self.code; lea rdx, [rcx + STEP as i32]);
-        for (value, &to) in self.stored().into_iter().zip(&waiting) {
-            let at = self.aside(value, true);
-            emit!(self.code; vmovups Ry(to), [rsp + at]);
-        }
-        self.store(&waiting);
-        self.give(finals, true, done);
-        Some(())
-    }
-
-    /// Adds the terms of one pass of a vector.
-    fn add(&mut self, totals: &[u8], pass: usize, is_last: bool) {
-        for (sum, &total) in self.formula.sums.iter().zip(totals) {
-            for &(value, offset, bytes) in &sum.terms {
-                let at = self.aside(value, is_last) + (pass * bytes + offset) as i32;
-                emit!(self.code; vaddss Rx(total), Rx(total), [rsp + at]);
-            }
-        }
-    }
-
-    /// Adds the passes that only the last vector has, and gives the thread the totals. An infinity
-    /// or a NaN survives a sum, so only those are tested.
-    fn finish_sums(&mut self, totals: &[u8], refused: DynamicLabel) -> Option<()> {
-        if totals.is_empty() {
-            return Some(());
-        }
-        emit!(self.code; sub rdx, rcx);
-        for pass in 0..self.formula.passes {
-            let overlapped = (pass << self.shift()) as i32;
-            emit!(self.code; cmp edx, overlapped; ja >added);
-            self.add(totals, pass, true);
-            emit!(self.code; added:);
-        }
-        let spare = self.reserve(1)?[0];
-        for &total in totals {
-            emit!(self.code; vsubss Rx(spare), Rx(total), Rx(total); vucomiss Rx(spare), Rx(spare); jp =>refused);
-        }
-        for (sum, &total) in self.formula.sums.iter().zip(totals) {
-            for &slot in sum.copies.iter().chain([&sum.slot]) {
-                emit!(self.code; vmovss [rsi + offset_of_slot(slot)], Rx(total));
-            }
-        }
-        Some(())
-    }
-
-    /// Emits the stored values, and goes to `otherwise` unless `guard` is clear.
-    fn tested(
-        &mut self,
-        guard: usize,
-        spilt: &[usize],
-        otherwise: DynamicLabel,
-    ) -> Option<Vec<u8>> {
-        let mut registers = self.compute(&[self.stored(), vec![guard]].concat(), spilt, false)?;
-        let guard = registers.pop()?;
-        emit!(self.code; vtestps Ry(guard), Ry(guard); jnz =>otherwise);
-        Some(registers)
-    }
-
-    /// Stores the vector before the present one.
-    fn store(&mut self, waiting: &[u8]) {
-        for (&(stream, _, bytes), &from) in self.formula.stores.iter().zip(waiting) {
-            let (start, back) = (STARTS[stream], bytes as i32);
-            match bytes {
-                VECTOR => emit!(self.code; vmovups [Rq(start) + rdx * 2 - back], Ry(from)),
-                _ => emit!(self.code; vmovups [Rq(start) + rdx - back], Rx(from)),
-            }
-        }
-    }
-
-    /// Moves on to the next vector, with the results of this one summed or waiting to be stored.
-    fn keep(&mut self, waiting: &[u8], results: &[u8], totals: &[u8]) {
-        (0..self.formula.passes).for_each(|pass| self.add(totals, pass, false));
-        for (&to, &from) in waiting.iter().zip(results) {
-            emit!(self.code; vmovaps Ry(to), Ry(from));
-        }
-        emit!(self.code; add rdx, BYTE STEP as i8);
-    }
-
-    /// Sets the registers from values that were set aside, and ends the loop where it has come to.
-    fn give(&mut self, words: &[Held], is_last: bool, done: DynamicLabel) {
-        for &Held { value, offset, register } in words {
-            let at = self.aside(value, is_last) + offset as i32;
-            emit!(self.code
-                ; mov eax, [rsp + at]
-                ; mov [rsi + offset_of_register(register)], eax
+            emit!(code
+                ; imul rax, rdx, 4 * stride as i32
+                ; mov eax, [Rq(from) + rax + offset + 4 * first as i32]; mov [Rq(to) + at], eax
             );
         }
-        emit!(self.code; jmp =>done);
     }
 }

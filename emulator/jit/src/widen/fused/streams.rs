@@ -1,140 +1,284 @@
-//! The part of a fused loop that checks its addresses beforehand, and moves them on afterwards.
+//! The part of a fused loop that checks its addresses beforehand, and moves them on.
 //!
-//! It asks what [`Addresses::locate`] does, but of constant strides only. `rsi` points at the thread.
+//! It asks what [`Addresses::locate`] does, but of constant strides only. `rsi` points at the thread,
+//! and `rcx` has the passes.
 
+use super::encoding::Place;
+use super::formula::MOST_WORDS;
 use crate::abi::offset_of_register;
 use crate::assembler::{Assembler, emit};
 use crate::widen::addresses::{Addresses, Linear, Stream, Term};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
+use std::collections::{BTreeMap, BTreeSet};
 use tremula_isa::memory_map::{ELEMENT_SIZE, END, INTERLEAVED_BASE};
 use tremula_isa::packed::ADDRESS_MASK;
 
-/// The register that holds where each stream starts. All but the first four are the caller's.
-pub const STARTS: [u8; 10] = [8, 9, 10, 11, 3, 5, 12, 13, 14, 15];
-pub const FREE_STARTS: usize = 4;
+/// The registers that point at streams. All but the first four are the caller's.
+const POINTERS: [u8; 10] = [8, 9, 10, 11, 3, 5, 12, 13, 14, 15];
+const FREE_POINTERS: usize = 4;
 
 const MASK: i32 = ADDRESS_MASK as i32;
 
-/// A late load stays within this times the passes of a vector, which is less than a memory element.
-const MAX_STRIDE: u32 = 1024;
+/// A vector then reaches less far below its first pass than the memory element that lies below any floor.
+const MAX_STRIDE: u32 = ELEMENT_SIZE / 2 / MOST_WORDS as u32;
 
-impl Stream {
-    /// The stride that a fused loop can have for it. One that is not constant must prove dense.
-    pub fn fused_stride(&self) -> Option<u32> {
-        let stride = if self.stride.terms.is_empty() { self.stride.constant } else { self.bytes };
-        let may_skip = !self.is_store && stride <= MAX_STRIDE && stride.is_multiple_of(self.bytes);
-        (stride == self.bytes || may_skip).then_some(stride)
-    }
+/// How many bytes ahead of a pointer the host is asked to fetch.
+const AHEAD: i32 = 1024;
+
+/// A stream that has a constant stride.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Track {
+    pub place: Place,
+    pub stride: i32,
+    pub bytes: i32,
+    alignment: i32,
+    is_interleaved: bool,
 }
 
-/// A stream while it is checked.
-#[derive(Clone, Copy)]
-struct Track {
-    /// The register with its start.
-    start: u8,
+/// What a register points at. Streams that keep a short distance share one.
+struct Pointer {
+    /// An address and its stride, unless it is the scratch.
+    memory: Option<[Linear; 2]>,
     stride: i32,
-    bytes: i32,
-    alignment: i32,
+}
+
+#[derive(Default)]
+pub struct Tracks {
+    /// Those of a vector.
+    passes: i32,
+    pointers: Vec<Pointer>,
+    pub streams: Vec<Track>,
+    pub cells: Vec<Track>,
+    /// The column of each node that draws.
+    pub draws: BTreeMap<usize, Place>,
 }
 
 impl Track {
-    /// Puts in `rax` the address after all that it reaches.
-    fn end(self, code: &mut Assembler) {
-        emit!(code; imul rax, rcx, self.stride; lea rax, [rax + Rq(self.start) + self.bytes - self.stride]);
+    /// Puts in `rax` the lowest address that it reaches, or else that after the highest.
+    fn bound(self, code: &mut Assembler, is_upper: bool) {
+        let (start, offset) = (self.place.0, self.place.1 + if is_upper { self.bytes } else { 0 });
+        if self.stride != 0 && is_upper == (self.stride > 0) {
+            emit!(code; imul rax, rcx, self.stride; lea rax, [rax + Rq(start) + offset - self.stride]);
+        } else {
+            emit!(code; lea rax, [Rq(start) + offset]);
+        }
+    }
+
+    /// Goes to `below` if `rax` is at most the lowest address that it reaches.
+    fn if_above(self, code: &mut Assembler, below: DynamicLabel) {
+        emit!(code; mov [rsp + 8], rax);
+        self.bound(code, false);
+        emit!(code; cmp [rsp + 8], rax; jle =>below);
     }
 }
 
-/// Puts the start of each stream in [`STARTS`]. Goes to `refused` unless all are valid
-/// from `floor` on for `rcx` passes, in any order and with each of `late` loaded so many passes late.
-pub fn locate(
-    code: &mut Assembler,
-    addresses: &Addresses,
-    (floor, late): (u32, &[(usize, usize)]),
-    refused: DynamicLabel,
-) -> Option<()> {
-    let (streams, mut tracks) = (&addresses.streams, Vec::new());
-    for (stream, start) in streams.iter().zip(STARTS) {
-        let [stride, bytes, alignment] =
-            [stream.fused_stride()?, stream.bytes, stream.alignment].map(u32::cast_signed);
-        let track = Track { start, stride, bytes, alignment };
-        if !stream.stride.terms.is_empty() {
-            evaluate(code, start, &stream.stride);
-            emit!(code; cmp Rd(start), track.stride; jne =>refused);
-        }
-        evaluate(code, start, &stream.start);
-        let floor = if stream.interleaved { INTERLEAVED_BASE } else { floor };
-        track.end(code);
-        emit!(code
-            ; cmp rax, END as i32; ja =>refused
-            ; cmp Rd(start), floor as i32; jb =>refused
-            ; test Rd(start), alignment - 1; jnz =>refused
-        );
-        tracks.push(track);
+impl Tracks {
+    pub fn new(addresses: &Addresses, passes: usize) -> Option<Tracks> {
+        let mut tracks = Tracks { passes: passes as i32, ..Tracks::default() };
+        let mut all = |of: &[Stream]| of.iter().map(|one| tracks.track(one)).collect::<Option<_>>();
+        (tracks.streams, tracks.cells) = (all(&addresses.streams)?, all(&addresses.cells)?);
+        Some(tracks)
     }
-    for pair in &addresses.together {
-        stay_apart(code, pair.map(|stream| tracks[stream]), refused);
-    }
-    for &(store, other, later) in &addresses.hazards {
-        avoid(code, [tracks[store], tracks[other]], (later as i32, 0), refused);
-    }
-    for store in (0..streams.len()).filter(|store| streams[*store].is_store) {
-        for &(load, lag) in late {
-            avoid(code, [tracks[store], tracks[load]], (1, lag as i32), refused);
-        }
-    }
-    Some(())
-}
 
-/// Refuses if `other`, `lag` passes late, reaches what `store` did at least `later` passes before.
-fn avoid(
-    code: &mut Assembler,
-    [store, other]: [Track; 2],
-    (later, lag): (i32, i32),
-    refused: DynamicLabel,
-) {
-    if [other.stride, other.bytes] == [store.bytes; 2] {
-        // Streams that are less aligned may overlap by a part, from one pass further on each side.
-        let part = store.bytes - store.alignment.min(other.alignment);
-        emit!(code
-            ; lea rax, [Rq(store.start) + (lag - later) * store.bytes + part]; sub rax, Rq(other.start)
-            ; shr rax, store.bytes.ilog2() as i8; cmp rax, rcx
-        );
-        return if part == 0 { emit!(code; jb =>refused) } else { emit!(code; jbe =>refused) };
+    /// The index of the first pointer that `serves`, which is `new` if none does.
+    fn pointer(&mut self, serves: impl Fn(&Pointer) -> bool, new: Pointer) -> usize {
+        self.pointers.iter().position(serves).unwrap_or_else(|| {
+            self.pointers.push(new);
+            self.pointers.len() - 1
+        })
     }
-    other.end(code);
-    emit!(code; cmp rax, Rq(store.start); jbe >apart);
-    store.end(code);
-    emit!(code; add rax, lag * other.stride; cmp rax, Rq(other.start); ja =>refused; apart:);
+
+    /// A stride that is not constant must prove dense.
+    fn track(&mut self, stream: &Stream) -> Option<Track> {
+        let Stream { start, stride: moves, bytes, alignment, .. } = stream;
+        let stride = if moves.terms.is_empty() { moves.constant } else { *bytes } as i32;
+        (stride.unsigned_abs() <= MAX_STRIDE && stride % *alignment as i32 == 0).then_some(())?;
+        let distance = |pointer: &Pointer| {
+            let [first, same] = pointer.memory.as_ref().filter(|_| pointer.stride == stride)?;
+            let distance = i16::try_from(start.constant.wrapping_sub(first.constant) as i32).ok();
+            distance.filter(|_| first.terms == start.terms && same == moves)
+        };
+        let new = Pointer { memory: Some([start.clone(), moves.clone()]), stride };
+        let index = self.pointer(|pointer| distance(pointer).is_some(), new);
+        let place = (*POINTERS.get(index)?, distance(&self.pointers[index])?.into());
+        let [bytes, alignment] = [*bytes, *alignment].map(u32::cast_signed);
+        Some(Track { place, stride, bytes, alignment, is_interleaved: stream.interleaved })
+    }
+
+    /// Adds the column of `node`, which has so many `bytes` for each pass from `offset` in the scratch.
+    pub fn add_draw(&mut self, node: usize, offset: usize, bytes: usize) -> Option<()> {
+        let new = Pointer { memory: None, stride: bytes as i32 };
+        let index = self.pointer(|one| one.memory.is_none() && one.stride == bytes as i32, new);
+        self.draws.insert(node, (*POINTERS.get(index)?, offset as i32));
+        Some(())
+    }
+
+    /// The registers that the caller needs back.
+    pub fn saved(&self) -> impl DoubleEndedIterator<Item = u8> {
+        POINTERS.into_iter().take(self.pointers.len()).skip(FREE_POINTERS)
+    }
+
+    /// Sets the pointers, from the scratch in `rdi` and address zero in `rdx`. Goes to `refused` unless
+    /// all streams are valid from `floor` on, and a vector may make its loads before its stores.
+    pub fn locate(
+        &self,
+        code: &mut Assembler,
+        addresses: &Addresses,
+        floor: u32,
+        refused: DynamicLabel,
+    ) {
+        for (pointer, register) in self.pointers.iter().zip(POINTERS) {
+            let Some([start, stride]) = &pointer.memory else { continue };
+            if !stride.terms.is_empty() {
+                evaluate(code, register, stride);
+                emit!(code; cmp Rd(register), pointer.stride; jne =>refused);
+            }
+            evaluate(code, register, start);
+            self.check(code, register, floor, refused);
+        }
+        for pair in &addresses.together {
+            stay_apart(code, pair.map(|stream| self.streams[stream]), refused);
+        }
+        let (streams, cells) = (&self.streams, &self.cells);
+        let hazards = addresses.hazards.iter();
+        let hazards = hazards.map(|&(store, other, later)| (streams[store], streams[other], later));
+        let with_cells = (0..cells.len()).flat_map(|index| {
+            streams.iter().chain(&cells[..index]).map(move |other| (cells[index], *other, 0))
+        });
+        let mut apart = BTreeSet::new();
+        for (store, other, later) in hazards.chain(with_cells) {
+            if store.stride == other.stride {
+                self.keep_behind(code, [store, other], later as i32, refused);
+            } else {
+                apart.insert(
+                    [store, other]
+                        .map(|one| if one.stride == 0 { one } else { self.hull(one.place.0) }),
+                );
+            }
+        }
+        for [one, other] in apart {
+            let done = code.new_dynamic_label();
+            for (low, high) in [(one, other), (other, one)] {
+                low.bound(code, true);
+                high.if_above(code, done);
+            }
+            emit!(code; jmp =>refused; =>done);
+        }
+        for (pointer, register) in self.pointers.iter().zip(POINTERS) {
+            match pointer.memory {
+                Some(_) => emit!(code; add Rq(register), rdx),
+                None => emit!(code; mov Rq(register), rdi),
+            }
+        }
+    }
+
+    fn of_pointer(&self, register: u8) -> impl Iterator<Item = Track> {
+        self.streams.iter().chain(&self.cells).copied().filter(move |one| one.place.0 == register)
+    }
+
+    /// A track that covers all those of the pointer in `register`.
+    fn hull(&self, register: u8) -> Track {
+        let cover = |one: Track, other: Track| {
+            let low = one.place.1.min(other.place.1);
+            let bytes = (one.place.1 + one.bytes).max(other.place.1 + other.bytes) - low;
+            let is_interleaved = one.is_interleaved || other.is_interleaved;
+            Track { place: (register, low), bytes, is_interleaved, ..one }
+        };
+        self.of_pointer(register).reduce(cover).expect("it points at one")
+    }
+
+    /// Refuses unless the streams of the pointer in `register` are valid, and whole vectors of them end
+    /// within memory.
+    fn check(&self, code: &mut Assembler, register: u8, floor: u32, refused: DynamicLabel) {
+        let hull = self.hull(register);
+        let floor = if hull.is_interleaved { INTERLEAVED_BASE } else { floor };
+        let beyond = match hull.stride {
+            0 => 4,
+            stride => stride.max(0) * self.passes + 4 * MOST_WORDS as i32,
+        };
+        hull.bound(code, false);
+        emit!(code; cmp rax, floor as i32; jl =>refused);
+        hull.bound(code, true);
+        emit!(code; cmp rax, END as i32 - beyond; jg =>refused);
+        let alignments =
+            self.of_pointer(register).map(|one| (one.place.1 & (one.alignment - 1), one.alignment));
+        for (offset, alignment) in BTreeSet::from_iter(alignments) {
+            emit!(code; lea eax, [Rq(register) + offset]; test eax, alignment - 1; jnz =>refused);
+        }
+    }
+
+    /// Refuses if `other` reaches what `store`, which moves with it, did at least `later` passes before in
+    /// the same vector.
+    fn keep_behind(
+        &self,
+        code: &mut Assembler,
+        both: [Track; 2],
+        later: i32,
+        refused: DynamicLabel,
+    ) {
+        let [store, other] = both;
+        if later >= self.passes {
+            return;
+        }
+        // They meet if the store is further on than the other by something strictly between these.
+        let [first, last] = [later, self.passes - 1].map(|passes| passes * store.stride);
+        let (low, high) = (first.min(last) - store.bytes, first.max(last) + other.bytes);
+        let ahead = store.place.1 - other.place.1;
+        if store.place.0 != other.place.0 {
+            emit!(code
+                ; lea rax, [Rq(store.place.0) + ahead - low - 1]; sub rax, Rq(other.place.0)
+                ; cmp rax, high - low - 1; jb =>refused
+            );
+        } else if (low + 1..high).contains(&ahead) {
+            emit!(code; jmp =>refused);
+        }
+    }
+
+    /// Moves the pointers on by a vector. A worker's share of a tensor is short and that of the next
+    /// follows it, so the host is told what comes.
+    pub fn step(&self, code: &mut Assembler) {
+        for (pointer, register) in
+            self.pointers.iter().zip(POINTERS).filter(|one| one.0.stride != 0)
+        {
+            if pointer.memory.is_some() {
+                emit!(code; prefetcht0 [Rq(register) + AHEAD * pointer.stride.signum()]);
+            }
+            emit!(code; add Rq(register), pointer.stride * self.passes);
+        }
+    }
 }
 
 /// Refuses unless two streams are sure never to be in the same memory element.
 fn stay_apart(code: &mut Assembler, [one, other]: [Track; 2], refused: DynamicLabel) {
     let (apart, interleaved) = (code.new_dynamic_label(), INTERLEAVED_BASE as i32);
     for (low, high) in [(one, other), (other, one)] {
-        low.end(code);
+        low.bound(code, true);
         emit!(code
             ; dec eax; or eax, ELEMENT_SIZE as i32 - 1
-            ; cmp eax, interleaved; jb >plain; or eax, ELEMENT_SIZE as i32; plain:
-            ; cmp eax, Rd(high.start); jb =>apart
+            ; cmp eax, interleaved; jb >plain; or eax, ELEMENT_SIZE as i32; plain:; inc eax
         );
+        high.if_above(code, apart);
     }
     if (one.stride - other.stride) % 16 == 0 {
-        let [one, other] = [one.start, other.start];
+        for track in [one, other] {
+            track.bound(code, false);
+            emit!(code; cmp eax, interleaved; jb =>refused);
+        }
         emit!(code
-            ; cmp Rd(one), interleaved; jb =>refused; cmp Rd(other), interleaved; jb =>refused
-            ; mov eax, Rd(one); sub eax, Rd(other); and eax, 15; cmp eax, 8; je =>apart
+            ; lea eax, [Rq(one.place.0) + one.place.1 - other.place.1]; sub eax, Rd(other.place.0)
+            ; and eax, 15; cmp eax, 8; je =>apart
         );
     }
     emit!(code; jmp =>refused; =>apart);
 }
 
-/// Moves the thread's registers on by `rdx` passes.
+/// Moves the thread's registers on by all the passes.
 pub fn advance(code: &mut Assembler, addresses: &Addresses) {
-    let [moved, old, ..] = STARTS;
+    let [moved, old, ..] = POINTERS;
     for &(term, ref stride) in &addresses.strides {
         evaluate(code, moved, stride);
         evaluate(code, old, &Linear::of(term, 1));
-        emit!(code; imul Rd(moved), edx; add Rd(moved), Rd(old));
+        emit!(code; imul Rd(moved), ecx; add Rd(moved), Rd(old));
         let (pair, which) = match term {
             Term::Register(index) => {
                 emit!(code; mov [rsi + offset_of_register(index.into())], Rd(moved));
