@@ -67,9 +67,16 @@ inline half clamped(half x, half low, half high) {
 }
 template <class T> inline T clamped(T x, T low, T high) { return smaller(larger(x, low), high); }
 
-// The instructions that PopLibs uses for halves overflow where those for floats give an infinity.
-inline float saturating(float, float result) { return result; }
-inline float saturating(half, float result) { return clamped(result, -1e38f, 1e38f); }
+// Halves have instructions of their own, as in PopLibs. Those overflow where a float is infinite.
+#define TREMULA_FUNCTION(name, ofFloat, ofHalves)                                                  \
+  inline float name(float x) { return ofFloat(x); }                                                \
+  inline half2 name(half2 x) { return ofHalves(x); }                                               \
+  inline half name(half x) { return name(half2{x, x})[0]; }
+TREMULA_FUNCTION(exponential, expf, __builtin_ipu_f16v2exp)
+TREMULA_FUNCTION(powerOfTwo, exp2f, __builtin_ipu_f16v2exp2)
+TREMULA_FUNCTION(logarithm, logf, __builtin_ipu_f16v2ln)
+TREMULA_FUNCTION(sigmoid, __builtin_ipu_f32sigm, __builtin_ipu_f16v2sigm)
+TREMULA_FUNCTION(hyperbolicTangent, tanhf, __builtin_ipu_f16v2tanh)
 
 // PopLibs' formula has no limits: it gives NaN for -1 and for infinity.
 inline float logOfOnePlus(float x) {

@@ -398,8 +398,9 @@ impl Part {
                     with(&|n| format!("wide(v{n})"), &|n| format!("v{n}"))
                 ),
                 (_, Some(row)) => format!("pairAt({row}, i)"),
-                (Kind::Apply(Op::Add | Op::Sub | Op::Mul), _) if *element == ElementType::Half => {
-                    format!("Pair<half>{{{}}}", with(&|n| format!("v{n}.both"), &|_| String::new()))
+                (Kind::Apply(op), _) if *element == ElementType::Half && op.takes_two_halves() => {
+                    let both = |n| format!("v{n}.both");
+                    format!("Pair<half>{{{}}}", with(&both, &both))
                 }
                 _ => format!("pairOf<{element}>({}, {})", lane(0), lane(1)),
             };

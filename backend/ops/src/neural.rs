@@ -123,11 +123,13 @@ impl Ops<'_, '_> {
                 operands.push(self.along_rows(input, Reduction::Max)?);
                 let shifted = x - float(1);
                 let powers = self.map(&shifted.clone().then(Op::Exp), &operands)?;
-                operands.push(self.along_rows(&powers, Reduction::Add)?);
+                let totals = self.along_rows(&powers, Reduction::Add)?;
                 if function == NonLinearity::Softmax {
-                    shifted.then(Op::Exp) / float(2)
+                    operands = vec![powers, totals];
+                    float(0) / float(1)
                 } else {
-                    shifted - float(2).then(Op::Log)
+                    operands.push(self.apply(Op::Log, &[totals])?);
+                    shifted - float(2)
                 }
             }
         };

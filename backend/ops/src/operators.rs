@@ -69,8 +69,8 @@ operators! {
     Cos(1 Reals) = "cosf($0)";
     CountLeadingZeros(1 Integers) = "8 * sizeof($0) - ($0 ? 64 - __builtin_clzll(bits($0)) : 0)";
     Erf(1 Reals) = "erff($0)";
-    Exp(1 Reals) = "saturating(#0, expf($0))";
-    Exp2(1 Reals) = "saturating(#0, exp2f($0))";
+    Exp(1 Reals) = "exponential(#0)";
+    Exp2(1 Reals) = "powerOfTwo(#0)";
     Expm1(1 Reals) = "expm1f($0)";
     Floor(1 Reals) = "floorf($0)";
     GeluErf(1 Reals) = "0.5f * $0 * (1.0f + erff($0 * 0.70710678f))";
@@ -78,7 +78,7 @@ operators! {
     IsFinite(1 Reals) -> bool = "__builtin_ipu_isfinite($0)";
     IsInf(1 Reals) -> bool = "__builtin_ipu_isinf($0)";
     IsNaN(1 Reals) -> bool = "__builtin_ipu_isnan($0)";
-    Log(1 Reals) = "saturating(#0, logf($0))";
+    Log(1 Reals) = "logarithm(#0)";
     Log1p(1 Reals) = "logOfOnePlus($0)";
     Not(1 Booleans) = "!$0";
     Neg(1 Numbers) = "-#0";
@@ -87,13 +87,13 @@ operators! {
     Relu(1 Reals) = "larger(#0, decltype(#0)(0))";
     Round(1 Reals) = "roundf($0)";
     Rsqrt(1 Reals) = "1.0f / sqrtf($0)";
-    Sigmoid(1 Reals) = "__builtin_ipu_f32sigm($0)";
+    Sigmoid(1 Reals) = "sigmoid(#0)";
     Signum(1 Numbers) = "int($0 > 0) - int($0 < 0)";
     Sin(1 Reals) = "sinf($0)";
     Sqrt(1 Numbers) = "root($0)";
     Square(1 Numbers) = "$0 * $0";
     Tan(1 Reals) = "tanf($0)";
-    Tanh(1 Reals) = "tanhf($0)";
+    Tanh(1 Reals) = "hyperbolicTangent(#0)";
     Trunc(1 Reals) = "truncf($0)";
     Add(2 Any) = "$0 + $1";
     And(2 Booleans) = "$0 && $1";
@@ -123,4 +123,12 @@ operators! {
     VarianceToInvStdDev(2 Reals) = "1.0f / sqrtf($0 + $1)";
     Clamp(3 Numbers) = "clamped(#0, #1, #2)";
     Select(3 Any) = "$2 ? #0 : #1";
+}
+
+impl Op {
+    /// Whether its code also serves a `half2`, with one instruction.
+    pub(crate) fn takes_two_halves(self) -> bool {
+        use Op::*;
+        matches!(self, Add | Sub | Mul | Exp | Exp2 | Log | Sigmoid | Tanh)
+    }
 }

@@ -399,6 +399,11 @@ fn exponentials_and_logarithms_at_their_limits() {
         (Op::Exp2, Half, 60000.0, 65504.0),
         (Op::Log, Half, 0.0, -65504.0),
         (Op::Log, Half, -1.0, NAN),
+        (Op::Exp, Half, -INF, NAN),
+        (Op::Exp2, Half, INF, NAN),
+        (Op::Log, Half, INF, NAN),
+        (Op::Tanh, Half, INF, NAN),
+        (Op::Sigmoid, Half, -INF, NAN),
         (Op::Exp, Float, 100.0, INF),
         (Op::Log1p, Float, -1.0, NAN),
     ] {
