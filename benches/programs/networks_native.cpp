@@ -34,6 +34,18 @@ template <class T> void softmax(const T *x, T *y, int count) {
   }
 }
 
+template <class T> void layerNorm(const T *x, T *y, int count) {
+  for (; count > 0; count -= rowLength, x += rowLength, y += rowLength) {
+    float sum = 0, squares = 0;
+    for (int i = 0; i < rowLength; ++i)
+      sum += x[i], squares += float(x[i]) * x[i];
+    const float mean = sum / rowLength,
+                scale = 1 / sqrtf(squares / rowLength - mean * mean + 1e-5f);
+    for (int i = 0; i < rowLength; ++i)
+      y[i] = (x[i] - mean) * scale * 1.5f + 0.25f;
+  }
+}
+
 } // namespace
 
 #define LOOP(name, T, formula)                                                                     \
@@ -57,3 +69,7 @@ BOTH(dropout, (generator.draw() & 0xffff) < 0xc000 ? 2 * x : 0)
 BOTH(uniform, (generator.draw() >> 8) * 0x1p-24f)
 extern "C" void softmax_float(const float *x, float *y, int count) { softmax(x, y, count); }
 extern "C" void softmax_half(const _Float16 *x, _Float16 *y, int count) { softmax(x, y, count); }
+extern "C" void layerNorm_float(const float *x, float *y, int count) { layerNorm(x, y, count); }
+extern "C" void layerNorm_half(const _Float16 *x, _Float16 *y, int count) {
+  layerNorm(x, y, count);
+}

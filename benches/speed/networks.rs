@@ -5,7 +5,7 @@ use half::f16;
 use libloading::Library;
 use tremula::ElementType::{self, Float, Half};
 use tremula::ops::mapping::Linear;
-use tremula::ops::{Distribution, Expr, FloatingPoint, NonLinearity, Op, Ops};
+use tremula::ops::{Distribution, Expr, FloatingPoint, NonLinearity, Op, Ops, Reduction};
 use tremula::{
     Chip, CodeletSource, Direction, Emulator, Engine, Geometry, Program, Session, Tensor, Workload,
 };
@@ -76,11 +76,25 @@ fn mean(values: impl ExactSizeIterator<Item = f32>) -> f64 {
     values.map(f64::from).sum::<f64>() / count
 }
 
+/// The steps of the built-in `popnn::ln`, with the same gain and bias for each channel.
+fn layer_norm(ops: &mut Ops, x: &Tensor) -> tremula::Result<Tensor> {
+    let [first, second, third] = [0, 1, 2].map(Expr::operand);
+    let mut sums = |reduction| ops.reduce(x, &[1], reduction, Float)?.expand(&[1]);
+    let (sums, squares) = (sums(Reduction::Add)?, sums(Reduction::SquareAdd)?);
+    let (mean, element) = (first.clone() / ROW as f64, x.element_type());
+    let variance = second.clone() / ROW as f64 - mean.clone().then(Op::Square);
+    let scales =
+        ops.map(&(variance + 1e-5).then(Op::Rsqrt).cast(element), &[sums.clone(), squares])?;
+    let means = ops.map(&mean.cast(element), &[sums])?;
+    let whitened = ops.map(&((first.clone() - second) * third), &[x.clone(), means, scales])?;
+    ops.map(&(first * 1.5 + 0.25), &[whitened])
+}
+
 fn beside_loops(rig: &mut Rig) -> Outcome {
     let library = rig.library("networks_native.cpp", &["-O3", "-march=native"])?;
     let apply = |op| move |ops: &mut Ops, x: &Tensor| ops.apply(op, std::slice::from_ref(x));
     let activate = |kind| move |ops: &mut Ops, x: &Tensor| ops.non_linearity(kind, x, 1.0, None);
-    let all: [(&str, Operation); 10] = [
+    let all: [(&str, Operation); 11] = [
         ("exp", &apply(Op::Exp)),
         ("ln", &apply(Op::Log)),
         ("tanh", &apply(Op::Tanh)),
@@ -91,6 +105,7 @@ fn beside_loops(rig: &mut Rig) -> Outcome {
         }),
         ("gelu", &activate(NonLinearity::Gelu)),
         ("softmax", &activate(NonLinearity::Softmax)),
+        ("layerNorm", &layer_norm),
         ("dropout", &|ops, x| ops.dropout(x, x, 0.75, 2.0, None)),
         ("uniform", &|ops, x| {
             ops.random(Distribution::Uniform { low: 0.0, high: 1.0 }, x, x.element_type(), None)
