@@ -3,8 +3,8 @@
 //! An f32 result is first approximated in f64. That is the correctly rounded one unless it lies
 //! very near a boundary between two f32s, and those few lanes are worked out as the interpreter does.
 
+use super::column::{self, BLOCK, Column, blocks, finite};
 use super::element::{Input, Output, Single};
-use super::lanewise::{self, BLOCK, Column, blocks, finite};
 use super::unit::{Unit, vectorised};
 use std::f64::consts::{FRAC_1_SQRT_2, LN_2, LOG2_E};
 use tremula_isa::lanes::Function;
@@ -129,7 +129,7 @@ fn settle(out: &mut [u8], x: Column, function: Function) -> bool {
             }
         }
     }
-    lanewise::is_clean(out)
+    column::is_clean(out)
 }
 
 /// Looks each half up, and returns the flags.

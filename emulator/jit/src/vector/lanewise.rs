@@ -1,5 +1,6 @@
 //! Kernels that work lane by lane, over a column of many passes or for one instruction.
 
+use super::column::{BLOCK, Column, Lane, ROUNDS_TO_INFINITY, blocks, cut, finite, mask};
 use super::element::{Element, Half, Input, Output, PairSum, Short, Single, Word};
 use super::repair::{self, Repair};
 use super::unit::{Unit, vectorised};
@@ -8,31 +9,8 @@ use tremula_isa::Op;
 use tremula_isa::access::Fill;
 use tremula_isa::lanes::{self, Function, Lanes, Operation, Relation};
 
-/// The lanes that a column's kernel takes at a time, and so the fewest that it can take.
-pub const BLOCK: usize = 16;
 /// What a single instruction's kernel gives instead of a result: a NaN in either format.
 pub const NOT_ORDINARY: u64 = 0x7fc1_7c01;
-
-/// The least magnitude that no finite half is nearest to.
-pub const ROUNDS_TO_INFINITY: f32 = 65520.0;
-
-const EXPONENT: u32 = 0xff << 23;
-
-/// The operand of a kernel.
-#[derive(Clone, Copy)]
-pub struct Column<'a> {
-    pub bytes: &'a [u8],
-    /// Whether its first block stands for all.
-    pub repeats: bool,
-}
-
-impl<'a> Column<'a> {
-    /// Its bytes from `offset` on, of which there is at least a block.
-    #[inline(always)]
-    pub fn from(self, offset: usize) -> &'a [u8] {
-        &self.bytes[if self.repeats { 0 } else { offset }..]
-    }
-}
 
 /// What a kernel does, for those who do it in another way. The formats are the kernel's.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,9 +75,6 @@ impl Kernel {
         Kernel { repair: Some(repair), ..self }
     }
 }
-
-/// A lane's result, and bits that are set if it is not ordinary.
-type Lane = (u32, u32);
 
 /// Makes a closure on floats one on their bits.
 macro_rules! floats {
@@ -413,45 +388,14 @@ pub fn of(op: Op) -> Option<Kernel> {
 }
 
 #[inline(always)]
-pub fn mask(condition: bool) -> u32 {
-    u32::from(condition).wrapping_neg()
-}
-
-#[inline(always)]
 fn unordered(x: f32, y: f32) -> u32 {
     mask(x.is_nan() | y.is_nan())
 }
-
-#[inline(always)]
-#[allow(clippy::eq_op, reason = "the difference is zero only for a finite number")]
-pub fn finite(result: f32) -> Lane {
-    (result.to_bits(), (result - result).to_bits())
-}
-
-/// Set for an f32 other than zero that is below two to the power of `exponent`.
-#[inline(always)]
-pub fn is_below(bits: u32, exponent: i32) -> u32 {
-    mask((bits << 1).wrapping_sub(1) < (((127 + exponent) as u32) << 24) - 1)
-}
-
-/// From this exponent on, numbers are multiples of the least normal one, so no sum of them is denormal.
-pub const SAFE_TO_SUM: i32 = -103;
 
 /// An f32 holds a sum or product of halves closely enough for a second rounding to be right.
 #[inline(always)]
 fn half(result: f32) -> Lane {
     (result.to_bits(), !mask(result.abs() < ROUNDS_TO_INFINITY))
-}
-
-/// The f32 `bits`, with `noise` added below the last place of a format and that part then cut off.
-#[inline(always)]
-pub fn cut(bits: u32, noise: u32, mantissa_bits: i32, lowest_exponent: i32) -> f32 {
-    let exponent = (bits >> 23 & 0xff) as i32;
-    let dropped = (23 - mantissa_bits + (lowest_exponent + 127 - exponent).max(0)).min(25);
-    let kept = ((bits & 0x7f_ffff | 1 << 23) + (noise & ((1 << dropped) - 1))) >> dropped;
-    let last_place = f32::from_bits(((exponent + dropped - 23) << 23) as u32);
-    let magnitude = if dropped > 24 { 0.0 } else { kept as i32 as f32 * last_place };
-    magnitude.copysign(f32::from_bits(bits))
 }
 
 #[inline(always)]
@@ -464,29 +408,6 @@ fn smaller(x: f32, y: f32) -> Lane {
 fn larger(x: f32, y: f32) -> Lane {
     let pick = |x: f32, y: f32| if x > y { x } else { y }.to_bits();
     (pick(x, y) & pick(y, x), unordered(x, y))
-}
-
-/// Whether all of `words` are f32 zeros or normal numbers.
-#[inline(always)]
-pub fn are_clean(words: impl IntoIterator<Item = u32>) -> bool {
-    let (low, high) = words.into_iter().fold((u32::MAX, 0), |(low, high), word| {
-        (low.min((word << 1).wrapping_sub(1)), high.max(word << 1))
-    });
-    low >= (1 << 24) - 1 && high < EXPONENT << 1
-}
-
-/// The same for a column.
-pub fn is_clean(column: &[u8]) -> bool {
-    vectorised(
-        #[inline(always)]
-        |_| are_clean(column.as_chunks().0.iter().map(|word| u32::from_le_bytes(*word))),
-    )
-}
-
-/// The first lane of each block of `lanes`. The last may overlap the one before it.
-#[inline(always)]
-pub fn blocks(lanes: usize) -> impl Iterator<Item = usize> {
-    (0..lanes).step_by(BLOCK).map(move |first| first.min(lanes - BLOCK))
 }
 
 #[inline(always)]

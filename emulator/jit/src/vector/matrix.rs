@@ -1,7 +1,8 @@
 //! Kernels for the matrix unit: rows times weights, and one instruction on its own.
 
+use super::column::{SAFE_TO_SUM, are_clean, finite, is_below, mask};
 use super::element::{Input, Word};
-use super::lanewise::{self, NOT_ORDINARY, SAFE_TO_SUM, are_clean, finite, is_below, mask};
+use super::lanewise::{self, NOT_ORDINARY};
 use super::quarters::Quarter;
 use super::unit::{Unit, vectorised};
 use super::weights::{Spread, Weights, tiny};

@@ -4,6 +4,7 @@
 //! themselves, or refuse what might give one. Each says whether all that it met was ordinary: only then are its results the
 //! tile's, with no flag raised. Otherwise many have a [`repair`], which makes them so.
 
+pub mod column;
 mod element;
 mod functions;
 #[cfg(target_arch = "x86_64")]

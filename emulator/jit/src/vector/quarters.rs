@@ -1,7 +1,7 @@
 //! Columns of 8-bit floats.
 
+use super::column::{BLOCK, Column, ROUNDS_TO_INFINITY, blocks, cut, mask};
 use super::element::{Input, Output, Short, Word};
-use super::lanewise::{BLOCK, Column, ROUNDS_TO_INFINITY, blocks, cut, mask};
 use super::repair::Bits;
 use super::unit::vectorised;
 use tremula_tile::{FloatUnit, QuarterFormat};

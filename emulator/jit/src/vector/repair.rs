@@ -3,8 +3,8 @@
 //! The kernel has left what IEEE 754 gives. From that and the operands, a repair makes what a tile
 //! gives, and returns the flags. Repairing a lane twice changes nothing.
 
+use super::column::{BLOCK, Column, blocks, mask};
 use super::element::{Input, Output, Short, Word, flush};
-use super::lanewise::{BLOCK, Column, blocks, mask};
 use super::unit::vectorised;
 use tremula_tile::FloatUnit;
 

@@ -2,7 +2,7 @@
 //!
 //! A tile keeps its weights for many steps of all its workers, so each thread keeps what it last made.
 
-use super::lanewise::{SAFE_TO_SUM, is_below};
+use super::column::{SAFE_TO_SUM, is_below};
 use super::quarters::Quarter;
 use super::unit::Unit;
 use std::array::from_fn;

@@ -4,7 +4,8 @@ use super::graph::{ACCUMULATORS, SLOTS, TAS, lay_out};
 use super::plan::{Operand, Origin, Piece, Plan, Sums, Task, Work};
 use super::scratch::Scratch;
 use super::sweep::{self, Floats, SUMS, Span, Sweep};
-use crate::vector::lanewise::{self, BLOCK, Column};
+use crate::vector::column::{self, BLOCK, Column};
+use crate::vector::lanewise::Kernel;
 use crate::vector::{matrix, random};
 use smallvec::SmallVec;
 use tremula_tile::{Cpu, FloatUnit, Thread};
@@ -191,7 +192,7 @@ impl<'a> Strip<'a> {
 
     /// Where an operand of a lanewise kernel starts. One that is fixed is only one block long.
     #[inline]
-    fn lanes(&mut self, operand: &Operand, passes: usize, kernel: &lanewise::Kernel) -> View {
+    fn lanes(&mut self, operand: &Operand, passes: usize, kernel: &Kernel) -> View {
         match (operand.is_fixed, self.has_fixed) {
             (false, _) => self.view(operand, passes, Need::Dense),
             (true, false) => self.gather(operand, (BLOCK * kernel.input).div_ceil(operand.bytes)),
@@ -243,11 +244,11 @@ impl<'a> Strip<'a> {
 
     fn is_clean(&mut self, passes: usize) -> bool {
         let Plan { clean_slots, clean_words, .. } = self.plan;
-        lanewise::are_clean(clean_slots.iter().map(|slot| self.slot(*slot)))
+        column::are_clean(clean_slots.iter().map(|slot| self.slot(*slot)))
             && (clean_words.bytes == 0 || {
                 let view = self.view(clean_words, passes, Need::Dense);
                 let column = &self.bytes(view)[view.sweep.start as usize..];
-                lanewise::is_clean(&column[..clean_words.bytes * passes])
+                column::is_clean(&column[..clean_words.bytes * passes])
             })
     }
 

@@ -1,6 +1,6 @@
 //! Places at equal distances in a run of bytes, and the loops over them.
 
-use crate::vector::lanewise::{SAFE_TO_SUM, is_below};
+use crate::vector::column::{SAFE_TO_SUM, is_below};
 use crate::vector::repair;
 
 /// The offset of each pass's value.

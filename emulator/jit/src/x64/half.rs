@@ -4,7 +4,7 @@ use super::auxiliary::{RESULTS, X, Y};
 use super::emit;
 use super::emitter::Emitter;
 use super::frame::THREAD;
-use crate::vector::lanewise::{self, ROUNDS_TO_INFINITY};
+use crate::vector::{column::ROUNDS_TO_INFINITY, lanewise};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
 use tremula_isa::lanes::{Lanes, Operation};

@@ -3,7 +3,7 @@
 use super::moves::{Copies, Gather, Offset};
 use super::runs::{self, Run};
 use super::walk::{Access, Area, Bases, MOST_AREAS, Place, Walk};
-use crate::vector::lanewise::{self, BLOCK, Column};
+use crate::vector::column::{self, BLOCK, Column};
 use crate::vector::{matrix, random, vectorised};
 use crate::widen::addresses::{Linear, stay_apart};
 use crate::widen::graph::{ACCUMULATORS, Node, Operation, SLOTS, TAS, Word, lay_out};
@@ -307,7 +307,7 @@ impl Schedule {
         }
         self.clean.fill(scratch, *memory, &lows);
         let words = bytemuck::cast_slice(&scratch[self.clean.start..][..self.clean.bytes]);
-        lanewise::are_clean(words.iter().copied()).then_some(())?;
+        column::are_clean(words.iter().copied()).then_some(())?;
         self.finals.fill(scratch, *memory, &lows);
 
         if let Some(footprints) = footprints {
