@@ -86,9 +86,10 @@ pub struct Sweep {
     pub is_store: bool,
 }
 
-/// The first passes of a `rpt`, run as one. If there are taints, none loads what one has stored.
+/// The first passes of a `rpt`, or of a loop that ends in `brnzdec`, run as one.
+/// If there are taints, none loads what one has stored.
 pub struct Passes<'a> {
-    /// The addresses of the bundles.
+    /// The addresses of its groups.
     pub body: Range<u32>,
     /// How many passes.
     pub count: u32,
@@ -113,6 +114,6 @@ pub trait Watcher {
     fn permit(&mut self, memory: &Bytes, passes: &Passes) -> u32;
 
     /// Hears how many of those did, if there are taints. The context's `pc` and `clock` are those of
-    /// the `rpt`, and may be changed.
+    /// a group that ends as the first pass begins, and may be changed.
     fn follow_passes(&mut self, cpu: &mut Cpu, passes: &Passes);
 }

@@ -93,10 +93,13 @@ impl<'a> Walker<'a> {
             if let Some(block) = self.blocks[node] {
                 self.emitter.builder.switch_to_block(block);
                 (self.emitter.unpaid, self.emitter.windows) = (0, [None; 16]);
+                // The loop's own branch back skips any try at widening it.
+                self.blocks[node] = self.widen_counted(node).or(Some(block));
                 let mut next = Some(node);
                 while let Some(node) = next {
                     next = self.emit_node(node);
                 }
+                self.blocks[node] = Some(block);
             }
         }
         self.emit_switch();

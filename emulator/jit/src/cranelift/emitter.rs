@@ -28,7 +28,7 @@ pub struct Emitter<'a> {
     pub data_floor: u32,
     /// [`Call::marks`](crate::abi::Call::marks), if accesses leave footprints.
     pub marks: Option<Value>,
-    registers: [Variable; 32],
+    pub registers: [Variable; 32],
     /// The exit that stores each set of registers.
     exits: BTreeMap<u32, Block>,
     /// Cold blocks that are still to be filled.

@@ -10,6 +10,7 @@
 mod addresses;
 mod arithmetic;
 mod cells;
+mod counted;
 #[cfg(target_arch = "x86_64")]
 mod fused;
 mod graph;
@@ -25,8 +26,10 @@ mod tracked;
 mod unrolled;
 mod watched;
 
+pub use counted::Counted;
 pub use unrolled::Stretch;
 
+use crate::commons::Commons;
 use crate::region::{Unit, inline_arithmetic, is_bitwise};
 use addresses::Addresses;
 #[cfg(target_arch = "x86_64")]
@@ -36,12 +39,13 @@ use plan::Plan;
 use scratch::Scratch;
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::Arc;
 use strip::Strip;
 use sweep::Span;
 use tremula_tile::{Code, Cpu, FloatUnit};
 
 /// Bodies of more bundles gain little for the time that planning takes.
-pub const MAX_BUNDLES: usize = 96;
+const MAX_BUNDLES: usize = 96;
 const _: () = assert!(MAX_BUNDLES <= crate::vector::random::MOST_DRAWS);
 /// To enter a fused loop takes about as long as so many bundles.
 #[cfg(target_arch = "x86_64")]
@@ -57,6 +61,8 @@ thread_local! {
 pub struct Loop {
     addresses: Addresses,
     body: Range<u32>,
+    /// The address of each group.
+    groups: Vec<u32>,
     plan: Option<Plan>,
     #[cfg(target_arch = "x86_64")]
     fused: Option<Fused>,
@@ -86,9 +92,7 @@ impl Loop {
 
     /// The same, where no watcher will ask about its accesses one by one, nor where its body lies.
     /// So all images share it.
-    #[cfg(target_arch = "x86_64")]
-    pub fn unwatched(body: &[Unit], code: &Code) -> Option<std::sync::Arc<Loop>> {
-        use crate::commons::Commons;
+    pub fn unwatched(body: &[Unit], code: &Code) -> Option<Arc<Loop>> {
         static LOOPS: Commons<(tremula_isa::Arch, u32, Vec<Option<u32>>), Loop> = Commons::new();
         let words = body.iter().flat_map(|unit| [unit.main, unit.aux]).map(|half| half?.encode());
         let key = (code.arch, code.data_floor(), words.collect());
@@ -131,6 +135,7 @@ impl Loop {
             uses_weights: body.iter().any(|unit| unit.group.is_matrix),
             addresses: graph.addresses,
             body: body[0].pc..body[body.len() - 1].next(),
+            groups: body.iter().map(|unit| unit.pc).collect(),
             plan,
             worth_from,
         })

@@ -18,7 +18,7 @@ impl Loop {
         let (Some(watcher), Some(notes)) = (watcher, notes) else {
             return self.run_tracked(cpu, count);
         };
-        // Only translations that have taints note the `rpt`.
+        // Only translations that have taints note a group before the loop.
         let has_taints = notes.pc.get() != 0;
         SWEEPS.with_borrow_mut(|sweeps| {
             sweeps.clear();
@@ -39,7 +39,7 @@ impl Loop {
     }
 
     fn sweep(&self, stream: &Stream, start: u32, stride: i32) -> Sweep {
-        let pc = self.body.start + 8 * stream.bundle as u32;
+        let pc = self.groups[stream.bundle];
         Sweep { pc, start, stride, bytes: stream.bytes, is_store: stream.is_store }
     }
 
@@ -58,7 +58,8 @@ impl Loop {
 
     /// Lists the stores. Returns whether they stay in tile memory for `count` passes.
     fn stores(&self, cpu: &Cpu, count: u32, sweeps: &mut Vec<Sweep>) -> bool {
-        self.addresses.streams.iter().filter(|stream| stream.is_store).all(|stream| {
+        let all = self.addresses.streams.iter().chain(&self.addresses.cells);
+        all.filter(|stream| stream.is_store).all(|stream| {
             let [start, stride] =
                 [&stream.start, &stream.stride].map(|sum| sum.value(&cpu.thread.registers));
             sweeps.push(self.sweep(stream, start, stride as i32));

@@ -1,34 +1,13 @@
-//! Widens a loop of one block that ends in `brnzdec`, as compiled loops mostly do.
+//! Widens a loop that ends in `brnzdec`.
 //!
 //! Only passes that come before any yield are widened. The ordinary code runs the rest.
 
 use super::emit;
 use super::emitter::{Emitter, target};
 use super::frame::{RAX, home};
-use crate::region::{Edge, Flow, Region, Unit};
-use crate::widen::{Loop, MAX_BUNDLES};
+use crate::region::{Edge, Region};
+use crate::widen::{Counted, Loop};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
-use tremula_isa::Op;
-use tremula_tile::Thread;
-
-/// The counter of the loop that starts at node `head`, its body without the `brnzdec`, and the way out.
-fn body_at<'a>(region: &Region<'a>, head: usize) -> Option<(usize, Vec<Unit<'a>>, Edge)> {
-    let (mut body, mut node) = (Vec::new(), &region.nodes[head]);
-    while let (Flow::Next(next), ..MAX_BUNDLES) = (&node.flow, body.len()) {
-        body.push(node.unit?);
-        node = &region.nodes[next.node?];
-    }
-    let Flow::Branch { taken, next } = node.flow else { return None };
-    let branch = node.unit?.main.filter(|main| main.op() == Op::Brnzdec)?;
-    (taken.node == Some(head) && !body.is_empty()).then_some(())?;
-    body.push(Unit { main: None, ..node.unit? });
-    let counter = branch.register(0);
-    let is_plain = |unit: &Unit| {
-        unit.main.iter().chain(&unit.aux).all(|half| half.form.is_repeatable())
-            && (unit.reads() | unit.writes()) >> counter & 1 == 0
-    };
-    (Thread::keeps(counter) && body.iter().all(is_plain)).then_some((counter, body, next))
-}
 
 impl<'a> Emitter<'a> {
     /// Emits a try at widening the loop that starts at `node`, if one does. Returns the label of the
@@ -38,7 +17,8 @@ impl<'a> Emitter<'a> {
         region: &Region<'a>,
         node: usize,
     ) -> Option<(DynamicLabel, Edge)> {
-        let (counter, body, next) = body_at(region, node).filter(|_| !self.stepwise)?;
+        let Counted { counter, body, next } =
+            Counted::at(region, node).filter(|_| !self.stepwise)?;
         let wide = Loop::unwatched(&body, self.source.code)?;
         let landing = self.source.landing(body[0].pc) as i32;
         let (each, head) = (wide.cycles as i32 + landing, self.label());

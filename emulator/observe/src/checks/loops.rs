@@ -7,6 +7,7 @@ use super::rule::Rule;
 use super::shadow::{DEFINED, span};
 use super::summary::Registers;
 use super::sweeps::{self, column, hull, ranges, while_holds};
+use std::ops::Range;
 use tremula_isa::members;
 use tremula_jit::Passes;
 use tremula_tile::{Bytes, Cpu};
@@ -28,8 +29,12 @@ pub struct Permit {
 
 impl<'a> Checker<'a> {
     pub(super) fn body(&self, passes: &Passes) -> impl Iterator<Item = &'a GroupInfo> + use<'a> {
-        let groups = self.setting.groups;
-        passes.body.clone().step_by(8).map(|pc| groups.at(pc).expect("it has been translated"))
+        let (groups, Range { start, end }) = (self.setting.groups, passes.body.clone());
+        let at = move |pc: u32| groups.at(pc).expect("it has been translated");
+        std::iter::successors(Some(at(start)), move |group_info| {
+            let next = group_info.first.pc + 4 * group_info.halves().count() as u32;
+            (next < end).then(|| at(next))
+        })
     }
 
     /// How many passes there can be before one that needs a closer look, such as for a finding.
@@ -99,14 +104,16 @@ impl<'a> Checker<'a> {
     }
 
     fn weigh_taints(&mut self, passes: &Passes) -> (u32, Permit) {
-        let (mut written, mut live, mut addresses, mut is_blind) = (0, 0, 0, true);
+        let (mut written, mut live, mut steering, mut is_blind) = (0, 0, 0, true);
         for group_info in self.body(passes) {
             live |= group_info.halves().fold(0, |all, half| all | half.reads) & !written;
             for half in group_info.halves() {
                 written |= half.writes;
                 is_blind &= half.rule.is_blind();
-                if let Rule::Reaches(address) = half.rule {
-                    addresses |= address;
+                match half.rule {
+                    Rule::Reaches(address) => steering |= address,
+                    Rule::Decides => steering |= half.reads,
+                    _ => {}
                 }
             }
         }
@@ -123,7 +130,7 @@ impl<'a> Checker<'a> {
                 while_holds(sweep, count, are_defined)
             }),
         };
-        let can_follow = is_blind && !is_raced && self.among(addresses).is_none();
+        let can_follow = is_blind && !is_raced && self.among(steering).is_none();
         let rest = passes.count - plain;
         let mut has_credit = || {
             let credit = self.credits.entry(passes.body.start).or_default();

@@ -6,6 +6,7 @@
 
 use super::checker::Checker;
 use super::loaded::Loaded;
+use super::rule::Rule;
 use super::shadow::{SOURCE, Shadow};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -178,6 +179,9 @@ impl Checker<'_> {
                 }
             }
             cpu.thread.clock += cycles(cpu, group_info.first.pc);
+            if matches!(group_info.first.rule, Rule::Decides) {
+                cpu.land(passes.body.start);
+            }
         }
     }
 }
