@@ -17,9 +17,11 @@ const CODELET: &str = "#include <poplar/Vertex.hpp>
 
 /// Runs the command in `folder`, where no compiler can be found. Returns its output or its error.
 fn tremula(folder: &Path, arguments: &str) -> Result<String, String> {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tremula"));
-    let output =
-        command.args(arguments.split(' ')).current_dir(folder).env_clear().output().unwrap();
+    let output = crate::support::bare_tremula()
+        .args(arguments.split(' '))
+        .current_dir(folder)
+        .output()
+        .unwrap();
     let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }

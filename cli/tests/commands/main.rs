@@ -6,3 +6,5 @@ mod executables;
 mod packages;
 mod popc;
 mod profile;
+#[path = "../support/mod.rs"]
+mod support;

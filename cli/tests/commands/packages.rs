@@ -4,7 +4,7 @@
 //! them to tile 2. Expected cycles follow the rules in `docs/exchange.md`.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use tempfile::TempDir;
 use tremula_object::{Arch, LaunchKind, Linker, StackSizes};
 
@@ -163,14 +163,13 @@ fn run(
     arguments: &str,
     variables: &[(&str, &str)],
 ) -> Result<String, String> {
-    let mut command = Command::new(TREMULA);
+    let mut command = crate::support::bare_tremula();
     if !outer.is_empty() {
         command.args(outer).args(["--", TREMULA]);
     }
     command.args(["run", "app.ipuexe"]).args(arguments.split_whitespace());
     let output = command
         .current_dir(folder)
-        .env_clear()
         .envs(variables.iter().copied())
         .stdin(Stdio::null())
         .output()

@@ -2,6 +2,8 @@
 //!
 //! Expected values follow from the codelet's source.
 
+#[path = "../support/mod.rs"]
+mod support;
 mod variables;
 
 use std::io::Read;
@@ -71,11 +73,8 @@ fn saved() -> tremula::Result<TempDir> {
 }
 
 fn run(folder: &Path, program: u32) -> Command {
-    let mut command = Command::new(TREMULA);
-    command
-        .args(["run", "squares.exe", "-p", &program.to_string()])
-        .current_dir(folder)
-        .env_clear();
+    let mut command = support::bare_tremula();
+    command.args(["run", "squares.exe", "-p", &program.to_string()]).current_dir(folder);
     command
 }
 
@@ -94,7 +93,7 @@ fn assert_in_order(text: &str, parts: &[&str]) {
 fn debug(folder: &Path, program: &str, script: &str) -> (bool, String) {
     std::fs::write(folder.join("my script"), format!("\u{feff}{}", script.replace("; ", "\r\n")))
         .unwrap();
-    let mut command = Command::new(TREMULA);
+    let mut command = support::bare_tremula();
     command.args([
         "debug",
         "--batch",
@@ -107,7 +106,7 @@ fn debug(folder: &Path, program: &str, script: &str) -> (bool, String) {
         "-p",
         program,
     ]);
-    outcome(command.current_dir(folder).env_clear().env("TREMULA_CHECK", "bounds"))
+    outcome(command.current_dir(folder).env("TREMULA_CHECK", "bounds"))
 }
 
 #[test]
