@@ -32,9 +32,8 @@ __runCodelet_tremula__\name:
   and $m2, $m2, $m11
 .endm
 
-// Runs the `count` bundles of the macro `body` for each pass of each row. A row starts with the
-// macro `first`, if there is one.
-.macro KERNEL name body count first
+// Runs the macro `row`, with `arguments`, for each row.
+.macro ROWS name row arguments:vararg
 ENTRY \name
 JOB \name
   setzi $m5, 1
@@ -46,9 +45,7 @@ JOB \name
 .Lrow\name:
   mov $m7, $m1
   mov $m8, $m2
-  \first
-  rpt $m3, \count - 1
-  \body
+  \row \arguments
   brz $m4, .Ljob\name
   add $m9, $m0, -8
   ld32 $m10, $m9, $mzero, 0
@@ -62,6 +59,14 @@ JOB \name
 .size __runCodelet_tremula__\name, . - __runCodelet_tremula__\name
 .endm
 
+// A row that runs the `count` bundles of the macro `body` for each pass, after the macro `first` if
+// there is one.
+.macro PASSES body count first
+  \first
+  rpt $m3, \count - 1
+  \body
+.endm
+
 .macro PAIRS
   { ld64step $a0:1, $mzero, $m7+=, $m5; fnop }
   { st64step $a0:1, $mzero, $m8+=, $m6; fnop }
@@ -70,6 +75,42 @@ JOB \name
 .macro WORDS
   { ld32step $a0, $mzero, $m7+=, $m5; fnop }
   { st32step $a0, $mzero, $m8+=, $m6; fnop }
+.endm
+
+// A dense row of words. One of 16 or more goes in pairs between its ends, and $m5 counts what is left.
+.macro DENSE_WORDS
+  mov $m5, $m3
+  shr $m9, $m3, 4
+  brz $m9, .Lwords
+  and $m9, $m8, 4
+  brz $m9, .Laligned
+  ld32step $a0, $mzero, $m7+=, 1
+  st32step $a0, $mzero, $m8+=, 1
+  add $m5, $m5, -1
+.Laligned:
+  shr $m10, $m5, 1
+  and $m5, $m5, 1
+  and $m9, $m7, 4
+  brnz $m9, .Lshifted
+  rpt $m10, 1
+  { ld64step $a0:1, $mzero, $m7+=, 1; fnop }
+  { st64step $a0:1, $mzero, $m8+=, 1; fnop }
+  bri .Lwords
+// Each pair that is stored takes a word from each of two that are loaded.
+.Lshifted:
+  ld32step $a4, $mzero, $m7+=, 1
+  ld64step $a2:3, $mzero, $m7+=, 1
+  { add $m10, $m10, -2; mov $a5, $a2 }
+  rpt $m10, 1
+  { ld64step $a2:3, $mzero, $m7+=, 1; mov $a0, $a3 }
+  { st64step $a4:5, $mzero, $m8+=, 1; sort4x32lo $a4:5, $a0:1, $a2:3 }
+  { st64step $a4:5, $mzero, $m8+=, 1; mov $a4, $a3 }
+  ld32step $a5, $mzero, $m7+=, 1
+  st64step $a4:5, $mzero, $m8+=, 1
+.Lwords:
+  { rpt $m5, 1; fnop }
+  { ld32step $a0, $mzero, $m7+=, 1; fnop }
+  { st32step $a0, $mzero, $m8+=, 1; fnop }
 .endm
 
 // These fill $a0:1 with the source's element.
@@ -139,27 +180,44 @@ MERGE 16
 MERGE 8
 .endm
 
-KERNEL Copy___8, PAIRS, 2
-KERNEL Copy___4, WORDS, 2
-KERNEL Copy___2, MERGE_HALF, 11
-KERNEL Copy___1, MERGE_BYTE, 11
-KERNEL Transpose___4, WORDS, 2
-KERNEL Transpose___2, GATHER_HALVES, 4
-KERNEL Transpose___1, GATHER_BYTES, 8
-KERNEL Fill___4, SPREAD, 1, ONE_WORD
-KERNEL Fill___2, SPREAD, 1, ONE_HALF
-KERNEL Fill___1, SPREAD, 1, ONE_BYTE
+ROWS Copy___8, PASSES, PAIRS, 2
+ROWS Copy___4, DENSE_WORDS
+ROWS Copy___2, PASSES, MERGE_HALF, 11
+ROWS Copy___1, PASSES, MERGE_BYTE, 11
+ROWS Transpose___4, PASSES, WORDS, 2
+ROWS Transpose___2, PASSES, GATHER_HALVES, 4
+ROWS Transpose___1, PASSES, GATHER_BYTES, 8
+ROWS Fill___4, PASSES, SPREAD, 1, ONE_WORD
+ROWS Fill___2, PASSES, SPREAD, 1, ONE_HALF
+ROWS Fill___1, PASSES, SPREAD, 1, ONE_BYTE
 
-// For single runs whose source and destination are in different memory elements.
+// Loads and stores at once, so the two must never be in one memory element, and the steps must fit
+// in ten bits each. Those are packed in $m8, and $m9 and $m10 hold the steps of the rows.
 ENTRY PacedCopy___8
 JOB Paced
-  ld64step $a0:1, $mzero, $m1+=, 1
+  setzi $m5, 1
+  setzi $m8, 1 | 1 << 10
+  brz $m4, .LstartPaced
+  ld32step $m5, $mzero, $m0+=, 1
+  ld32step $m6, $mzero, $m0+=, 1
+  ld32step $m9, $mzero, $m0+=, 1
+  ld32step $m10, $mzero, $m0+=, 1
+  and $m8, $m5, 0x3ff
+  shl $m6, $m6, 10
+  or $m8, $m8, $m6
+  add $m4, $m4, -1
+.LstartPaced:
   add $m3, $m3, -1
-  tapack $m4:5, $m1, $mzero, $m2
-  nop
+.LrowPaced:
+  mov $m7, $m1
+  ld64step $a0:1, $mzero, $m7+=, $m5
+  tapack $m6:7, $m7, $mzero, $m2
+  add $m1, $m1, $m9
   rpt $m3, 0
-  { ldst64pace $a0:1, $a0:1, $m4:5+=, $mzero, 0; fnop }
-  st64pace $a0:1, $m4:5+=, $mzero, 0
+  { ldst64pace $a0:1, $a0:1, $m6:7+=, $m8, 0b1001; fnop }
+  st64pace $a0:1, $m6:7+=, $mzero, 0
+  add $m2, $m2, $m10
+  brnzdec $m4, .LrowPaced
   bri .LjobPaced
 .LendPaced:
   exitz $mzero

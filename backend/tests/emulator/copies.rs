@@ -51,6 +51,31 @@ fn one_element_fills_a_large_tensor_and_no_more() {
     }
 }
 
+#[test]
+fn rows_of_words_are_copied_within_a_tile_at_any_alignment() {
+    // The gap puts the destination in the same memory element as the source, or far from it.
+    for gap in [0, 20_000] {
+        let mut rig = Rig::new();
+        for (shift, width) in (0..4).flat_map(|shift| [15, 16, 17, 40].map(|width| (shift, width)))
+        {
+            let (from, to, values) = (shift % 2, shift / 2, scrambled(7 * 50, -99, 99));
+            let both =
+                rig.local(Int, &[&values[..], &vec![0.0; 7 * 46 + gap / 4]].concat(), shift as u32);
+            let source = both.slice(0..350, 0).unwrap().reshape(&[7, 50]).unwrap();
+            let target =
+                both.slice(both.len() - 322..both.len(), 0).unwrap().reshape(&[7, 46]).unwrap();
+            let (source, within) = (source.slice(from..from + width, 1), to..to + width);
+            rig.program.copy(&source.unwrap(), &target.slice(within.clone(), 1).unwrap()).unwrap();
+            let value = |i: usize| match within.contains(&(i % 46)) {
+                true => values[i / 46 * 50 + i % 46 - to + from],
+                false => 0.0,
+            };
+            rig.expect(&target, (0..322).map(value));
+        }
+        rig.check();
+    }
+}
+
 /// The variable and the offset of each element. The tests of views check that against their model.
 fn elements(tensor: &Tensor) -> Vec<(usize, usize)> {
     tensor

@@ -136,14 +136,6 @@ impl Compiled<'_> {
             CopyJob { start: [0, 1].map(|side| self.allocation.address(place(side))), ..*job }
         };
         let jobs = Vec::from_iter(vertex.jobs.iter().map(addressed));
-        let can_be_paced = |job: &CopyJob| {
-            // Name an interleaved pair by its first element.
-            let element = |address: u32| memory_map::element(address & !8);
-            let [from, to] = [0, 1]
-                .map(|side| job.extent(vertex.kernel, side))
-                .map(|all| element(all.start)..=element(all.end - 1));
-            job.is_one_run(vertex.kernel) && (from.end() < to.start() || to.end() < from.start())
-        };
         let is_paced = vertex.kernel == CopyKernel::Copy8 && jobs.iter().all(can_be_paced);
         let kernel = if is_paced { CopyKernel::PacedCopy8 } else { vertex.kernel };
         let (vertex_type, state) = (
@@ -157,6 +149,21 @@ impl Compiled<'_> {
             vertex_type,
         }
     }
+}
+
+/// Whether [`CopyKernel::PacedCopy8`] can do `job`, in which each load goes with the store of the pass before.
+fn can_be_paced(job: &CopyJob) -> bool {
+    // Name an interleaved pair by its first element.
+    let element = |address: u32| memory_map::element(address & !8);
+    let is_apart = |job: CopyJob| {
+        let [from, to] = [0, 1]
+            .map(|side| job.extent(CopyKernel::Copy8, side))
+            .map(|all| element(all.start)..=element(all.end - 1));
+        from.end() < to.start() || to.end() < from.start()
+    };
+    job.step.iter().all(|step| (-512..512).contains(&(step / 8)))
+        && (is_apart(*job)
+            || (0..job.rows).all(|row| is_apart(job.part(row..row + 1, 0..job.passes))))
 }
 
 /// Writes the vertices of one tile.
