@@ -54,48 +54,47 @@ void reluHalf(const char *x, char *y) {
   });
 }
 
-// left is [depth][rows][round], right is [panels][depth][8][round] and sums is [panels][6][share +
-// 1][8].
+// left is [rows][depth][round], right is [panels][depth][columns][round] and sums is
+// [panels][rows][columns]. A panel has 16 columns of floats, or 8 of halves.
 void multiplyFloat(const float *left, const float *right, float *sums, int rows, int depth,
                    int panels) {
-  for (int panel = 0; panel < panels; ++panel, sums += 8 * (rows + 6))
-    for (int round = 0; round < depth; ++round, right += 64) {
-      __m256 weights[8];
-      for (int i = 0; i < 64; ++i)
-        weights[i % 8][i / 8] = right[i];
-      for (int worker = 0, share = rows / 6; worker < 6; ++worker)
-        for (int row = worker * share; row < (worker + 1) * share; ++row) {
-          __m256 sum = _mm256_loadu_ps(sums + 8 * (row + worker));
+  for (int panel = 0; panel < panels; ++panel, sums += 16 * rows)
+    for (int round = 0; round < depth; ++round)
+      for (int set = 0; set < 2; ++set, right += 64) {
+        __m256 weights[8];
+        for (int i = 0; i < 64; ++i)
+          weights[i % 8][i / 8] = right[i];
+        for (int row = 0; row < rows; ++row) {
+          __m256 sum = _mm256_loadu_ps(sums + 16 * row + 8 * set);
 #pragma GCC unroll 8
           for (int i = 0; i < 8; ++i)
-            sum += left[8 * (round * rows + row) + i] * weights[i];
-          _mm256_storeu_ps(sums + 8 * (row + worker), sum);
+            sum += left[8 * (row * depth + round) + i] * weights[i];
+          _mm256_storeu_ps(sums + 16 * row + 8 * set, sum);
         }
-    }
+      }
 }
 
 void multiplyHalf(const unsigned short *left, const unsigned short *right, float *sums, int rows,
                   int depth, int panels) {
-  for (int panel = 0; panel < panels; ++panel, sums += 8 * (rows + 6))
+  for (int panel = 0; panel < panels; ++panel, sums += 8 * rows)
     for (int round = 0; round < depth; ++round, right += 128) {
       __m256d weights[16][2];
       for (int i = 0; i < 128; ++i)
         weights[i % 16][i / 64][i / 16 % 4] = _cvtsh_ss(right[i]);
-      for (int worker = 0, share = rows / 6; worker < 6; ++worker)
-        for (int row = worker * share; row < (worker + 1) * share; ++row) {
-          __m256 sum = _mm256_loadu_ps(sums + 8 * (row + worker));
+      for (int row = 0; row < rows; ++row) {
+        __m256 sum = _mm256_loadu_ps(sums + 8 * row);
 #pragma GCC unroll 4
-          for (int step = 0; step < 16; step += 4) {
-            const auto *four = (const __m128i *)(left + 16 * (round * rows + row) + step);
-            const __m256d x = _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadl_epi64(four)));
-            __m256d low{}, high{};
+        for (int step = 0; step < 16; step += 4) {
+          const auto *four = (const __m128i *)(left + 16 * (row * depth + round) + step);
+          const __m256d x = _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadl_epi64(four)));
+          __m256d low{}, high{};
 #pragma GCC unroll 4
-            for (int i = 0; i < 4; ++i)
-              low += x[i] * weights[step + i][0], high += x[i] * weights[step + i][1];
-            sum += _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
-          }
-          _mm256_storeu_ps(sums + 8 * (row + worker), sum);
+          for (int i = 0; i < 4; ++i)
+            low += x[i] * weights[step + i][0], high += x[i] * weights[step + i][1];
+          sum += _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
         }
+        _mm256_storeu_ps(sums + 8 * row, sum);
+      }
     }
 }
 }

@@ -67,7 +67,7 @@ fn list(is_written: bool) -> Outcome<Vec<Case>> {
             cases.push(Case { name: format!("{kernel}, {label}"), workload, inputs });
         }
     }
-    for (element, rows) in [(Float, 2304), (Half, 2304), (Float, 96), (Half, 96)] {
+    for (element, rows) in vector::ROWS.into_iter().flat_map(|rows| [(Float, rows), (Half, rows)]) {
         let words = vector::matrix_words(rows);
         let numbers = words.map(|words| vector::numbers(element, vector::MATRIX_TILES * words));
         cases.push(Case {

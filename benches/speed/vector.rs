@@ -9,10 +9,12 @@ use tremula::{CodeletSource, Session, VertexId, Workload};
 const WORDS: usize = 2048;
 pub const KERNELS: [(&str, ElementType); 4] =
     [("axpyFloat", Float), ("cubicFloat", Float), ("axpyHalf", Half), ("reluHalf", Half)];
-/// A round of the matrix unit takes so many words of a row, and adds to as many sums.
+/// A round of the matrix unit takes so many words of a row.
 const ROW: usize = 8;
 const DEPTH: usize = 4;
-const PANELS: usize = 4;
+const COLUMNS: usize = 32;
+/// Those of a tile, for long loops and for 16 a worker.
+pub const ROWS: [usize; 2] = [1536, 96];
 pub const MATRIX_TILES: usize = 92;
 
 /// Words of numbers between -1 and 1.
@@ -63,7 +65,11 @@ fn kernel(rig: &mut Rig, library: &Library, (name, element): (&str, ElementType)
 
 /// The words on a tile of both operands, and of the sums.
 pub fn matrix_words(rows: usize) -> [usize; 3] {
-    [DEPTH * rows * ROW, PANELS * DEPTH * ROW * ROW, PANELS * (rows + 6) * ROW]
+    [DEPTH * rows * ROW, COLUMNS * DEPTH * ROW, COLUMNS * rows]
+}
+
+fn panels(element: ElementType) -> usize {
+    COLUMNS / if element == Half { 8 } else { 16 }
 }
 
 /// The library's own vertex, which `matMul` uses.
@@ -81,7 +87,8 @@ pub fn matrix_workload(element: ElementType, rows: usize, words: [usize; 3]) -> 
         [("left", element, words[0]), ("right", element, words[1]), ("sums", Float, words[2])];
     let class = format!("tremula::MultiplyPanels<{element},float>");
     let mut workload = rig::on_each_tile(workload, (&class, 1), MATRIX_TILES, &fields)?;
-    let sizes = [("rows", rows), ("rounds", DEPTH), ("panels", PANELS), ("share", rows / 6)];
+    let sizes =
+        [("rows", rows), ("rounds", DEPTH), ("panels", panels(element)), ("share", rows / 6)];
     for vertex in (0..MATRIX_TILES as u32).map(VertexId) {
         for (name, size) in sizes {
             workload.graph().set_field(vertex.field(name), [size as u32])?;
@@ -110,7 +117,7 @@ fn matrix(
         let operands = left.chunks(words[0]).zip(right.chunks(words[1]));
         for ((left, right), sums) in operands.zip(sums.chunks_mut(words[2])) {
             let (left, right, sums) = (left.as_ptr(), right.as_ptr(), sums.as_mut_ptr());
-            function(left, right, sums, rows as u32, DEPTH as u32, PANELS as u32);
+            function(left, right, sums, rows as u32, DEPTH as u32, panels(element) as u32);
         }
     })
 }
@@ -119,7 +126,7 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     let library = rig.library("vectors_native.cpp", &["-O2", "-mavx2", "-mf16c"])?;
     rig.heading("Vector kernels over the same arithmetic with AVX2");
     KERNELS.into_iter().try_for_each(|one| kernel(rig, &library, one))?;
-    for size in [(2304, Target::AtMost(3.0)), (96, Target::AtMost(5.0))] {
+    for size in ROWS.into_iter().zip([3.0, 5.0].map(Target::AtMost)) {
         [Float, Half].into_iter().try_for_each(|element| matrix(rig, &library, element, size))?;
     }
     Ok(())

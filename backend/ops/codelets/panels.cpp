@@ -1,11 +1,13 @@
-// The AMP unit multiplies 32 bytes of a row by 8 columns in one round. Its operands are
-//   left  [rounds][rows][round]
-//   right [panels][rounds][8][round]
-//   sums  [panels][rows + 6][8]
-// with zeros beyond the edges of the matrices. The sums have a spare row after each worker's share.
+// The AMP unit multiplies 32 bytes of a row by a panel of columns in one round. A panel is 8 wide for
+// halves and 16 for floats. The operands are
+//   left  [rows][rounds][round]
+//   right [panels][rounds][columns][round]
+//   sums  [panels][rows][columns]
+// with zeros beyond the edges of the matrices.
 namespace tremula {
-constexpr unsigned units = 8, workers = 6;
+constexpr unsigned workers = 6;
 
+// It is given no rows if the left operand already has that layout.
 template <class T> class PackPanels : public MultiVertex {
 public:
   Reads<T> a, b;
@@ -17,7 +19,7 @@ public:
 
   void compute(unsigned worker) {
     for (unsigned row = worker; row < rows; row += workers)
-      spread(&a[0] + row * aRow, aDepth, depth, &left[row * round], rows * round);
+      spread(&a[0] + row * aRow, aDepth, depth, &left[row * rounds * round], round);
     for (unsigned column = worker; column < panels * units; column += workers) {
       T *first = &right[(column / units * rounds * units + column % units) * round];
       spread(&b[0] + column * bColumn, bDepth, column < columns ? depth : 0, first, units * round);
@@ -29,7 +31,7 @@ public:
   }
 
 private:
-  static constexpr unsigned round = 32 / sizeof(T);
+  static constexpr unsigned round = 32 / sizeof(T), units = 4 * sizeof(T);
   typedef T Word __attribute__((vector_size(8)));
 
   // Stores `count` elements, then zeros, a round at a time and `gap` apart.
@@ -52,22 +54,19 @@ private:
   }
 };
 
-template <class T> class UnpackPanels : public MultiVertex {
+template <class T, unsigned units> class UnpackPanels : public MultiVertex {
 public:
   Reads<float> sums;
   Writes<T> out;
   unsigned rows, columns, share;
 
   void compute(unsigned worker) {
-    const unsigned height = rows + workers, width = columns,
+    const unsigned height = rows, width = columns,
                    end = lesser(rows, (worker + 1) * share);
-    const unsigned multiplied = (rows + workers - 1) / workers;
     // Halves are stored in pairs where each row starts a word.
     const unsigned whole = sizeof(T) == 4 || width % 2 == 0 ? width / units : 0;
-    for (unsigned row = worker * share, spare = 0; row < end; ++row) {
-      while ((spare + 1) * multiplied <= row)
-        ++spare;
-      const float *from = &sums[(row + spare) * units];
+    for (unsigned row = worker * share; row < end; ++row) {
+      const float *from = &sums[row * units];
       T *to = &out[row * width];
       for (unsigned panel = 0; panel < whole; ++panel, from += height * units, to += units)
 #pragma unroll

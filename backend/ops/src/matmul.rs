@@ -1,7 +1,7 @@
 //! Matrix multiplication on the AMP unit.
 //!
 //! The product is cut into blocks, one for each tile that takes part. Step by step along the inner
-//! dimension, a tile packs parts of both operands into the unit's panels and adds their product to
+//! dimension, a tile takes parts of both operands, packs them as the unit needs, and adds their product to
 //! its float sums, which it then unpacks. If the inner dimension was cut between tiles too, a
 //! reduction adds their sums. A product whose sums would not fit is formed in halves.
 
@@ -10,7 +10,7 @@ use std::ops::Range;
 use tremula_graph::ElementType::{self, Float, Half, Quarter};
 use tremula_graph::{Result, Tensor, ensure};
 
-use crate::matmul_plan::{Plan, ROUND_BYTES, UNITS};
+use crate::matmul_plan::{Operands, Plan};
 use crate::{FloatingPoint, Ops, Reduction, WORKERS, is_real, kernel, pieces};
 
 const PANELS: &str = include_str!("../codelets/panels.cpp");
@@ -56,16 +56,21 @@ impl Ops<'_, '_> {
             let product = self.result_like(element, &[groups, m, n], &[], "product")?;
             return self.fill(&product, 0).map(|()| product);
         }
-        let plan = |sizes| {
-            Plan::best(sizes, input.size() as usize, (self.graph.tiles() as usize / groups).max(1))
+        let transposed = |tensor: &Tensor| tensor.dim_shuffle(&[0, 2, 1]);
+        let plan = |left: &Tensor, sizes: [usize; 3]| -> Result<_> {
+            let (.., depth_stride) = in_memory_order(&left.at(0)?, 0..sizes[0], 0..k)?;
+            let plain = Operands { element_size: input.size() as usize, packs_left: false };
+            let packs_left = depth_stride != 1 || !k.is_multiple_of(plain.round());
+            let tiles = (self.graph.tiles() as usize / groups).max(1);
+            Ok(Plan::best(sizes, Operands { packs_left, ..plain }, tiles))
         };
         // Swapping transposes the result, which makes most later steps dearer.
-        let Some(direct) = plan([m, k, n]) else { return self.matmul_in_halves(a, b, element) };
-        let Some(swapped) = plan([n, k, m]).filter(|swapped| 2 * swapped.cycles < direct.cycles)
+        let Some(direct) = plan(a, [m, k, n])? else { return self.matmul_in_halves(a, b, element) };
+        let Some(swapped) =
+            plan(&transposed(b)?, [n, k, m])?.filter(|swapped| 2 * swapped.cycles < direct.cycles)
         else {
             return self.multiply(a, b, element, direct);
         };
-        let transposed = |tensor: &Tensor| tensor.dim_shuffle(&[0, 2, 1]);
         transposed(&self.multiply(&transposed(b)?, &transposed(a)?, element, swapped)?)
     }
 
@@ -88,7 +93,8 @@ impl Ops<'_, '_> {
     ) -> Result<Tensor> {
         let (input, groups, m, k, n) =
             (a.element_type(), a.dim(0)?, a.dim(1)?, a.dim(2)?, b.dim(2)?);
-        let (round, layers) = (ROUND_BYTES / input.size() as usize, k.div_ceil(plan.depth));
+        let (round, units, layers) =
+            (plan.operands.round(), plan.operands.units(), k.div_ceil(plan.depth));
         let in_halves =
             [input, element] == [Half; 2] && self.option("partialsType") == Some("half");
         let sum = if in_halves { Half } else { Float };
@@ -98,7 +104,7 @@ impl Ops<'_, '_> {
                 .any(|name| self.option(name) == Some("half"));
         let partial = if layers == 1 || sent_as_halves { element } else { sum };
         let pack = kernel::instantiate(self.graph, PANELS, "PackPanels", &[&input])?;
-        let unpack = kernel::instantiate(self.graph, PANELS, "UnpackPanels", &[&partial])?;
+        let unpack = kernel::instantiate(self.graph, PANELS, "UnpackPanels", &[&partial, &units])?;
         let amp = format!("tremula::MultiplyPanels<{input},{sum}>");
         kernel::load(
             self.graph,
@@ -118,11 +124,12 @@ impl Ops<'_, '_> {
                 }
             }
         }
-        let left = self.temporary(input, &[blocks.len(), plan.rows * plan.step], "left panels")?;
+        let packed_rows = if plan.operands.packs_left { plan.rows } else { 0 };
+        let left =
+            self.temporary(input, &[blocks.len(), packed_rows * plan.step], "left panels")?;
         let right =
             self.temporary(input, &[blocks.len(), plan.step * plan.columns], "right panels")?;
-        let sums =
-            self.temporary(Float, &[blocks.len(), (plan.rows + WORKERS) * plan.columns], "sums")?;
+        let sums = self.temporary(Float, &[blocks.len(), plan.rows * plan.columns], "sums")?;
         let product = self.temporary(partial, &[layers, groups, m, n], "product")?;
         // Of the unit's own work, only sums of halves are rounded stochastically.
         let rounding = FloatingPoint { stochastic_rounding: true, ..FloatingPoint::default() };
@@ -149,16 +156,19 @@ impl Ops<'_, '_> {
                 .try_for_each(|tensor| self.graph.set_tile(tensor, tile))?;
             let (a, b) = (a.at(group)?, b.at(group)?);
             let (height, width) = (("rows", rows.len()), ("columns", columns.len()));
-            let panels = ("panels", columns.len().div_ceil(UNITS));
+            let panels = ("panels", columns.len().div_ceil(units));
             for (step, [pack, multiply]) in pieces(depth.len(), plan.step).zip(&steps) {
                 let cleared = sums.slice(0..if step.start == 0 { sums.len() } else { 0 }, 0)?;
                 let step = depth.start + step.start..depth.start + step.end;
-                let (a, a_row, a_depth) = in_memory_order(&a, rows.clone(), step.clone())?;
+                let packed = rows.start..rows.end.min(rows.start + packed_rows);
+                let as_it_lies = a.block(&[rows.clone(), step.clone()])?;
+                let left_operand = if packed.is_empty() { &as_it_lies } else { &left };
+                let (a, a_row, a_depth) = in_memory_order(&a, packed.clone(), step.clone())?;
                 let (b, b_depth, b_column) = in_memory_order(&b, step.clone(), columns.clone())?;
-                let (rounds, packed) =
-                    (("rounds", step.len().div_ceil(round)), [("left", &left), ("right", &right)]);
-                let tensors = [packed[0], packed[1], ("sums", &cleared), ("a", &a), ("b", &b)];
-                let sizes = [height, width, ("depth", step.len()), rounds, panels];
+                let rounds = ("rounds", step.len().div_ceil(round));
+                let tensors =
+                    [("left", &left), ("right", &right), ("sums", &cleared), ("a", &a), ("b", &b)];
+                let sizes = [("rows", packed.len()), width, ("depth", step.len()), rounds, panels];
                 let strides = [
                     ("aRow", a_row),
                     ("aDepth", a_depth),
@@ -166,8 +176,9 @@ impl Ops<'_, '_> {
                     ("bColumn", b_column),
                 ];
                 self.vertex(pack, tile, &tensors, &[&sizes[..], &strides].concat())?;
+                let tensors = [("left", left_operand), ("right", &right), ("sums", &sums)];
                 let sizes = [height, rounds, panels, ("share", rows.len().div_ceil(WORKERS))];
-                self.vertex(multiply, tile, &[packed[0], packed[1], ("sums", &sums)], &sizes)?;
+                self.vertex(multiply, tile, &tensors, &sizes)?;
             }
             let share =
                 ("share", kernel::share(rows.len(), columns.len() * partial.size() as usize));

@@ -2,16 +2,37 @@
 
 use crate::WORKERS;
 
-/// The columns of the product that the unit forms at once.
-pub const UNITS: usize = 8;
 /// The bytes of a row that the unit takes in one round.
-pub const ROUND_BYTES: usize = 32;
+const ROUND_BYTES: usize = 32;
+/// The stride from one row to the next must fit in ten bits.
+const MOST_ROUNDS: usize = 128;
 /// What a block may take of its tile. The rest is left to the program.
 const BLOCK_BYTES: usize = 112 * 1024;
+
+/// The operands, as the unit sees them.
+#[derive(Clone, Copy)]
+pub struct Operands {
+    pub element_size: usize,
+    /// Whether the left one must be rearranged or padded first. The right one always is.
+    pub packs_left: bool,
+}
+
+impl Operands {
+    /// The elements of a row that the unit takes in one round.
+    pub fn round(self) -> usize {
+        ROUND_BYTES / self.element_size
+    }
+
+    /// The columns of the product that it forms at once.
+    pub fn units(self) -> usize {
+        4 * self.element_size
+    }
+}
 
 /// The largest block of each dimension.
 #[derive(Clone, Copy)]
 pub struct Plan {
+    pub operands: Operands,
     pub rows: usize,
     pub depth: usize,
     pub columns: usize,
@@ -24,26 +45,31 @@ pub struct Plan {
 impl Plan {
     /// The blocks with the fewest cycles, for one product on at most `tiles` tiles. There are none
     /// if its sums are too many for them.
-    pub fn best(sizes: [usize; 3], element_size: usize, tiles: usize) -> Option<Plan> {
-        let ([rows, depth, columns], round) = (sizes, ROUND_BYTES / element_size);
-        let (all_rounds, all_panels) = (depth.div_ceil(round), columns.div_ceil(UNITS));
+    pub fn best(sizes: [usize; 3], operands: Operands, tiles: usize) -> Option<Plan> {
+        let ([rows, depth, columns], round, units) = (sizes, operands.round(), operands.units());
+        let (all_rounds, all_panels) = (depth.div_ceil(round), columns.div_ceil(units));
         let plan = |layers: usize, column_parts: usize| {
             // A block with fewer rows than workers leaves some of them idle.
             let rows = rows.div_ceil(tiles / layers / column_parts).max(WORKERS).min(rows);
             let (rounds, panels) = (all_rounds.div_ceil(layers), all_panels.div_ceil(column_parts));
-            let (depth, columns) = (rounds * round, panels * UNITS);
-            // Layers hold their sums twice more, on the way to the reduction. Operands are held as
-            // they arrive and as panels.
-            let own = 4 * (rows + WORKERS) * columns;
-            let sums = own + if layers > 1 { 8 * rows * columns } else { 0 };
+            let (depth, columns) = (rounds * round, panels * units);
+            // Layers hold their sums twice more, on the way to the reduction. What is packed is held
+            // as it arrives and as panels.
+            let (own, packed) =
+                (4 * rows * columns, columns + usize::from(operands.packs_left) * rows);
+            let sums = if layers > 1 { 3 * own } else { own };
             let room = (sums <= BLOCK_BYTES / 2).then(|| BLOCK_BYTES - own)?;
-            let at_once = Some(room / (2 * ROUND_BYTES * (rows + columns))).filter(|&n| n > 0)?;
-            let steps = rounds.div_ceil(at_once);
-            let multiply = rounds * panels * (150 + 96 * (rows.div_ceil(WORKERS) + 2));
+            let at_once =
+                Some(room / (ROUND_BYTES * (rows + columns + packed))).filter(|&n| n > 0)?;
+            let steps = rounds.div_ceil(at_once.min(MOST_ROUNDS));
+            // A worker takes a slot for each pair of sums, and two rows more to fill and drain the unit.
+            let multiply =
+                rounds * panels * (180 + 4 * units + 3 * units * (rows.div_ceil(WORKERS) + 2));
             let reduce = if layers > 1 { 2000 + 8 * rows * columns } else { 0 };
-            let moving = 1000 * steps + 4 * depth * (rows + columns) + 8 * rows * columns;
+            let arriving = rounds * ROUND_BYTES / 4 * (rows + columns);
+            let moving = 1000 * steps + arriving + 3 * depth * packed + 8 * rows * columns;
             let step = rounds.div_ceil(steps) * round;
-            Some(Plan { rows, depth, columns, step, cycles: multiply + moving + reduce })
+            Some(Plan { operands, rows, depth, columns, step, cycles: multiply + moving + reduce })
         };
         (1..=all_rounds.min(tiles))
             .flat_map(|layers| {

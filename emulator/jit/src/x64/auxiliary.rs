@@ -34,8 +34,14 @@ impl<'a> Emitter<'a> {
             return;
         }
         self.known.flags = None;
-        if aux.op() == Op::Uput && csr::AUX + aux.values[0] == csr::FP_CLR {
-            return self.clear(&aux);
+        match (aux.op(), csr::AUX.wrapping_add(aux.values[0])) {
+            (Op::Uput, csr::FP_CLR) => return self.clear(&aux),
+            (Op::Uput, csr::TAS) => {
+                let (bits, tas) =
+                    (self.in_vector(self.word(&aux, 1, 0), X), offset_of!(Thread, unit.tas));
+                return emit!(self.code; mov rcx, [BYTE rsp + THREAD]; vmovss [rcx + tas as i32], Rx(bits));
+            }
+            _ => {}
         }
         let (group, fallback, done) = (unit.group, self.fallback(), self.label());
         let exact = self.cold(move |emitter| {
