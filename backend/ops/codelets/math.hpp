@@ -53,10 +53,14 @@ template <class T> inline T remainder(T a, T b) {
 
 inline float larger(float a, float b) { return fmaxf(a, b); }
 inline half larger(half a, half b) { return __builtin_ipu_max(half2{a, a}, half2{b, b})[0]; }
+inline float2 larger(float2 a, float2 b) { return __builtin_ipu_max(a, b); }
+inline half2 larger(half2 a, half2 b) { return __builtin_ipu_max(a, b); }
 template <class T> inline T larger(T a, T b) { return a < b ? b : a; }
 
 inline float smaller(float a, float b) { return fminf(a, b); }
 inline half smaller(half a, half b) { return __builtin_ipu_min(half2{a, a}, half2{b, b})[0]; }
+inline float2 smaller(float2 a, float2 b) { return __builtin_ipu_min(a, b); }
+inline half2 smaller(half2 a, half2 b) { return __builtin_ipu_min(a, b); }
 template <class T> inline T smaller(T a, T b) { return b < a ? b : a; }
 
 inline float clamped(float x, float low, float high) {

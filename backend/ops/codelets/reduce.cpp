@@ -43,6 +43,47 @@ struct LogAdd {
   static float combine(float sum, float x) { return logAdd(sum, x); }
 };
 
+template <class Operation> struct Merge : Operation {};
+template <> struct Merge<SquareAdd> : Add {};
+
+// out[row] combines a row of reals whose length is even. Four partial results grow side by side, so
+// that an instruction takes two.
+template <class Operation, class In, class Sum, class Out> class ReducePairs : public Vertex {
+public:
+  Input<Words<In>> in;
+  Output<Vector<Out>> out;
+  unsigned length;
+
+  void compute() {
+    const unsigned count = length;
+    const In *x = &in[0];
+    for (unsigned row = 0; row < out.size(); ++row, x += count) {
+      const Sum identity = Operation::template identity<Sum>();
+      Sums even = {identity, identity}, odd = even;
+      for (unsigned i = 0; i < count / 4; ++i) {
+        even = Operation::combine(even, terms(x, 2 * i));
+        odd = Operation::combine(odd, terms(x, 2 * i + 1));
+      }
+      if (count % 4)
+        even = Operation::combine(even, terms(x, count / 2 - 1));
+      even = Merge<Operation>::combine(even, odd);
+      out[row] = convert<Out>(Merge<Operation>::template combine<Sum>(even[0], even[1]));
+    }
+  }
+
+private:
+  using Sums = std::conditional_t<std::is_same<Sum, half>::value, half2, float2>;
+
+  static Sums terms(const In *x, unsigned pair) {
+    if constexpr (std::is_same<Sum, half>::value) {
+      return pairAt(x, pair).both;
+    } else {
+      const auto both = widePair(pairAt(x, pair));
+      return float2{both[0], both[1]};
+    }
+  }
+};
+
 // out[row] combines in[row * rowStride + i * step] for each i below length.
 template <class Operation, class In, class Sum, class Out> class Reduce : public Vertex {
 public:

@@ -6,7 +6,9 @@ use std::ops::Range;
 use tremula_graph::ElementType::{self, Float, Half};
 use tremula_graph::{Number, Region, Result, Tensor, ensure};
 
-use crate::formula::{Formula, Part, Passing, Source};
+use crate::broadcast::Matrix;
+use crate::formula::Formula;
+use crate::part::{Part, Passing, Source};
 use crate::{Expr, Op, Ops, kernel, shape, widened};
 
 impl Ops<'_, '_> {
@@ -145,49 +147,80 @@ impl Ops<'_, '_> {
         Ok(())
     }
 
+    /// How `operand` is passed if no rows are made out, and its view `in_order`, unless it is a scalar.
+    fn pass(
+        &mut self,
+        operand: &Tensor,
+        out: &Tensor,
+        in_order: impl Fn(&Tensor) -> Result<Tensor>,
+    ) -> Result<(Passing, Tensor)> {
+        let view = in_order(operand)?;
+        let flat = view.flatten();
+        Ok(match flat.intersects(out) {
+            true if flat.element_type() == out.element_type()
+                && flat.regions() == out.regions() =>
+            {
+                (Passing::InPlace, view)
+            }
+            true if operand.len() == 1 => (Passing::Scalar, self.duplicate(operand)?),
+            true => (Passing::Vector, in_order(&self.duplicate(operand)?)?),
+            false if operand.unbroadcast().len() == 1 => (Passing::Scalar, operand.unbroadcast()),
+            false => (Passing::Vector, view),
+        })
+    }
+
     fn store_part(&mut self, part: &Part, operands: &[Tensor], output: &Tensor) -> Result<()> {
         let order = output.memory_order();
-        let flatten = |tensor: &Tensor| {
-            Ok(shape::broadcast(tensor, &output.shape())?.dim_shuffle(&order)?.flatten())
+        let in_order =
+            |tensor: &Tensor| shape::broadcast(tensor, &output.shape())?.dim_shuffle(&order);
+        let (shape, out) = in_order(output).map(|view| (view.shape(), view.flatten()))?;
+        let inputs = operands.iter().map(|operand| self.pass(operand, &out, in_order));
+        let mut inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let shares = match self.shared.as_ref().and_then(|shared| shared.tile) {
+            Some(tile) => [(tile, vec![Range { start: 0, end: out.len() }])].into(),
+            None => self.graph.tile_mapping(&out)?,
         };
-        let out: Tensor = flatten(output)?;
-        let mut inputs = Vec::new();
-        for operand in operands {
-            let flat: Tensor = flatten(operand)?;
-            let overlaps = flat.intersects(&out);
-            inputs.push(match overlaps {
-                true if flat.element_type() == out.element_type()
-                    && flat.regions() == out.regions() =>
-                {
-                    (Passing::InPlace, flat)
-                }
-                true if operand.len() == 1 => (Passing::Scalar, self.duplicate(operand)?.flatten()),
-                true => (Passing::Vector, flatten(&self.duplicate(operand)?)?),
-                false if operand.unbroadcast().len() == 1 => {
-                    (Passing::Scalar, operand.unbroadcast().flatten())
-                }
-                false => (Passing::Vector, flat),
-            });
+        let vectors = inputs.iter().filter(|input| input.0 == Passing::Vector);
+        // Halves may go in pairs, which no row must split.
+        let grain = if inputs
+            .iter()
+            .map(|input| &input.1)
+            .chain([&out])
+            .any(|one| one.element_type() == Half)
+        {
+            2
+        } else {
+            1
+        };
+        let matrix = Matrix::of(&shape, vectors.map(|input| &input.1), &shares, grain);
+        for input in &mut inputs {
+            if let (Some(matrix), Passing::Vector) = (&matrix, input.0) {
+                *input = matrix.cut(&input.1)?;
+            }
+            input.1 = input.1.flatten();
         }
+        let matrix = matrix.filter(|_| inputs.iter().any(|input| input.0.needs_rows()));
         let forms = Vec::from_iter(inputs.iter().map(|(passing, t)| (*passing, t.element_type())));
         let (class, source) = part.class(&forms);
         kernel::load(self.graph, &class, &source, None)?;
 
         let stage = self.stage(&part.summary().to_lowercase(), &class, 0);
-        let shares = match self.shared.as_ref().and_then(|shared| shared.tile) {
-            Some(tile) => [(tile, vec![Range { start: 0, end: out.len() }])].into(),
-            None => self.graph.tile_mapping(&out)?,
-        };
         for (tile, intervals) in shares {
             let own = out.slices(&intervals, 0)?;
             let bytes = if part.is_paired(&forms) { 2 } else { out.element_type().size() };
             let share = kernel::share(own.len(), bytes as usize);
-            let sizes = [("size", own.len()), ("share", share)];
+            let (mut sizes, mut rows) = (vec![("size", own.len()), ("share", share)], Vec::new());
+            if let Some(matrix @ &Matrix { width, .. }) = matrix.as_ref() {
+                sizes.extend([("width", width), ("skipped", intervals[0].start % width)]);
+                sizes.extend([("shareRows", share / width), ("shareRest", share % width)]);
+                rows = matrix.rows(&intervals);
+            }
             let vertex = self.vertex(&stage, tile, &[("out", &own)], &sizes)?;
             for (n, (passing, input)) in inputs.iter().enumerate() {
                 let own = match passing {
                     Passing::Vector => input.slices(&intervals, 0)?,
-                    Passing::Scalar => input.clone(),
+                    Passing::Column => input.slices(&rows, 0)?,
+                    Passing::Scalar | Passing::Row => input.clone(),
                     Passing::InPlace => continue,
                 };
                 self.graph.connect(vertex.field(&format!("in{n}")), &own)?;

@@ -4,6 +4,7 @@
 //! codelets are C++ or assembly, compiled like a user's, and cost cycles and memory like them.
 
 mod axis;
+mod broadcast;
 mod cast;
 mod collective;
 mod convolution;
@@ -21,6 +22,7 @@ mod matmul;
 mod matmul_plan;
 mod neural;
 mod operators;
+mod part;
 mod patches;
 mod pooling;
 mod random;

@@ -7,6 +7,8 @@ use crate::{Expr, Ops, is_real, kernel, pieces, widened};
 
 /// Below this many elements, a job saves less than its vertex and its exchange cost.
 const SMALLEST_JOB: usize = 256;
+/// A shorter row is reduced one element at a time.
+const LEAST_PAIRED: usize = 16;
 
 /// How elements are combined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -180,13 +182,14 @@ impl Ops<'_, '_> {
         last: ElementType,
         in_halves: bool,
     ) -> Result<Tensor> {
+        use Reduction::{Add, Max, Min, SquareAdd};
         let (rows, length) = (matrix.dim(0)?, matrix.dim(1)?);
-        let job = matrix.len().div_ceil(self.workers()).max(SMALLEST_JOB);
+        let job = matrix.len().div_ceil(self.workers()).max(SMALLEST_JOB).next_multiple_of(2);
         let width =
             if by_column { job / rows.clamp(1, job.isqrt()) } else { job }.clamp(1, length.max(1));
         let blocks = length.div_ceil(width).max(1);
         let input = matrix.element_type();
-        let sum = if matches!(reduction, Reduction::Min | Reduction::Max) {
+        let sum = if matches!(reduction, Min | Max) {
             input
         } else if is_real(input) || input.size() > last.size() {
             widened(input)
@@ -198,11 +201,16 @@ impl Ops<'_, '_> {
             _ if in_halves => Half,
             _ => sum,
         };
+        let in_pairs = matches!(reduction, Add | SquareAdd | Min | Max)
+            && is_real(input)
+            && !by_column
+            && length >= LEAST_PAIRED
+            && (length | width).is_multiple_of(2);
         let operation = format!("tremula::{reduction}");
         let class = kernel::instantiate(
             self.graph,
             concat!(include_str!("../codelets/math.hpp"), include_str!("../codelets/reduce.cpp")),
-            "Reduce",
+            if in_pairs { "ReducePairs" } else { "Reduce" },
             &[&operation, &input, &sum, &output],
         )?;
 
@@ -221,7 +229,12 @@ impl Ops<'_, '_> {
                 (partials.at(block)?.slice(row_block, 0)?, stage.next_worker(self.graph));
             self.graph.set_tile(&out, tile)?;
             let sizes = [("length", length), ("rowStride", row_stride), ("step", step)];
-            self.vertex(&stage, tile, &[("in", &part), ("out", &out)], &sizes)?;
+            self.vertex(
+                &stage,
+                tile,
+                &[("in", &part), ("out", &out)],
+                if in_pairs { &sizes[..1] } else { &sizes },
+            )?;
         }
         partials.transpose()
     }

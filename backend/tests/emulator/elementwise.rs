@@ -6,7 +6,7 @@ use tremula::ElementType::{
 use tremula::ops::{Expr, Op, Ops, Padding};
 use tremula::{ErrorKind, Program};
 
-use crate::rig::{Rig, scrambled};
+use crate::rig::{Rig, TILES, scrambled};
 
 type Reference = fn(f64, f64) -> f64;
 
@@ -171,6 +171,45 @@ fn a_fused_expression_broadcasts_and_is_one_compute_set() {
             }
         }),
     );
+    rig.check();
+}
+
+#[test]
+fn a_repeated_row_or_column_is_read_where_it_lies() {
+    for (element, width) in [(Float, 37), (Half, 38), (Half, 37), (UnsignedChar, 19)] {
+        let (mut rig, shape) = (Rig::new(), [5, 9, width]);
+        let (len, plane) = (45 * width, 9 * width);
+        let [all, row, column] = [len, width, 9].map(|len| scrambled(len, 0, 9));
+        let operands = [
+            rig.tensor(element, &shape, &all),
+            rig.tensor(element, &[width], &row),
+            rig.tensor(element, &[9, 1], &column),
+        ];
+        let expr = Expr::operand(0) * Expr::operand(1) + Expr::operand(2);
+        // Tiles start within rows, then hold several whole stretches of them, and then ragged ones.
+        for run in [len.div_ceil(14) * 2, 2 * width, 50] {
+            let output = rig.tensor(element, &shape, &[0.0]);
+            for (tile, start) in (0..TILES).cycle().zip((0..len).step_by(run)) {
+                let part = output.flatten().slice(start..len.min(start + run), 0).unwrap();
+                rig.workload.graph().set_tile(&part, tile).unwrap();
+            }
+            rig.ops(|ops| ops.map_into(&expr, &operands, &output));
+            let value = |i: usize| all[i] * row[i % width] + column[i % plane / width];
+            rig.expect(&output, (0..len).map(value));
+        }
+        rig.check();
+    }
+}
+
+#[test]
+fn a_repeated_column_takes_no_memory_at_full_size() {
+    let mut rig = Rig::new();
+    // A tile has no room for a second matrix.
+    let matrix = rig.local(Float, &[1.0; 100_000], 0).reshape(&[100, 1000]).unwrap();
+    let column = scrambled(100, -9, 9);
+    let operands = [matrix.clone(), rig.tensor(Float, &[100, 1], &column)];
+    rig.ops(|ops| ops.map_into(&(Expr::operand(0) + Expr::operand(1)), &operands, &matrix));
+    rig.expect(&matrix, (0..100_000).map(|i| 1.0 + column[i / 1000]));
     rig.check();
 }
 

@@ -2,6 +2,7 @@
 
 use tremula::ElementType::{Bool, Float, Half, Int, UnsignedChar, UnsignedInt};
 use tremula::ops::{Order, Reduction, Window};
+use tremula::{Chip, Geometry, Workload};
 
 use crate::rig::{Rig, scrambled};
 
@@ -179,6 +180,48 @@ fn matrix_products_of_small_whole_numbers_are_exact() {
                     (0..k).map(|j| a[i / n * k + j] * b[(i / n / m * n + i % n) * k + j]).sum()
                 }),
             );
+        }
+        rig.check();
+    }
+}
+
+/// The unit is filled and drained differently for one row, for two and for more.
+#[test]
+fn a_worker_multiplies_any_number_of_rows() {
+    for (element, partials) in [(Float, "float"), (Half, "float"), (Half, "half")] {
+        let geometry = Geometry { chip: Chip::Gc200, ipus: 1, tiles_per_ipu: 1 };
+        let mut rig = Rig::on(Workload::new(geometry).unwrap());
+        for [m, k, n] in [[8, 32, 17], [15, 16, 16], [29, 48, 20], [40, 21, 33]] {
+            let (a, b) = (scrambled(m * k, -2, 2), scrambled(k * n, -1, 2));
+            let [left, right] = [(&a, [1, m, k]), (&b, [1, k, n])].map(|(values, shape)| {
+                let mut graph = rig.workload.graph();
+                let tensor =
+                    graph.add_constant(element, &shape, values.iter().copied(), "").unwrap();
+                graph.set_tile(&tensor, 0).map(|()| tensor).unwrap()
+            });
+            let product = rig
+                .ops_with(&[("partialsType", partials)], |ops| ops.matmul(&left, &right, element));
+            let element = |i: usize| (0..k).map(|j| a[i / n * k + j] * b[j * n + i % n]).sum();
+            rig.expect(&product.unwrap(), (0..m * n).map(element));
+        }
+        rig.check();
+    }
+}
+
+#[test]
+fn long_rows_of_reals_are_reduced_in_pairs() {
+    for (element, length) in [(Float, 18), (Float, 600), (Half, 64), (Half, 262)] {
+        let (mut rig, values) = (Rig::new(), scrambled(5 * length, -300, 300));
+        let matrix = rig.tensor(element, &[5, length], &values);
+        let cases: [(Reduction, fn(&[f64]) -> f64); 4] = [
+            (Reduction::Add, |row| row.iter().sum()),
+            (Reduction::SquareAdd, |row| row.iter().map(|x| x * x).sum()),
+            (Reduction::Max, |row| row.iter().copied().fold(f64::MIN, f64::max)),
+            (Reduction::Min, |row| row.iter().copied().fold(f64::MAX, f64::min)),
+        ];
+        for (reduction, of_row) in cases {
+            let result = rig.ops(|ops| ops.reduce(&matrix, &[1], reduction, Float));
+            rig.expect_near(&result, values.chunks(length).map(of_row), 1e-6);
         }
         rig.check();
     }
