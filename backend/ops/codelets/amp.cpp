@@ -2,7 +2,8 @@ namespace tremula {
 // Adds the product of two packed blocks to their sums. The code is in amp.S, and the layout of
 // the blocks in panels.cpp. Sums are kept as floats, and rounded to `Sum` after each round.
 template <class T, class Sum>
-class [[poplar::constraint("elem(*left) != elem(*sums)")]] MultiplyPanels : public SupervisorVertex {
+class [[poplar::constraint("elem(*left) != elem(*sums)")]] MultiplyPanels
+    : public SupervisorVertex {
 public:
   static const bool isExternalCodelet = true;
 

@@ -1,5 +1,5 @@
-// The AMP unit multiplies 32 bytes of a row by a panel of columns in one round. A panel is 8 wide for
-// halves and 16 for floats. The operands are
+// The AMP unit multiplies 32 bytes of a row by a panel of columns in one round. A panel is 8 wide
+// for halves and 16 for floats. The operands are
 //   left  [rows][rounds][round]
 //   right [panels][rounds][columns][round]
 //   sums  [panels][rows][columns]
@@ -61,8 +61,7 @@ public:
   unsigned rows, columns, share;
 
   void compute(unsigned worker) {
-    const unsigned height = rows, width = columns,
-                   end = lesser(rows, (worker + 1) * share);
+    const unsigned height = rows, width = columns, end = lesser(rows, (worker + 1) * share);
     // Halves are stored in pairs where each row starts a word.
     const unsigned whole = sizeof(T) == 4 || width % 2 == 0 ? width / units : 0;
     for (unsigned row = worker * share; row < end; ++row) {

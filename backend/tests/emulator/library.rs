@@ -213,7 +213,8 @@ fn long_rows_of_reals_are_reduced_in_pairs() {
     for (element, length) in [(Float, 18), (Float, 600), (Half, 64), (Half, 262)] {
         let (mut rig, values) = (Rig::new(), scrambled(5 * length, -300, 300));
         let matrix = rig.tensor(element, &[5, length], &values);
-        let cases: [(Reduction, fn(&[f64]) -> f64); 4] = [
+        type OnHost = fn(&[f64]) -> f64;
+        let cases: [(Reduction, OnHost); 4] = [
             (Reduction::Add, |row| row.iter().sum()),
             (Reduction::SquareAdd, |row| row.iter().map(|x| x * x).sum()),
             (Reduction::Max, |row| row.iter().copied().fold(f64::MIN, f64::max)),

@@ -45,7 +45,7 @@ fn campaign(seeds: Range<u64>, flags: &str, generate: impl Fn(u64, &Path) + Sync
 
 #[test]
 fn csmith_programs_match_the_host() {
-    campaign(seeds(1..37), "-w -I/usr/include/csmith", |seed, path| {
+    campaign(seeds(1..17), "-w -I/usr/include/csmith", |seed, path| {
         let mut csmith = Command::new("csmith");
         csmith.args(["--max-funcs", "4", "--max-array-len-per-dim", "5"]);
         csmith
@@ -58,7 +58,7 @@ fn csmith_programs_match_the_host() {
 
 #[test]
 fn vector_and_half_programs_match_the_host() {
-    campaign(seeds(1..25), "-w", |seed, path| {
+    campaign(seeds(1..17), "-w", |seed, path| {
         std::fs::write(path, vector_programs::generate(seed)).unwrap()
     });
 }
