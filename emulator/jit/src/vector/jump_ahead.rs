@@ -32,13 +32,14 @@ static JUMPS: LazyLock<Vec<[States; 16]>> = LazyLock::new(|| {
     (0..128).step_by(4).map(|shift| from_fn(|bits| starts((bits as u128) << shift))).collect()
 });
 
-/// Fills `drawn`, and returns the generator as it is after the first `count` of those.
+/// Fills `drawn` in the order of `places`, and returns the generator as it is after the first `count` of those.
 ///
 /// # Safety
 /// The host must have AVX2.
 #[inline(always)]
 pub unsafe fn draw_all(
     drawn: &mut [[u64; 2]; LANES * RUN],
+    places: &[u8; LANES * RUN],
     count: usize,
     generator: [u64; 2],
 ) -> [u64; 2] {
@@ -75,7 +76,8 @@ pub unsafe fn draw_all(
                 let even: [[u64; 2]; 2] = cast(_mm256_unpacklo_epi64(bits[0], bits[1]));
                 let odd: [[u64; 2]; 2] = cast(_mm256_unpackhi_epi64(bits[0], bits[1]));
                 for (lane, bits) in [even[0], odd[0], even[1], odd[1]].into_iter().enumerate() {
-                    drawn[(4 * four + lane) * RUN + step] = bits;
+                    let place = places[(4 * four + lane) * RUN + step];
+                    drawn[usize::from(place) % (LANES * RUN)] = bits;
                 }
             }
             if step == (count - 1) % RUN {

@@ -1,10 +1,23 @@
 //! Columns of a worker's random numbers.
 
 use super::unit::{Unit, vectorised};
+use std::array::from_fn;
+use std::sync::LazyLock;
 use tremula_tile::draw;
 
 /// So many are drawn at a time. No pass of a loop draws more.
 pub const MOST_DRAWS: usize = 128;
+
+/// For each number of draws in a pass, where each draw goes so that those of one instruction lie side
+/// by side. The compiler vectorises only what is dense.
+static PLACES: LazyLock<[[u8; MOST_DRAWS]; MOST_DRAWS]> = LazyLock::new(|| {
+    from_fn(|less_one| {
+        let (draws, passes) = (less_one + 1, MOST_DRAWS / (less_one + 1));
+        from_fn(|at| {
+            (if at < draws * passes { at % draws * passes + at / draws } else { at }) as u8
+        })
+    })
+});
 
 /// What an instruction makes of its 128 random bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +65,7 @@ impl Draw {
         #[inline(always)]
         fn quarter_noise<const N: usize>(bits: [u64; 2]) -> [u32; N] {
             let [low, high] = bits.map(u64::to_le_bytes);
-            std::array::from_fn(|at| u32::from(low[at]) << 16 | u32::from(high[at] & 7) << 24)
+            from_fn(|at| u32::from(low[at]) << 16 | u32::from(high[at] & 7) << 24)
         }
         let sum = |bits: u64| (0..12).map(|field| (bits >> (5 * field)) as u32 & 31).sum();
         let work = (drawn, column);
@@ -78,25 +91,17 @@ pub fn fill(
     mut generator: [u64; 2],
 ) -> [u64; 2] {
     let (mut drawn, at_once) = ([[0; 2]; MOST_DRAWS], MOST_DRAWS / draws.len());
-    let mut own = [[0; 2]; MOST_DRAWS / 2];
+    let places = &PLACES[draws.len() - 1];
     for first in (0..passes).step_by(at_once) {
         let passes = at_once.min(passes - first);
         let count = draws.len() * passes;
         vectorised(
             #[inline(always)]
             |unit| {
-                generator = draw_many(unit, &mut drawn, count, generator);
+                generator = draw_many(unit, (&mut drawn, places), count, generator);
                 for (index, &(kind, offset)) in draws.iter().enumerate() {
                     let column = &mut scratch[offset / 4 + first * kind.words()..];
-                    // The compiler vectorises only what is dense.
-                    if draws.len() > 1 {
-                        let turns = drawn[..count].chunks_exact(draws.len());
-                        own.iter_mut().zip(turns).for_each(|(to, turn)| *to = turn[index]);
-                    }
-                    kind.extract(
-                        &(if draws.len() > 1 { &own[..] } else { &drawn[..] })[..passes],
-                        column,
-                    );
+                    kind.extract(&drawn[index * at_once..][..passes], column);
                 }
             },
         );
@@ -104,20 +109,22 @@ pub fn fill(
     generator
 }
 
-/// Fills at least the first `count` of `drawn`, and returns the generator after those.
+/// Fills `drawn` at the first `count` of `places` at least, and returns the generator after those.
 #[inline(always)]
 fn draw_many(
     #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] unit: Unit,
-    drawn: &mut [[u64; 2]; MOST_DRAWS],
+    (drawn, places): (&mut [[u64; 2]; MOST_DRAWS], &[u8; MOST_DRAWS]),
     count: usize,
     mut generator: [u64; 2],
 ) -> [u64; 2] {
     #[cfg(target_arch = "x86_64")]
     if unit.has_avx2() && count >= super::jump_ahead::WORTH_FROM {
         // SAFETY: as just checked.
-        return unsafe { super::jump_ahead::draw_all(drawn, count, generator) };
+        return unsafe { super::jump_ahead::draw_all(drawn, places, count, generator) };
     }
-    drawn[..count].iter_mut().for_each(|bits| (*bits, generator) = draw(generator));
+    for &place in &places[..count] {
+        (drawn[usize::from(place) % MOST_DRAWS], generator) = draw(generator);
+    }
     generator
 }
 
@@ -125,13 +132,14 @@ fn draw_many(
 #[test]
 fn any_number_of_draws_continues_the_stream() {
     let mut expected = [0x9e37_79b9_7f4a_7c15, 1];
-    for passes in 1..300 {
-        let mut column = vec![0; 2 * passes];
-        let generator = fill(&mut column, &[(Draw::Sums, 0)], passes, expected);
-        for sums in column.chunks(2) {
+    for (passes, draws) in (1..300).zip([1, 2, 3, 7, MOST_DRAWS].into_iter().cycle()) {
+        let all = Vec::from_iter((0..draws).map(|index| (Draw::Sums, 8 * passes * index)));
+        let mut columns = vec![0; 2 * passes * draws];
+        let generator = fill(&mut columns, &all, passes, expected);
+        for at in 0..passes * draws {
             let (bits, mut one) = (draw(expected), [0; 2]);
             Draw::Sums.extract(&[bits.0], &mut one);
-            assert_eq!(sums, one);
+            assert_eq!(columns[2 * (at % draws * passes + at / draws)..][..2], one);
             expected = bits.1;
         }
         assert_eq!(generator, expected, "after {passes}");
