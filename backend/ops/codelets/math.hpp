@@ -149,13 +149,22 @@ template <class T> inline T root(T a) {
   return result;
 }
 
-// In [0, 1), with 24 random bits.
-inline float uniform() { return static_cast<float>(__builtin_ipu_urand32() >> 8) * 0x1p-24f; }
-
-// `x` in so many of 65,536 cases, and otherwise zero.
-inline float kept(float x, unsigned cases) {
-  return __builtin_ipu_rmask(float2{x, x}, __builtin_bit_cast(float, cases))[0];
+// Two numbers in [0, 1), with 23 random bits each.
+inline Pair<float> twoUniform() {
+  const float2 bits = __builtin_bit_cast(float2, __builtin_ipu_urand64());
+  const float mantissa = __builtin_bit_cast(float, 0x7fffff);
+  const float2 kept = __builtin_ipu_and_v2f32(bits, float2{mantissa, mantissa});
+  const float2 both = __builtin_ipu_or_v2f32(kept, float2{1, 1}) - 1.0f;
+  return {both[0], both[1]};
 }
+inline float uniform() { return twoUniform()[0]; }
+
+// Each of `x` in so many of 65,536 cases, and otherwise zero.
+inline Pair<float> twoKept(Pair<float> x, unsigned cases) {
+  const float2 both = __builtin_ipu_rmask(float2{x[0], x[1]}, __builtin_bit_cast(float, cases));
+  return {both[0], both[1]};
+}
+inline float kept(float x, unsigned cases) { return twoKept({x, x}, cases)[0]; }
 
 // The hardware's sum of twelve uniform numbers, drawn until it lies within the bound. A bound
 // that many draws miss is so narrow that the density is level within it.

@@ -181,17 +181,10 @@ impl Ops<'_, '_> {
             None => self.graph.tile_mapping(&out)?,
         };
         let vectors = inputs.iter().filter(|input| input.0 == Passing::Vector);
-        // Halves may go in pairs, which no row must split.
-        let grain = if inputs
-            .iter()
-            .map(|input| &input.1)
-            .chain([&out])
-            .any(|one| one.element_type() == Half)
-        {
-            2
-        } else {
-            1
-        };
+        // Halves and random numbers may go in pairs, which no row must split.
+        let is_half = |one: &Tensor| one.element_type() == Half;
+        let has_halves = is_half(&out) || inputs.iter().any(|input| is_half(&input.1));
+        let grain = if has_halves || part.draws() { 2 } else { 1 };
         let matrix = Matrix::of(&shape, vectors.map(|input| &input.1), &shares, grain);
         for input in &mut inputs {
             if let (Some(matrix), Passing::Vector) = (&matrix, input.0) {

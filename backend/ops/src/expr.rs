@@ -24,6 +24,8 @@ pub(crate) enum Kind {
     Apply(Op),
     /// C++ of the given type, over arguments that keep their own types.
     Call(&'static str, ElementType),
+    /// C++ for a random float, and for a pair of them from one draw.
+    Draw([&'static str; 2]),
 }
 
 impl Expr {
@@ -68,6 +70,10 @@ impl Expr {
         arguments: impl IntoIterator<Item = Expr>,
     ) -> Self {
         Self::new(Kind::Call(code, element), arguments)
+    }
+
+    pub(crate) fn draw(code: [&'static str; 2], arguments: impl IntoIterator<Item = Expr>) -> Self {
+        Self::new(Kind::Draw(code), arguments)
     }
 
     /// Whether it is the product of the first operand and the second.

@@ -65,6 +65,7 @@ impl Typing {
             })?),
             Kind::Constant(_, element) => Typing { element, fixed: false },
             Kind::Cast(element) | Kind::Call(_, element) => fixed(element),
+            Kind::Draw(_) => fixed(ElementType::Float),
             Kind::Apply(op) => {
                 let (definition, given) = (op.definition(), arguments.len());
                 let arity = definition.arity;

@@ -95,11 +95,17 @@ impl Part {
         }
     }
 
-    /// Whether its vertex takes two elements at a time, so that halves move as whole words.
+    pub fn draws(&self) -> bool {
+        self.terms.iter().any(|term| matches!(term.kind, Kind::Draw(_)))
+    }
+
+    /// Whether its vertex takes two elements at a time, so that halves move as whole words, or so
+    /// that a draw serves both.
     pub fn is_paired(&self, operands: &[(Passing, ElementType)]) -> bool {
         let vectors = operands.iter().filter(|operand| operand.0.advances());
         let mut types = vectors.map(|operand| operand.1).chain([self.result()]);
-        types.clone().all(is_real) && types.any(|element| element == ElementType::Half)
+        types.clone().all(is_real)
+            && (self.draws() || types.any(|element| element == ElementType::Half))
     }
 
     /// The name and the source of its vertex class.
@@ -180,6 +186,7 @@ impl Part {
                 Kind::Cast(_) => (format!("convert<{element}>(#0)"), None),
                 Kind::Apply(op) => (op.definition().code.into(), None),
                 Kind::Call(code, _) => (code.into(), None),
+                Kind::Draw(code) => (code[usize::from(is_paired)].into(), None),
             };
             let with = |wide: &dyn Fn(usize) -> String, plain: &dyn Fn(usize) -> String| {
                 let fill = |code: String, (n, argument): (usize, &usize)| {
@@ -198,6 +205,7 @@ impl Part {
                     "static_cast<{element}>({})",
                     with(&|n| format!("wide(v{n})"), &|n| format!("v{n}"))
                 ),
+                (Kind::Draw(_), _) => with(&|n| format!("w{n}"), &|n| format!("v{n}")),
                 (_, Some(row)) => format!("pairAt({row}, i)"),
                 (Kind::Apply(op), _) if *element == ElementType::Half && op.takes_two_halves() => {
                     let both = |n| format!("v{n}.both");

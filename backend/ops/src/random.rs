@@ -27,7 +27,7 @@ pub enum Distribution {
 }
 
 fn uniform() -> Expr {
-    Expr::call("uniform()", Float, [])
+    Expr::draw(["uniform()", "twoUniform()"], [])
 }
 
 /// Uniform floats from `low` to `high`, even if the difference of those is no float.
@@ -56,7 +56,7 @@ fn kept_within(value: Expr, low: f64, high: f64, element: ElementType) -> Expr {
 fn kept(value: Expr, probability: f64) -> Result<Expr> {
     ensure!((0.0..=1.0).contains(&probability), Library, "{probability} is not a probability");
     let cases = Expr::constant((probability * 65536.0) as i64, UnsignedInt);
-    Ok(Expr::call("kept($0, $1)", Float, [value.cast(Float), cases]))
+    Ok(Expr::draw(["kept($0, $1)", "twoKept(#0, #1[0])"], [value.cast(Float), cases]))
 }
 
 fn uniform_integer(low: f64, high: f64, element: ElementType) -> Result<Expr> {

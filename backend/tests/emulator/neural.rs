@@ -88,6 +88,25 @@ fn softmax_loss_and_accuracy() {
     rig.check();
 }
 
+/// A backward pass draws the mask of the forward pass again, often for another type.
+#[test]
+fn dropout_keeps_independent_elements_and_the_same_ones_of_either_type() {
+    const COUNT: usize = 10_001;
+    let mut rig = Rig::new();
+    let (like, seed) =
+        (rig.tensor(Float, &[COUNT], &[1.0]), rig.tensor(UnsignedInt, &[2], &[1.0, 2.0]));
+    for element in [Float, Half] {
+        let ones = rig.ops(|ops| ops.cast(&like, element));
+        let kept = rig.ops(|ops| ops.dropout(&ones, &like, 0.5, 1.0, Some((&seed, 3))));
+        rig.workload.add_host_tensor(&element.to_string(), Direction::ToHost, &kept).unwrap();
+    }
+    let mut session = rig.check();
+    let [floats, halves] = [Float, Half].map(|one| read(&mut *session, &one.to_string(), one));
+    assert!(floats == halves);
+    let alike = floats.windows(2).filter(|two| two[0] == two[1]).count();
+    assert!(alike.abs_diff(COUNT / 2) < 250, "{alike} neighbours are alike");
+}
+
 /// Each mean and deviation is that of the distribution; the margin is about five standard errors.
 #[test]
 fn random_numbers_have_their_moments_and_follow_their_seeds() {
