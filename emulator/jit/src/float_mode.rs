@@ -24,7 +24,7 @@ impl DefaultFloatMode {
     /// Sets the mode, unless it is set.
     #[inline]
     pub fn enter() -> DefaultFloatMode {
-        let callers = Some(host::read()).filter(|mode| mode & host::MODE_BITS != host::DEFAULT);
+        let callers = Some(host::read()).filter(|mode| (mode ^ host::DEFAULT) & host::MODE_BITS != 0);
         callers.inspect(|_| host::write(host::DEFAULT));
         DefaultFloatMode { callers, this_thread: PhantomData }
     }
@@ -46,12 +46,15 @@ mod host {
 
     /// All of MXCSR but its sticky flags.
     pub const MODE_BITS: u32 = 0xffc0;
+    /// Intel's processors stall on reading the flags if they have lately changed, even by a load of
+    /// the mode. Nearly all arithmetic raises this one, and nothing asks for it, so every mode has it.
+    const INEXACT: u32 = 0x20;
     /// Round to nearest, and trap on nothing.
-    pub const DEFAULT: u32 = 0x1f80;
+    pub const DEFAULT: u32 = 0x1f80 | INEXACT;
     /// The same, and flush results and operands.
-    pub const FLUSHING: u32 = 0x9fc0;
+    pub const FLUSHING: u32 = 0x9fc0 | INEXACT;
     /// Flush only operands, so that results are rounded as IEEE 754 says.
-    pub const FLUSHING_OPERANDS: u32 = 0x1fc0;
+    pub const FLUSHING_OPERANDS: u32 = 0x1fc0 | INEXACT;
     static MODES: [u32; 2] = [DEFAULT, FLUSHING];
 
     pub fn read() -> u32 {
