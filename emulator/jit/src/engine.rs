@@ -2,7 +2,7 @@
 
 use crate::abi::{Call, Exit};
 use crate::commons::Commons;
-use crate::entries::{Entries, Translator};
+use crate::entries::{Ending, Entries, Translator};
 use crate::heat::Heat;
 use crate::region::{Region, Source};
 use crate::translation::Translation;
@@ -320,13 +320,13 @@ impl Jit {
         let tables = jit.tables(call.cpu.thread.context(), !call.marks.is_null());
         let start = call.cpu.thread.pc;
         match jit.enter(tables, call, deadline) {
-            Some(Err(stop)) => Ok(stop),
+            Some(Ending::Exited(success)) => Ok(Stop::Exit(success)),
             left => jit.go_on(tables, call, deadline, start, left),
         }
     }
 
     #[inline(always)]
-    fn enter(&self, tables: &Tables, call: &mut Call, deadline: u64) -> Option<Result<Exit, Stop>> {
+    fn enter(&self, tables: &Tables, call: &mut Call, deadline: u64) -> Option<Ending> {
         let may_enter = call.cpu.thread.repeat.count == 0 && call.cpu.may_leave_interpreter();
         let index = self.code.index(call.cpu.thread.pc).filter(|_| may_enter)?;
         tables.entries.enter(index, call, deadline)
@@ -340,7 +340,7 @@ impl Jit {
         call: &mut Call,
         deadline: u64,
         mut arrived_at: u32,
-        mut left: Option<Result<Exit, Stop>>,
+        mut left: Option<Ending>,
     ) -> Result<Stop, String> {
         let context = call.cpu.thread.context();
         if left.is_none() {
@@ -350,9 +350,10 @@ impl Jit {
             let left = left.take().or_else(|| self.enter(tables, call, deadline));
             let issued = call.cpu.thread.pc;
             let transfer = match left {
-                Some(Err(stop)) => return Ok(stop),
-                Some(Ok(Exit::Continue)) => Transfer::Forward,
-                Some(Ok(Exit::Jumped)) => {
+                Some(Ending::Exited(success)) => return Ok(Stop::Exit(success)),
+                Some(Ending::Left(Exit::Yield)) => return Ok(Stop::Yield),
+                Some(Ending::Left(Exit::Continue)) => Transfer::Forward,
+                Some(Ending::Left(Exit::Jumped)) => {
                     call.cpu.land(issued);
                     Transfer::YieldPoint
                 }

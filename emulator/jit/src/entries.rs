@@ -8,7 +8,6 @@ use crate::translation::Translation;
 use crate::x64;
 use std::sync::atomic::{AtomicU64, Ordering};
 use tremula_isa::memory_map::BASE;
-use tremula_tile::Stop;
 
 #[derive(Clone, Copy)]
 pub enum Translator {
@@ -32,6 +31,14 @@ impl Translator {
     pub fn links(self) -> bool {
         !matches!(self, Translator::Cranelift)
     }
+}
+
+/// Why translated code returned. Unlike a `Stop`, it fits in a register.
+#[derive(Clone, Copy)]
+pub enum Ending {
+    Left(Exit),
+    /// The worker has ended, with or without success.
+    Exited(bool),
 }
 
 /// One for each word of code, for one kind of context.
@@ -86,12 +93,7 @@ impl Entries {
 
     /// Runs translated code from the word `index`, if there is some. Returns why it left.
     #[inline(always)]
-    pub fn enter(
-        &self,
-        index: usize,
-        call: &mut Call,
-        deadline: u64,
-    ) -> Option<Result<Exit, Stop>> {
+    pub fn enter(&self, index: usize, call: &mut Call, deadline: u64) -> Option<Ending> {
         let entry = self.table[index].load(Ordering::Acquire);
         let (function, entry_point, last) = match self.translator {
             _ if entry == self.vacant => return None,
@@ -120,11 +122,11 @@ impl Entries {
         call.cpu.thread.clock = deadline.wrapping_sub(left.budget as u64);
         call.cpu.thread.pc = (left.status % EXITED) as u32 & !3;
         Some(match left.status % 4 {
-            _ if left.status & EXITED != 0 => Err(Stop::Exit(left.status & EXITED << 1 != 0)),
-            0 => Ok(Exit::Jumped),
-            1 => Ok(Exit::Continue),
-            2 => Err(Stop::Yield),
-            _ => Ok(Exit::Interpret),
+            _ if left.status & EXITED != 0 => Ending::Exited(left.status & EXITED << 1 != 0),
+            0 => Ending::Left(Exit::Jumped),
+            1 => Ending::Left(Exit::Continue),
+            2 => Ending::Left(Exit::Yield),
+            _ => Ending::Left(Exit::Interpret),
         })
     }
 }

@@ -24,7 +24,8 @@ impl DefaultFloatMode {
     /// Sets the mode, unless it is set.
     #[inline]
     pub fn enter() -> DefaultFloatMode {
-        let callers = Some(host::read()).filter(|mode| (mode ^ host::DEFAULT) & host::MODE_BITS != 0);
+        let callers =
+            Some(host::read()).filter(|mode| (mode ^ host::DEFAULT) & host::MODE_BITS != 0);
         callers.inspect(|_| host::write(host::DEFAULT));
         DefaultFloatMode { callers, this_thread: PhantomData }
     }

@@ -83,6 +83,7 @@ const AVX2_VPBLENDVB: Opcode = opcode(1, 3, 0x4c);
 const AVX2_VPTEST: Opcode = opcode(1, 2, 0x17);
 const AVX512_VPBLENDMD: Opcode = opcode(1, 2, 0x64);
 const AVX512_VPBLENDMW: Opcode = Opcode { is_wide: true, ..opcode(1, 2, 0x66) };
+const AVX512_VEXTRACTF64X4: Opcode = Opcode { is_wide: true, ..opcode(1, 3, 0x1b) };
 const AVX512_VPTESTMD: Opcode = opcode(1, 2, 0x27);
 const KORTESTW_K1_K1: [u8; 4] = [0xc5, 0xf8, 0x98, 0xc9];
 /// The only mask register that is used.
@@ -181,6 +182,16 @@ impl Encoder {
                 self.emit_masked(VMOVUPS_TO_MEMORY, bytes, [from, 0], to, K1);
             }
             Some(mask) => self.emit(AVX2_VMASKMOVPS, bytes, [from, mask], to),
+        }
+    }
+
+    /// Stores a whole vector whose words are soon loaded singly. A load from the upper half of a
+    /// 64-byte store would wait on Intel's processors until all earlier stores had reached the cache.
+    pub fn store_words(&mut self, (base, offset): Place, from: u8) {
+        self.store((base, offset), 32, from, None);
+        if self.has_avx512 {
+            let upper = Operand::Memory((base, offset + 32));
+            self.emit(AVX512_VEXTRACTF64X4.with(1), 64, [from, 0], upper);
         }
     }
 

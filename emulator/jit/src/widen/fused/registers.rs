@@ -134,7 +134,10 @@ impl<'a> Emitter<'a> {
     fn set_aside(&mut self, value: usize, from: u8, on_stack: bool) {
         if self.homes[value].is_none_or(|home| on_stack && !matches!(home, Operand::Memory(_))) {
             let place = (ASIDE, self.aside as i32);
-            self.encoder.store(place, self.formula.bytes, from, None);
+            match on_stack {
+                true => self.encoder.store_words(place, from),
+                false => self.encoder.store(place, self.formula.bytes, from, None),
+            }
             self.aside += self.formula.bytes;
             (self.homes[value], self.most_aside) =
                 (Some(Operand::Memory(place)), self.most_aside.max(self.aside));
