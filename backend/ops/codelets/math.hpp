@@ -82,6 +82,20 @@ TREMULA_FUNCTION(logarithm, logf, __builtin_ipu_f16v2ln)
 TREMULA_FUNCTION(sigmoid, __builtin_ipu_f32sigm, __builtin_ipu_f16v2sigm)
 TREMULA_FUNCTION(hyperbolicTangent, tanhf, __builtin_ipu_f16v2tanh)
 
+// As in PopLibs, halves do without the library's slow functions. `x` is a multiple of pi, `phase`
+// times pi and a rest. Pi is in parts whose products with those are exact.
+inline float wave(float x, float phase) {
+  const float whole = rintf(x * 0.31830987f - phase), times = whole + phase;
+  const float rest = x - times * 3.140625f - times * 0x1.fap-11f - times * 2.53518159e-06f;
+  const float z = rest * rest, sign = 1 - 2 * (whole - 2 * floorf(0.5f * whole));
+  const float tail = 1.0f / 120 + z * (-1.0f / 5040 + z * (1.0f / 362880 - z * 2.5052108e-8f));
+  return sign * rest * (1 + z * (-1.0f / 6 + z * tail));
+}
+inline float sine(float x) { return sinf(x); }
+inline float sine(half x) { return wave(wide(x), 0); }
+inline float cosine(float x) { return cosf(x); }
+inline float cosine(half x) { return wave(wide(x), -0.5f); }
+
 // PopLibs' formula has no limits: it gives NaN for -1 and for infinity.
 inline float logOfOnePlus(float x) {
   return x == -1.0f || x == __builtin_inff() ? __builtin_nanf("") : log1pf(x);
@@ -166,11 +180,17 @@ inline Pair<float> twoKept(Pair<float> x, unsigned cases) {
 }
 inline float kept(float x, unsigned cases) { return twoKept({x, x}, cases)[0]; }
 
-// The hardware's sum of twelve uniform numbers, drawn until it lies within the bound. A bound
-// that many draws miss is so narrow that the density is level within it.
+// The hardware's sums of twelve uniform numbers.
+inline Pair<float> twoNormal() {
+  const float2 both = __builtin_ipu_f32v2grand();
+  return {both[0], both[1]};
+}
+
+// One of those, drawn until it lies within the bound. A bound that many draws miss is so narrow
+// that the density is level within it.
 inline float normal(float bound) {
   for (unsigned draw = 0; draw < 64; ++draw) {
-    const float x = __builtin_ipu_f32v2grand()[0];
+    const float x = twoNormal()[0];
     if (fabsf(x) <= bound)
       return x;
   }

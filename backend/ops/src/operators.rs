@@ -66,7 +66,7 @@ operators! {
     BitwiseNot(1 Integers) = "~$0";
     Cbrt(1 Reals) = "cbrtf($0)";
     Ceil(1 Reals) = "ceilf($0)";
-    Cos(1 Reals) = "cosf($0)";
+    Cos(1 Reals) = "cosine(#0)";
     CountLeadingZeros(1 Integers) = "8 * sizeof($0) - ($0 ? 64 - __builtin_clzll(bits($0)) : 0)";
     Erf(1 Reals) = "erff($0)";
     Exp(1 Reals) = "exponential(#0)";
@@ -89,7 +89,7 @@ operators! {
     Rsqrt(1 Reals) = "1.0f / sqrtf($0)";
     Sigmoid(1 Reals) = "sigmoid(#0)";
     Signum(1 Numbers) = "int($0 > 0) - int($0 < 0)";
-    Sin(1 Reals) = "sinf($0)";
+    Sin(1 Reals) = "sine(#0)";
     Sqrt(1 Numbers) = "root($0)";
     Square(1 Numbers) = "$0 * $0";
     Tan(1 Reals) = "tanf($0)";

@@ -8,6 +8,9 @@ use tremula_graph::{Result, Tensor, ensure};
 
 use crate::{Expr, Op, Ops, is_real};
 
+/// The hardware's normal numbers reach no further than twelve times 15.5 over 32.
+const LARGEST_NORMAL: f64 = 5.8125;
+
 /// Two unsigned words and a modifier, which together choose a sequence.
 pub type Seed<'a> = (&'a Tensor, u32);
 
@@ -118,7 +121,11 @@ impl Ops<'_, '_> {
                     Library,
                     "a normal distribution cannot be truncated at {bound}"
                 );
-                Expr::call("normal($0)", Float, [bound.into()]) * deviation + mean
+                let standard = match bound < LARGEST_NORMAL {
+                    true => Expr::call("normal($0)", Float, [bound.into()]),
+                    false => Expr::draw(["twoNormal()[0]", "twoNormal()"], []),
+                };
+                standard * deviation + mean
             }
         };
         self.draw(&value, &[], reference, element, seed)

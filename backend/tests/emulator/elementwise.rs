@@ -97,6 +97,15 @@ fn real_functions_of_positive_numbers() {
 }
 
 #[test]
+fn sines_of_all_finite_halves() {
+    let all = (0..=u16::MAX).map(|bits| half::f16::from_bits(bits).to_f64());
+    let finite = Vec::from_iter(all.filter(|x| x.is_finite()));
+    let cases: &[(Op, usize, Reference)] =
+        &[(Op::Sin, 1, |a, _| a.sin()), (Op::Cos, 1, |a, _| a.cos())];
+    check(Half, &finite, &finite, 3e-4, cases);
+}
+
+#[test]
 fn tests_of_special_values() {
     let values = [0.0, f64::INFINITY, f64::NAN, -1.0, f64::NEG_INFINITY];
     let cases: &[(Op, usize, Reference)] = &[

@@ -86,64 +86,6 @@ float fmaf(float x, float y, float z) {
   return sum.value;
 }
 
-// An angle as whole quarter turns and a rest of at most an eighth, which is `high + low`.
-typedef struct {
-  unsigned quarters;
-  float high, low;
-} Angle;
-
-// The bits of 2/pi, after a word of the zeros before its point.
-static const uint32_t twoOverPi[] = {0,          0xa2f9836e, 0x4e441529, 0xfc2757d1,
-                                     0xf534ddc0, 0xdb629599, 0x3c439041, 0xfe5163ab};
-
-// Multiplies in integers by just the 96 bits of 2/pi that matter, so any size of angle works.
-__IPU_INLINE Angle reduce(float size) {
-  if (size <= (float)M_PI_4)
-    return (Angle){0, size, 0};
-  uint32_t bits = __ipu_bits(size), digits = (bits & 0x7fffff) | 0x800000,
-           first = (bits >> 23) - 120;
-  uint32_t window[3], shift = first % 32;
-  for (int i = 0; i < 3; ++i)
-    window[i] =
-        twoOverPi[first / 32 + i] << shift | twoOverPi[first / 32 + i + 1] >> 1 >> (31 - shift);
-  // Quarter turns, with 62 bits after the point.
-  uint64_t turns = ((uint64_t)(digits * window[0]) << 32) + (uint64_t)digits * window[1] +
-                   ((uint64_t)digits * window[2] >> 32);
-  int64_t rest = turns << 2;
-  uint64_t magnitude = rest < 0 ? -(uint64_t)rest : rest;
-  int zeros = __builtin_clzll(magnitude | 1);
-  // 0xc90fdaa2 is pi/2 times 2^31.
-  uint32_t radians = (magnitude << zeros >> 32) * 0xc90fdaa2ull >> 32;
-  union {
-    uint32_t bits;
-    float value;
-  } unit = {(uint32_t)(127 - 31 - zeros) << 23 | (uint32_t)(rest < 0) << 31};
-  return (Angle){(turns >> 62) + (rest < 0), (radians & ~0xffu) * unit.value,
-                 (radians & 0xff) * unit.value};
-}
-
-// The sine of a size plus so many quarter turns, by Taylor's series.
-static float sine(float size, unsigned quarters) {
-  if (!isfinite(size))
-    return size - size;
-  Angle angle = reduce(size);
-  float x = angle.high, square = x * x, result;
-  quarters += angle.quarters;
-  if (quarters & 1) {
-    float tail =
-        1.0f / 24 + square * (-1.0f / 720 + square * (1.0f / 40320 - square * (1.0f / 3628800)));
-    result = 1 - (0.5f * square - (square * square * tail - x * angle.low));
-  } else {
-    float tail =
-        -1.0f / 6 + square * (1.0f / 120 + square * (-1.0f / 5040 + square * (1.0f / 362880)));
-    result = x + (x * square * tail + angle.low);
-  }
-  return quarters & 2 ? -result : result;
-}
-
-float sinf(float x) { return sine(__builtin_fabsf(x), signbit(x) ? 2 : 0); }
-float cosf(float x) { return sine(__builtin_fabsf(x), 1); }
-
 // musl's forms of the next two are not within 2 ulp.
 float exp10f(float x) { return exp10(x); }
 
