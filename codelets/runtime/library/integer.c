@@ -3,38 +3,30 @@
 
 BEGIN_BOTH_CONTEXTS
 
-// Long division, from the first bit of the quotient that can be set.
-#define DEFINE_DIVISION(name, Word, leadingZeros)                                                  \
-  __IPU_INLINE Word name(Word *rest, Word divisor) {                                               \
-    Word quotient = 0;                                                                             \
+// Long division, from the first bit of the quotient that can be set. The bits of the quotient take
+// the place of the dividend's. A shorter loop exists, but Graphcore's takes about as long as this.
+#define DEFINE_DIVISION(name, bits, leadingZeros)                                                  \
+  __IPU_INLINE uint##bits##_t name(uint##bits##_t *rest, uint##bits##_t divisor) {                 \
     if (divisor == 0)                                                                              \
       __abort_with("integer division by zero");                                                    \
     if (*rest < divisor)                                                                           \
       return 0;                                                                                    \
     int steps = leadingZeros(divisor) - leadingZeros(*rest);                                       \
-    divisor <<= steps;                                                                             \
+    uint##bits##_t high = *rest >> steps >> 1, low = *rest << (bits - 1 - steps), digit = 0;       \
     _Pragma("nounroll") do {                                                                       \
-      quotient <<= 1;                                                                              \
-      if (*rest >= divisor) {                                                                      \
-        *rest -= divisor;                                                                          \
-        quotient |= 1;                                                                             \
-      }                                                                                            \
-      divisor >>= 1;                                                                               \
+      high = high << 1 | low >> (bits - 1);                                                        \
+      low = low << 1 | digit;                                                                      \
+      uint##bits##_t fits = (int##bits##_t)(divisor - high - 1) >> (bits - 1);                     \
+      digit = fits & 1;                                                                            \
+      high -= divisor & fits;                                                                      \
     }                                                                                              \
     while (steps-- != 0)                                                                           \
       ;                                                                                            \
-    return quotient;                                                                               \
+    *rest = high;                                                                                  \
+    return low << 1 | digit;                                                                       \
   }
-DEFINE_DIVISION(divide32, uint32_t, __builtin_clz)
-DEFINE_DIVISION(divideLong, uint64_t, __builtin_clzll)
-
-__IPU_INLINE uint64_t divide64(uint64_t *rest, uint64_t divisor) {
-  if ((*rest | divisor) >> 32)
-    return divideLong(rest, divisor);
-  uint32_t low = *rest, quotient = divide32(&low, divisor);
-  *rest = low;
-  return quotient;
-}
+DEFINE_DIVISION(divide32, 32, __builtin_clz)
+DEFINE_DIVISION(divide64, 64, __builtin_clzll)
 
 #define DEFINE_ROUTINES(mode, bits)                                                                \
   __IPU_INLINE uint##bits##_t negateIf##bits(uint##bits##_t x, int negate) {                       \

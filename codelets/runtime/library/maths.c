@@ -86,6 +86,27 @@ float fmaf(float x, float y, float z) {
   return sum.value;
 }
 
+// The Taylor coefficients of (asin(s) / s - 1) / s^2 in s^2, highest first.
+static const float arcSine[] = {
+    46189.0f / 5505024, 12155.0f / 1245184, 6435.0f / 557056, 143.0f / 10240, 231.0f / 13312,
+    63.0f / 2816,       35.0f / 1152,       5.0f / 112,       3.0f / 40,      1.0f / 6};
+
+// musl's takes a root in `double`, and seven times the cycles of Graphcore's. Beyond a half,
+// asin(x) is pi/2 - 2 asin(sqrt((1 - x) / 2)).
+float asinf(float x) {
+  float size = __builtin_fabsf(x), square = size < 0.5f ? x * x : (1 - size) * 0.5f, series = 0;
+  for (unsigned i = 0; i < sizeof arcSine / sizeof *arcSine; ++i)
+    series = (series + arcSine[i]) * square;
+  if (size < 0.5f)
+    return x + x * series;
+  // The square of `high` is exact, which gives what the root lost in rounding.
+  float root = __builtin_sqrtf(square), high = __builtin_truncf(root * 4096) / 4096;
+  float low = square == 0 ? 0 : (square - high * high) / (root + high);
+  const float quarter = (float)M_PI_4, restOfHalf = (float)(M_PI_2 - (float)M_PI_2);
+  float small = 2 * (root * series + low) - restOfHalf;
+  return __builtin_copysignf(quarter - (small - (quarter - 2 * high)), x);
+}
+
 // musl's forms of the next two are not within 2 ulp.
 float exp10f(float x) { return exp10(x); }
 
