@@ -50,11 +50,25 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if let Ok(failure @ 1..) = status
         && program::was_interrupted()
     {
-        // SAFETY: it only ends the process, without MPI's complaints at exit.
-        unsafe { libc::_exit(failure.into()) }
+        exit_abruptly(failure);
     }
     mpi.finish();
     std::process::exit(status?.into())
+}
+
+/// Ends without MPI's complaints at exit. After Ctrl-C, MPICH's launcher sees the status only if the
+/// process is gone by the time that its files close, so a child holds them open until then.
+fn exit_abruptly(status: u8) -> ! {
+    // SAFETY: the child of a process with threads may make these calls, and none takes a pointer.
+    unsafe {
+        let parent = libc::getpid();
+        if libc::fork() == 0 {
+            while libc::getppid() == parent {
+                libc::usleep(1000);
+            }
+        }
+        libc::_exit(status.into())
+    }
 }
 
 /// All ranks on a machine fail to start for the same reason, which is worth hearing once.
