@@ -132,7 +132,8 @@ fn draw_many(
 #[test]
 fn any_number_of_draws_continues_the_stream() {
     let mut expected = [0x9e37_79b9_7f4a_7c15, 1];
-    for (passes, draws) in (1..300).zip([1, 2, 3, 7, MOST_DRAWS].into_iter().cycle()) {
+    let several = (1..300).zip([2, 3, 7, MOST_DRAWS].into_iter().cycle());
+    for (passes, draws) in (1..300).map(|passes| (passes, 1)).chain(several) {
         let all = Vec::from_iter((0..draws).map(|index| (Draw::Sums, 8 * passes * index)));
         let mut columns = vec![0; 2 * passes * draws];
         let generator = fill(&mut columns, &all, passes, expected);
