@@ -198,9 +198,9 @@ impl Ops<'_, '_> {
         kernel::load(self.graph, &class, &source, None)?;
 
         let stage = self.stage(&part.summary().to_lowercase(), &class, 0);
+        let bytes = if part.is_paired(&forms) { 2 } else { out.element_type().size() };
         for (tile, intervals) in shares {
             let own = out.slices(&intervals, 0)?;
-            let bytes = if part.is_paired(&forms) { 2 } else { out.element_type().size() };
             let share = kernel::share(own.len(), bytes as usize);
             let (mut sizes, mut rows) = (vec![("size", own.len()), ("share", share)], Vec::new());
             if let Some(matrix @ &Matrix { width, .. }) = matrix.as_ref() {

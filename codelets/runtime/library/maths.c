@@ -1,6 +1,6 @@
 // The maths functions that are instructions or nearly so, and those that musl does not suit.
+#include "runtime.h"
 #include <math.h>
-#include <stdint.h>
 
 // The compiler expands each of these builtins in place.
 #define BUILTIN(Result, name, Argument)                                                            \
@@ -46,12 +46,8 @@ double frexp(double x, int *exponent) {
 float frexpf(float x, int *exponent) {
   uint32_t bits = __ipu_bits(x), field = bits >> 23 & 0xff;
   int isNormal = field != 0 && field != 0xff;
-  union {
-    uint32_t bits;
-    float value;
-  } fraction = {isNormal ? (bits & 0x807fffff) | 126 << 23 : bits};
   *exponent = isNormal ? field - 126 : 0;
-  return fraction.value;
+  return ofBits(isNormal ? (bits & 0x807fffff) | 126 << 23 : bits);
 }
 int ilogb(double x) {
   union {

@@ -1,24 +1,16 @@
 // `powf` in floats alone. That of musl computes in `double`, and takes 18 times as many cycles as
 // Graphcore's. A long number is the sum of a float of 12 bits and a rest, so that products
 // of the first parts are exact.
+#include "runtime.h"
 #include <math.h>
-#include <stdint.h>
 
 typedef struct {
   float high, low;
 } Long;
 
-__IPU_INLINE float ofBits(uint32_t bits) {
-  union {
-    uint32_t bits;
-    float value;
-  } both = {bits};
-  return both.value;
-}
-
 __IPU_INLINE float top(float x) { return ofBits(__ipu_bits(x) & ~0xfffu); }
 
-// `large` must be the greater in size, or zero.
+// If `small` is the greater in size after all, this is off by about its last place.
 __IPU_INLINE Long sum(float large, float small) {
   float high = top(large + small);
   return (Long){high, (large - high) + small};
@@ -46,9 +38,8 @@ __IPU_INLINE Long logarithm(float x) {
 // 2 to the power of `exact + rest`, which is at most 130 in size.
 __IPU_INLINE float exponential(float exact, float rest) {
   float whole = __builtin_rintf(exact + rest), fraction = exact - whole;
-  float high = top(fraction + rest);
   const Long ln2 = {0x1.62ep-1f, 0x1.0bfbe8p-15f};
-  Long u = product((Long){high, (fraction - high) + rest}, ln2);
+  Long u = product(sum(fraction, rest), ln2);
   float z = u.high + u.low;
   float tail = 1.0f / 24 + z * (1.0f / 120 + z * (1.0f / 720 + z * (1.0f / 5040 + z / 40320)));
   float small = u.low + z * z * (0.5f + z * (1.0f / 6 + z * tail)), large = 1 + u.high;

@@ -10,6 +10,15 @@
 
 #define ALIAS(name, original) __typeof__(original) name __attribute__((alias(#original)))
 
+// The reverse of `__ipu_bits`.
+__IPU_INLINE float ofBits(uint32_t bits) {
+  union {
+    uint32_t bits;
+    float value;
+  } both = {bits};
+  return both.value;
+}
+
 enum HostService { HOST_PRINT = 1, HOST_ABORT = 2 };
 
 __IPU_BEGIN_C

@@ -115,7 +115,7 @@ impl CopyJob {
     pub const MOST: u32 = 0xfff;
 
     /// Whether it is dense on both sides.
-    pub fn is_one_run(&self, kernel: CopyKernel) -> bool {
+    fn is_one_run(&self, kernel: CopyKernel) -> bool {
         self.rows == 1 && self.step == [kernel.bytes() as i32; 2]
     }
 
