@@ -101,6 +101,44 @@ struct Layer {
   Tensor input, weights, biases, sums, output;
 };
 
+/// Each of its programs takes a batch from the streams "images" and "labels".
+struct Network {
+  explicit Network(Graph graph) {
+    popops::addCodelets(graph);
+    poplin::addCodelets(graph);
+    popnn::addCodelets(graph);
+    const auto spread = [&](Type type, std::vector<std::size_t> shape, const char *name) {
+      return graph.addVariable(type, shape, VariableMappingMethod::LINEAR, name);
+    };
+    const Tensor images = spread(FLOAT, {batch, 1, side, side}, "images");
+    const Tensor labels = spread(UNSIGNED_INT, {batch}, "labels");
+    const Tensor loss = spread(FLOAT, {batch}, "loss");
+    const Tensor errors = spread(FLOAT, {batch, classes}, "errors");
+    const Tensor correct = spread(UNSIGNED_INT, {1}, "correct");
+    graph.setInitialValue(correct, 0u);
+    graph.createHostRead("correct", correct);
+
+    Sequence forward{Copy(graph.addHostToDeviceFIFO("images", FLOAT, images.numElements()), images),
+                     Copy(graph.addHostToDeviceFIFO("labels", UNSIGNED_INT, batch), labels)};
+    const Layer first(graph, images, 8, 5, false, forward);
+    const Layer second(graph, first.output, 16, 3, false, forward);
+    const Layer last(graph, second.output, classes, second.output.dim(2), true, forward);
+    const Tensor scores = last.output.reshape({batch, classes});
+    const Function predict = graph.addFunction(forward);
+
+    train.add(Call(predict));
+    const Tensor chances =
+        popnn::nonLinearity(graph, NonLinearityType::SOFTMAX_STABLE, scores, train, "softmax");
+    train.add(popnn::calcLoss(graph, chances, labels, loss, errors, popnn::CROSS_ENTROPY_LOSS));
+    Tensor gradient = last.learn(graph, errors.reshape(last.output.shape()), true, false, train);
+    gradient = second.learn(graph, gradient, false, false, train);
+    first.learn(graph, gradient, false, true, train);
+    score = {Call(predict), popnn::calcAccuracy(graph, scores, labels, correct)};
+  }
+
+  Sequence train, score;
+};
+
 int main(int count, char **arguments) try {
   if (count < 2)
     throw std::runtime_error("usage: convnet FOLDER [BATCHES]");
@@ -111,39 +149,9 @@ int main(int count, char **arguments) try {
   const Device device = DeviceManager::createDeviceManager().getDevices(TargetType::IPU, 1).front();
   device.attach();
   Graph whole(device.getTarget());
-  Graph graph = whole.createVirtualGraph(tiles);
-  popops::addCodelets(graph);
-  poplin::addCodelets(graph);
-  popnn::addCodelets(graph);
-  const auto spread = [&](Type type, std::vector<std::size_t> shape, const char *name) {
-    return graph.addVariable(type, shape, VariableMappingMethod::LINEAR, name);
-  };
-  const Tensor images = spread(FLOAT, {batch, 1, side, side}, "images");
-  const Tensor labels = spread(UNSIGNED_INT, {batch}, "labels");
-  const Tensor loss = spread(FLOAT, {batch}, "loss");
-  const Tensor errors = spread(FLOAT, {batch, classes}, "errors");
-  const Tensor correct = spread(UNSIGNED_INT, {1}, "correct");
-  graph.setInitialValue(correct, 0u);
-  graph.createHostRead("correct", correct);
+  const Network network(whole.createVirtualGraph(tiles));
 
-  Sequence forward{Copy(graph.addHostToDeviceFIFO("images", FLOAT, images.numElements()), images),
-                   Copy(graph.addHostToDeviceFIFO("labels", UNSIGNED_INT, batch), labels)};
-  const Layer first(graph, images, 8, 5, false, forward);
-  const Layer second(graph, first.output, 16, 3, false, forward);
-  const Layer last(graph, second.output, classes, second.output.dim(2), true, forward);
-  const Tensor scores = last.output.reshape({batch, classes});
-  const Function predict = graph.addFunction(forward);
-
-  Sequence train{Call(predict)};
-  const Tensor chances =
-      popnn::nonLinearity(graph, NonLinearityType::SOFTMAX_STABLE, scores, train, "softmax");
-  train.add(popnn::calcLoss(graph, chances, labels, loss, errors, popnn::CROSS_ENTROPY_LOSS));
-  Tensor gradient = last.learn(graph, errors.reshape(last.output.shape()), true, false, train);
-  gradient = second.learn(graph, gradient, false, false, train);
-  first.learn(graph, gradient, false, true, train);
-  const Sequence score{Call(predict), popnn::calcAccuracy(graph, scores, labels, correct)};
-
-  Engine engine(whole, {Repeat(batches, train), Repeat(testBatches, score)});
+  Engine engine(whole, {Repeat(batches, network.train), Repeat(testBatches, network.score)});
   engine.load(device);
   training.connect(engine);
   engine.run(0);
@@ -153,6 +161,7 @@ int main(int count, char **arguments) try {
   engine.readTensor("correct", &right, &right + 1);
   std::cout << right << " of " << batch * testBatches << " test images are right after " << batches
             << " batches\n";
+  return 0;
 } catch (const std::exception &error) {
   std::cerr << error.what() << '\n';
   return 1;
