@@ -7,6 +7,7 @@ mod checks;
 mod exchange;
 mod graphs;
 mod images;
+mod libraries;
 mod networks;
 mod popc;
 mod ranks;
@@ -29,7 +30,8 @@ const KINDS: &[(&str, Kind)] = &[
     ("scalar", scalar::measure),
     ("vector", vector::measure),
     ("networks", networks::measure),
-    ("products", networks::measure_products),
+    ("products", libraries::measure_products),
+    ("training", libraries::measure_training),
     ("images", images::measure),
     ("workers", workers::measure),
     ("exchange", exchange::measure),

@@ -1,8 +1,7 @@
-//! The built-in operations that networks are made of, beside native loops and OpenBLAS.
+//! The built-in operations that networks are made of, beside native loops.
 
 use crate::rig::{self, Outcome, Rig, TILES, Target};
 use half::f16;
-use libloading::Library;
 use tremula::ElementType::{self, Float, Half};
 use tremula::ops::mapping::Linear;
 use tremula::ops::{Distribution, Expr, FloatingPoint, NonLinearity, Op, Ops, Reduction};
@@ -39,12 +38,12 @@ fn numbers(count: usize) -> impl Iterator<Item = f32> {
 fn load(
     emulator: &Emulator,
     operation: Operation,
-    (element, shape): (ElementType, [usize; 2]),
+    element: ElementType,
     input: &[u8],
 ) -> Outcome<(Box<dyn Session>, Vec<u8>)> {
     let (mut workload, mut program) = (rig::whole(1)?, Program::new());
     let mut graph = workload.graph();
-    let x = graph.add_variable(element, &shape, "x")?;
+    let x = graph.add_variable(element, &SHAPE, "x")?;
     Linear::for_type(element).apply(&mut graph, &x)?;
     let y = operation(&mut Ops::new(&mut graph, &mut program, "y"), &x)?;
     graph.add_host_tensor("x", Direction::ToDevice, &x)?;
@@ -65,7 +64,7 @@ fn checked(
 ) -> Outcome<(Box<dyn Session>, Vec<u8>)> {
     let [ours, reference] =
         [rig::one_thread(), Emulator::default().with_engine(Engine::Interpreter)]
-            .map(|emulator| load(&emulator, operation, (element, SHAPE), input));
+            .map(|emulator| load(&emulator, operation, element, input));
     let (ours, reference) = (ours?, reference?);
     assert!(ours.1 == reference.1, "the engines differ");
     Ok(ours)
@@ -161,13 +160,8 @@ fn beside_plain_data(rig: &mut Rig) -> Outcome {
             .enumerate()
             .map(|(index, x)| if index % period == 0 { odd } else { x });
         let mut session = checked(operation, element, &encode(element, mixed))?.0;
-        let mut plain = load(
-            &rig::one_thread(),
-            scale,
-            (element, SHAPE),
-            &encode(element, numbers(SHAPE[0] * ROW)),
-        )?
-        .0;
+        let mut plain =
+            load(&rig::one_thread(), scale, element, &encode(element, numbers(SHAPE[0] * ROW)))?.0;
         let [ours, usual] =
             rig.times(&work, [rig::running(&mut session), rig::running(&mut plain)]);
         rig.row(&work, ours / usual, Target::AtMost(target));
@@ -207,70 +201,4 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     rig.heading("Other modes and data over ordinary ones");
     beside_plain_data(rig)?;
     beside_halves(rig)
-}
-
-pub fn measure_products(rig: &mut Rig) -> Outcome {
-    type Multiply = extern "C" fn(
-        i32,
-        i32,
-        i32,
-        i32,
-        i32,
-        i32,
-        f32,
-        *const f32,
-        i32,
-        *const f32,
-        i32,
-        f32,
-        *mut f32,
-        i32,
-    );
-    const ROW_MAJOR: i32 = 101;
-    const AS_IT_IS: i32 = 111;
-    // SAFETY: OpenBLAS may be loaded at any time, and has these functions.
-    let library = unsafe { Library::new("libopenblas.so.0") }?;
-    // SAFETY: likewise.
-    let (set_threads, multiply) = unsafe {
-        (
-            library.get::<extern "C" fn(i32)>(b"openblas_set_num_threads")?,
-            library.get::<Multiply>(b"cblas_sgemm")?,
-        )
-    };
-    set_threads(1);
-    rig.heading("matMul over OpenBLAS's sgemm");
-    for ((side, target), element) in [(256, 25.0), (1024, 10.0), (2048, 10.0)]
-        .into_iter()
-        .flat_map(|size| [(size, Float), (size, Half)])
-    {
-        let input = encode(element, numbers(side * side).map(|x| x - 1.5));
-        let square: Operation =
-            &|ops, x| x.reshape(&[1, side, side]).and_then(|x| ops.matmul(&x, &x, element));
-        let (mut session, output) = load(&rig::one_thread(), square, (element, [side; 2]), &input)?;
-        let (x, mut expected, n) = (decode(element, &input), vec![0.0; side * side], side as i32);
-        let peer = rig::cpu_time(|| {
-            multiply(
-                ROW_MAJOR,
-                AS_IT_IS,
-                AS_IT_IS,
-                n,
-                n,
-                n,
-                1.0,
-                x.as_ptr(),
-                n,
-                x.as_ptr(),
-                n,
-                0.0,
-                expected.as_mut_ptr(),
-                n,
-            )
-        });
-        let work = format!("matMul of {side} square, {element}");
-        let [ours, native] = rig.times(&work, [rig::running(&mut session), peer]);
-        let errors = decode(element, &output).into_iter().zip(expected).map(|(a, b)| (a - b).abs());
-        assert!(mean(errors) < 0.01, "{work} differs");
-        rig.row(&work, ours / native, Target::AtMost(target));
-    }
-    Ok(())
 }

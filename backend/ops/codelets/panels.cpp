@@ -20,10 +20,12 @@ public:
   void compute(unsigned worker) {
     for (unsigned row = worker; row < rows; row += workers)
       spread(&a[0] + row * aRow, aDepth, depth, &left[row * rounds * round], round);
-    for (unsigned column = worker; column < panels * units; column += workers) {
-      T *first = &right[(column / units * rounds * units + column % units) * round];
-      spread(&b[0] + column * bColumn, bDepth, column < columns ? depth : 0, first, units * round);
-    }
+    const unsigned paired = pairedColumns();
+    for (unsigned column = 2 * worker; column < paired; column += 2 * workers)
+      spreadPair(reinterpret_cast<const half2 *>(&b[column]), panelColumn(column));
+    for (unsigned column = paired + worker; column < panels * units; column += workers)
+      spread(&b[0] + column * bColumn, bDepth, column < columns ? depth : 0, panelColumn(column),
+             units * round);
     float2 *pairs = reinterpret_cast<float2 *>(&sums[0]);
     const unsigned count = sums.size() / 2, share = (count + workers - 1) / workers;
     for (unsigned i = worker * share, end = lesser(count, i + share); i < end; ++i)
@@ -33,6 +35,32 @@ public:
 private:
   static constexpr unsigned round = 32 / sizeof(T), units = 4 * sizeof(T);
   typedef T Word __attribute__((vector_size(8)));
+
+  T *panelColumn(unsigned column) {
+    return &right[(column / units * rounds * units + column % units) * round];
+  }
+
+  // Two columns of halves are loaded together if each of their rows is a word, and no round is
+  // short.
+  unsigned pairedColumns() {
+    const unsigned rowStarts = reinterpret_cast<unsigned>(&b[0]) | bDepth * sizeof(T);
+    return sizeof(T) == 2 && bColumn == 1 && rowStarts % 4 == 0 && depth % round == 0
+               ? columns & ~1u
+               : 0;
+  }
+
+  void spreadPair(const half2 *from, T *first) {
+    half4 *to = reinterpret_cast<half4 *>(first);
+    for (unsigned done = 0, step = bDepth / 2, count = rounds; done < count;
+         ++done, to += 4 * units) {
+#pragma unroll
+      for (unsigned word = 0; word < 4; ++word, from += 4 * step) {
+        const half2 p = from[0], q = from[step], r = from[2 * step], s = from[3 * step];
+        to[word] = half4{p[0], q[0], r[0], s[0]};
+        to[4 + word] = half4{p[1], q[1], r[1], s[1]};
+      }
+    }
+  }
 
   // Stores `count` elements, then zeros, a round at a time and `gap` apart.
   void spread(const T *from, unsigned step, unsigned count, T *to, unsigned gap) {

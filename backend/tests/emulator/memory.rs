@@ -168,3 +168,23 @@ fn a_product_that_can_never_fit_is_refused_before_it_has_vertices() {
     assert!(error.to_string().contains("takes 12884901888 bytes"), "{error}");
     assert!(rig.workload.vertices().is_empty());
 }
+
+/// PopLibs puts the work lists of every tile's convolutions on the first. Apart, these would take 960 KB.
+#[test]
+fn equal_constants_on_a_crowded_tile_share_their_memory() {
+    let (mut rig, rows) = (Rig::new(), 40_000);
+    let values = |row: usize| [row % 7, 1, 2, row % 3].map(|value| value as f64);
+    let constants = Vec::from_iter((0..rows).map(|row| {
+        let constant = rig
+            .workload
+            .add_constant(Int, &[4], values(row).map(|value| value as i32), "list")
+            .unwrap();
+        rig.workload.graph().set_tile(&constant, 0).unwrap();
+        constant
+    }));
+    let copy = rig.workload.add_variable(Int, &[4 * rows], "copy").unwrap();
+    Linear::for_type(Int).apply(&mut rig.workload.graph(), &copy).unwrap();
+    rig.program.copy(&Tensor::concat(&constants, 0).unwrap(), &copy).unwrap();
+    rig.expect(&copy, (0..rows).flat_map(values));
+    rig.check();
+}

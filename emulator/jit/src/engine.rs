@@ -4,18 +4,17 @@ use crate::abi::{Call, Exit};
 use crate::commons::Commons;
 use crate::entries::{Ending, Entries, Translator};
 use crate::heat::Heat;
-use crate::region::{Region, Source};
+use crate::region::{Region, Source, likeness};
+use crate::replay::{Replays, Tapes};
 use crate::translation::Translation;
 use crate::watch::Watching;
-use crate::widen::{Loop, Stretch};
-use rustc_hash::{FxHashMap, FxHasher};
-use std::hash::Hasher;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 use tremula_image::Image;
 use tremula_isa::Context;
 use tremula_isa::memory_map::{BASE, END};
-use tremula_tile::{Code, Cpu, Engine, Patches, Stop, Transfer};
+use tremula_tile::{Bytes, Code, Cpu, Engine, Outcome, Patches, Phase, Stop, Tile, Transfer};
 
 /// Arrivals at an address, over all tiles, after which translating has paid for itself.
 const HOT: u32 = 3000;
@@ -56,18 +55,6 @@ struct Translations {
     hot_places: Vec<Arc<()>>,
 }
 
-/// For each word of code, what starts there, once that has been asked.
-struct ByWord<T>(OnceLock<Box<[OnceLock<Option<T>>]>>);
-
-impl<T> ByWord<T> {
-    #[inline]
-    fn at(&self, code: &Code, pc: u32, find: impl FnOnce() -> Option<T>) -> Option<&T> {
-        let all =
-            self.0.get_or_init(|| (BASE..code.end()).step_by(4).map(|_| OnceLock::new()).collect());
-        all[code.index(pc)?].get_or_init(find).as_ref()
-    }
-}
-
 /// The engine that translates the hot code of one image.
 pub struct Jit {
     code: Arc<Code>,
@@ -81,10 +68,8 @@ pub struct Jit {
     /// The engine for tiles with further patches, and how many came before this one.
     successor: (OnceLock<Box<Jit>>, u32),
     tables: [[OnceLock<Tables>; 2]; 2],
-    /// By the first word of its body, each `rpt` that has been resumed.
-    resumed: ByWord<Box<Loop>>,
-    stretches: ByWord<Arc<Stretch>>,
     translations: Mutex<Translations>,
+    replays: Replays,
 }
 
 impl Jit {
@@ -101,6 +86,12 @@ impl Jit {
     /// A new engine, made to translate as it would on a host of any kind.
     pub fn portable(self) -> Jit {
         Jit { translator: Translator::Cranelift, ..self }
+    }
+
+    /// A new engine, made to share `tapes` with those of other images.
+    pub fn sharing(mut self, tapes: &Tapes) -> Jit {
+        self.replays.tapes = tapes.clone();
+        self
     }
 
     pub(crate) fn watching(self, watching: Watching) -> Jit {
@@ -130,9 +121,8 @@ impl Jit {
             patches: Patches::default(),
             successor: Default::default(),
             tables: Default::default(),
-            resumed: ByWord(OnceLock::new()),
-            stretches: ByWord(OnceLock::new()),
             translations: Mutex::default(),
+            replays: Replays::default(),
         }
     }
 
@@ -205,14 +195,9 @@ impl Jit {
         self.translator.links() && HOT_PLACES.get(&self.likeness(pc, context)).is_some()
     }
 
-    /// A hash of the code from `pc` on that leaves out the low bits, where addresses are. It only
-    /// decides when code is translated, so it may take one place for another.
+    /// This only decides when code is translated, so it may take one place for another.
     fn likeness(&self, pc: u32, context: Context) -> u64 {
-        let mut hasher = FxHasher::with_seed(context as usize);
-        let words =
-            (pc..self.function_at(pc).end).step_by(4).take(64).filter_map(|at| self.code.word(at));
-        words.for_each(|word| hasher.write_u32(word >> 20));
-        hasher.finish()
+        likeness(&self.code, pc..self.function_at(pc).end.min(pc + 256)) ^ context as u64
     }
 
     /// The function around `pc`, or else that word alone.
@@ -230,46 +215,8 @@ impl Jit {
             watching: self.watching.as_deref(),
             patches: &self.patches,
             tracks: tables.tracks,
-            unrolls: self.unrolls(),
             links: self.translator.links(),
             eager: self.policy != Policy::WhenHot,
-        }
-    }
-
-    fn unrolls(&self) -> bool {
-        self.watching.is_none() && self.policy != Policy::Stepwise
-    }
-
-    /// Runs the stretch of matrix steps that starts where the context is, if one does and it can.
-    #[inline]
-    fn unroll(&self, tables: &Tables, cpu: &mut Cpu, deadline: u64) -> Result<bool, Stop> {
-        let (pc, context) = (cpu.thread.pc, cpu.thread.context());
-        let may_start = context == Context::Worker
-            && cpu.thread.repeat.count == 0
-            && matches!(self.code.group(pc, context), Some(Ok(group)) if group.is_matrix)
-            && self.unrolls()
-            && cpu.may_leave_interpreter();
-        let find = || Stretch::at(&self.source(tables, context), pc);
-        let stretch = may_start.then(|| self.stretches.at(&self.code, pc, find)).flatten();
-        stretch.map_or(Ok(false), |one| one.run(cpu, deadline, self.policy != Policy::WhenHot))
-    }
-
-    /// Widens what it can of a `rpt` that was left at a contested word, and is at the start of a pass.
-    #[cold]
-    fn resume(&self, tables: &Tables, cpu: &mut Cpu) {
-        let (repeat, context) = (cpu.thread.repeat, cpu.thread.context());
-        if self.policy == Policy::Stepwise || !cpu.may_leave_interpreter() {
-            return;
-        }
-        let wide = self.resumed.at(&self.code, repeat.first, || {
-            let body = self.source(tables, context).bundles(repeat.first..repeat.end)?;
-            Loop::new(&body, &self.code).map(Box::new)
-        });
-        // The last pass, which ends the loop, is left to the interpreter.
-        if let Some(wide) = wide.filter(|wide| wide.resumes(repeat)) {
-            let done = wide.run_tracked(cpu, repeat.count - 1);
-            cpu.thread.repeat.count -= done;
-            cpu.thread.clock += u64::from(done) * wide.cycles;
         }
     }
 
@@ -360,10 +307,7 @@ impl Jit {
                 _ if self.policy == Policy::Stepwise && call.cpu.thread.clock >= deadline => {
                     return Ok(Stop::Yield);
                 }
-                _ => match self
-                    .unroll(tables, call.cpu, deadline)
-                    .and_then(|has_run| if has_run { Ok(Transfer::Forward) } else { call.step() })
-                {
+                _ => match call.step() {
                     Ok(transfer) => transfer,
                     Err(stop) => return Ok(stop),
                 },
@@ -374,16 +318,6 @@ impl Jit {
                     arrived_at = call.cpu.thread.pc
                 }
                 Transfer::Next => continue,
-                Transfer::Repeat
-                    if call
-                        .cpu
-                        .memory
-                        .footprints
-                        .as_ref()
-                        .is_some_and(|all| all.has_contested()) =>
-                {
-                    self.resume(tables, call.cpu)
-                }
                 // The passes of a `rpt` count for the entry point that led to it.
                 Transfer::Repeat => {}
                 Transfer::YieldPoint if call.cpu.thread.clock >= deadline => {
@@ -399,5 +333,9 @@ impl Jit {
 impl Engine for Jit {
     fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
         self.run_call(&mut Call::new(cpu), deadline)
+    }
+
+    fn compute(&self, tile: &mut Tile, memory: &mut Bytes, phase: &Phase) -> Outcome {
+        self.replays.compute(tile, memory, phase, self.policy != Policy::WhenHot)
     }
 }

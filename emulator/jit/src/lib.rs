@@ -12,7 +12,7 @@
 //! 1. `watch`, `watch_state`, `abi`, `float_mode`, `translation`, `assembler`, `commons`: what host code
 //!    is given, and where it is kept.
 //! 2. `heat`, `region`, `bounds`, `dataflow`: analysis, which knows no translator.
-//! 3. `vector`, `widen`, `callbacks`: many lanes at once.
+//! 3. `vector`, `widen`, `replay`, `callbacks`: many lanes at once.
 //! 4. `x64` and `cranelift`, which do not know each other.
 //! 5. `entries`, `engine`, `watched`, `lockstep`.
 
@@ -32,6 +32,7 @@ mod heat;
 mod instruction_cache;
 mod lockstep;
 mod region;
+mod replay;
 mod translation;
 mod vector;
 mod watch;
@@ -44,6 +45,7 @@ mod x64;
 pub use engine::Jit;
 pub use float_mode::DefaultFloatMode;
 pub use lockstep::Lockstep;
+pub use replay::Tapes;
 pub use watch::{Flow, MemoryEffect, Passes, Probe, Sweep, Watcher, Watching};
 pub use watch_state::{Marking, Taint, WatchState, Words, word_index};
 pub use watched::Watched;

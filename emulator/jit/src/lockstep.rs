@@ -1,16 +1,20 @@
 //! Runs each quantum on the interpreter and again on translated code, and compares.
 
 use crate::engine::{Jit, Policy};
+use crate::replay::{Replays, Tapes};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use tremula_image::Image;
-use tremula_tile::{Code, Cpu, Engine, Interpreter, Overwritten, Shared, Stop, Thread};
+use tremula_isa::memory_map::BASE;
+use tremula_tile::{Bytes, Cause, Code, Cpu, Engine, Fault, Interpreter, Outcome, Overwritten};
+use tremula_tile::{Phase, Shared, Stop, Thread, Tile, word_at};
 
 /// The engine that checks the JIT against the interpreter. It translates all code that runs.
 pub struct Lockstep {
     checked: Box<dyn Engine + Send + Sync>,
     /// The same, able to stop at any group, for finding the first that differs.
     stepwise: Box<dyn Engine + Send + Sync>,
+    replays: Replays,
 }
 
 /// A context before a quantum.
@@ -39,10 +43,17 @@ impl Lockstep {
         Lockstep::of(|policy| Jit::with_policy(code.clone(), image, policy).portable())
     }
 
+    /// The same for [`Jit::sharing`].
+    pub fn sharing(mut self, tapes: &Tapes) -> Lockstep {
+        self.replays.tapes = tapes.clone();
+        self
+    }
+
     fn of(jit: impl Fn(Policy) -> Jit) -> Lockstep {
         Lockstep {
             checked: Box::new(jit(Policy::AtOnce)),
             stepwise: Box::new(jit(Policy::Stepwise)),
+            replays: Replays::default(),
         }
     }
 
@@ -78,13 +89,7 @@ impl Engine for Lockstep {
     fn run(&self, cpu: &mut Cpu, deadline: u64) -> Result<Stop, String> {
         let start = Start { thread: cpu.thread.clone(), shared: cpu.shared.clone() };
         let (expected, expected_stop) = start.interpret(cpu, |cpu| Interpreter.run(cpu, deadline));
-        let (expected_stop, mut stop) = (expected_stop?, self.checked.run(cpu, deadline)?);
-        // The interpreter has not let other workers go before a stretch.
-        while stop == Stop::Wait
-            && cpu.memory.footprints.as_ref().is_some_and(|all| all.takes_stamps())
-        {
-            stop = self.checked.run(cpu, deadline)?;
-        }
+        let (expected_stop, stop) = (expected_stop?, self.checked.run(cpu, deadline)?);
         let stops_differ =
             (stop != expected_stop).then(|| differs("the reason to stop", expected_stop, stop));
         let Some(difference) = expected.difference(cpu).or(stops_differ) else { return Ok(stop) };
@@ -93,6 +98,41 @@ impl Engine for Lockstep {
         Err(located.unwrap_or(format!(
             "the engines differ after the quantum that ends here: {difference}"
         )))
+    }
+
+    fn compute(&self, tile: &mut Tile, memory: &mut Bytes, phase: &Phase) -> Outcome {
+        let replayed = self.replays.rehearse(tile, memory, phase);
+        let outcome = tile.speculate(memory, phase);
+        let is_stopped =
+            |fault: &Fault| matches!(fault.cause, Cause::Interrupted | Cause::Engine(_));
+        let Some((its_outcome, its_tile, its_memory)) =
+            replayed.filter(|_| !outcome.fault.as_deref().is_some_and(is_stopped))
+        else {
+            return outcome;
+        };
+        let difference = if *its_memory != *memory {
+            let words = |address: &u32| [word_at(memory, *address), word_at(&its_memory, *address)];
+            let address =
+                (BASE..).step_by(4).find(|at| words(at)[0] != words(at)[1]).expect("one differs");
+            differs(&format!("the word at {address:#x}"), words(&address)[0], words(&address)[1])
+        } else if let Some((ours, theirs)) =
+            tile.threads.iter().zip(&its_tile.threads).find(|both| both.0 != both.1)
+        {
+            differs("a context", ours, theirs)
+        } else if (&outcome, &tile.shared) != (&its_outcome, &its_tile.shared) {
+            differs("the tile", (&outcome, &tile.shared), (its_outcome, its_tile.shared))
+        } else {
+            return outcome;
+        };
+        let cause = Cause::Engine(format!("a replay of the compute set differs: {difference}"));
+        let fault = Fault {
+            cause,
+            launch: 0,
+            worker: None,
+            pc: phase.launches[0].entry,
+            cycle: outcome.end,
+        };
+        Outcome { fault: Some(Box::new(fault)), ..outcome }
     }
 }
 
@@ -190,6 +230,7 @@ mod tests {
         let lockstep = Lockstep {
             checked: Box::new(Faulty { stepwise: false }),
             stepwise: Box::new(Faulty { stepwise: true }),
+            replays: Replays::default(),
         };
 
         let report = lockstep.run(&mut cpu, 1000).unwrap_err();

@@ -2,10 +2,11 @@
 
 use crate::heat::Heat;
 use crate::watch::Watching;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use std::hash::BuildHasher;
 use std::ops::Range;
 use tremula_isa::access::LINK_REGISTER;
-use tremula_isa::lanes::{Function, Lanes, Operation, Shape, Term, permutation};
+use tremula_isa::lanes::{Function, Lanes, Operation, Term, permutation};
 use tremula_isa::memory_map::is_executable;
 use tremula_isa::{Context, Instruction, Issue, Op, Traits, csr};
 use tremula_tile::{Code, Group, Patches, PlainCsr, Thread};
@@ -19,13 +20,14 @@ const SMALL_CALLEE: usize = 64;
 const INLINE_UNTIL: usize = 800;
 const MAX_INLINE_DEPTH: usize = 4;
 
-/// Steps of the matrix unit that are no more words apart belong to one stretch.
-const MATRIX_GAP: u32 = 16;
-/// A `rpt` of such steps has no more words.
-const MATRIX_BODY: u32 = 256;
-
 /// The registers that can be other than zero.
 pub const READABLE: u32 = Thread::WRITABLE | 1 << Thread::WORKER_BASE | 1 << Thread::VERTEX_BASE;
+
+/// A hash of some `words` of code that leaves out their low bits, where addresses are.
+pub fn likeness(code: &Code, words: Range<u32>) -> u64 {
+    FxBuildHasher
+        .hash_one(Vec::from_iter(words.step_by(4).filter_map(|at| Some(code.word(at)? >> 20))))
+}
 
 /// Whether translated code has this main instruction. It has every aux instruction.
 fn is_translated(main: &Instruction, source: &Source) -> bool {
@@ -102,8 +104,6 @@ pub struct Source<'a> {
     pub watching: Option<&'a Watching>,
     /// Whether accesses leave footprints.
     pub tracks: bool,
-    /// Whether the engine is to see where each stretch of matrix steps starts.
-    pub unrolls: bool,
 }
 
 /// One issue group.
@@ -155,11 +155,7 @@ impl<'a> Source<'a> {
 
     /// The body of the `rpt` in `unit`, if all of it can be translated.
     pub fn body(&self, unit: &Unit, rpt: &Instruction) -> Option<Vec<Unit<'a>>> {
-        self.bundles(unit.next()..unit.next() + 8 * (rpt.values[1] + 1))
-    }
-
-    /// The same, given where the body lies.
-    pub fn bundles(&self, body: Range<u32>) -> Option<Vec<Unit<'a>>> {
+        let body = unit.next()..unit.next() + 8 * (rpt.values[1] + 1);
         let repeatable = |unit: &Unit| {
             [unit.main, unit.aux].iter().all(|half| half.is_some_and(|h| h.form.is_repeatable()))
         };
@@ -169,36 +165,10 @@ impl<'a> Source<'a> {
             .filter(|_| body.start.is_multiple_of(8) && is_executable(body.end))
     }
 
-    /// The group at `pc`, unless it or what it starts is left to the engine.
+    /// The group at `pc`, unless it or the loop that it starts is left to the interpreter.
     pub fn translatable(&self, pc: u32) -> Option<Unit<'a>> {
         let rpt = |unit: &Unit| unit.main.filter(|main| main.op() == Op::Rpt);
-        self.unit(pc).filter(|unit| {
-            rpt(unit).is_none_or(|rpt| self.body(unit, &rpt).is_some())
-                && !self.starts_stretch(unit)
-        })
-    }
-
-    /// Whether `unit` is a step of the matrix unit outside any `rpt`, with none such shortly before it.
-    pub fn starts_stretch(&self, unit: &Unit) -> bool {
-        let before = |pc: u32, words: u32| {
-            (1..=words).map_while(move |back| Some((pc - 4 * back, self.code.word(pc - 4 * back)?)))
-        };
-        let is_repeated = |pc: u32| {
-            let rpt =
-                |word| Op::Rpt.forms().iter().find_map(|form| Instruction::decode_as(form, word));
-            let last = before(pc, MATRIX_BODY).find_map(|(at, word)| Some((at, rpt(word)?)));
-            last.is_some_and(|(at, rpt)| {
-                pc < (at + 4).next_multiple_of(8) + 8 * (rpt.values[1] + 1)
-            })
-        };
-        let is_step =
-            |word| Instruction::decode(word).is_some_and(|one| Shape::of(one.op()).is_some());
-        self.unrolls
-            && unit.group.is_matrix
-            && before(unit.pc, MATRIX_GAP)
-                .find(|one| is_step(one.1))
-                .is_none_or(|one| is_repeated(one.0))
-            && !is_repeated(unit.pc)
+        self.unit(pc).filter(|unit| rpt(unit).is_none_or(|rpt| self.body(unit, &rpt).is_some()))
     }
 
     /// What it costs to arrive at `pc` by a jump.

@@ -121,7 +121,7 @@ impl Writer {
         )
     }
 
-    /// A stretch of matrix steps from `$m5` to `$m6`.
+    /// Steps of the matrix unit from `$m5` to `$m6`.
     fn products(&mut self) -> String {
         let round = String::from_iter((48..52).map(|step| {
             format!(
@@ -332,7 +332,7 @@ fn a_load_into_a_zero_register_meets_nothing() {
 /// Each worker's products replace its own words, and its last loads are of the next worker's first.
 /// With the right head start, those come just before or just after their stores.
 #[test]
-fn a_stretch_that_reads_past_its_share_gets_what_is_there_in_that_cycle() {
+fn a_worker_that_reads_past_its_share_gets_what_is_there_in_that_cycle() {
     let mut mattered = 0;
     for (seed, lag) in (0..4).flat_map(|seed| (0..110).step_by(3).map(move |lag| (seed, lag))) {
         let products = Writer { rng: Rng::with_seed(seed), rarity: 1 }.products();
@@ -346,7 +346,11 @@ fn a_stretch_that_reads_past_its_share_gets_what_is_there_in_that_cycle() {
         let expected = case.run(&Interpreter, Order::Cycle);
         mattered += u32::from(case.run(&Interpreter, Order::Quantum) != expected);
         let eager = Jit::eager(case.code.clone(), &case.image);
-        assert!(case.run(&eager, Order::Speculative) == expected, "seed {seed}, lag {lag}");
+        // The third run is a replay.
+        assert!(
+            (0..3).all(|_| case.run(&eager, Order::Speculative) == expected),
+            "seed {seed}, lag {lag}"
+        );
     }
     assert!((10..140).contains(&mattered), "the order mattered {mattered} times");
 }

@@ -8,7 +8,7 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use tremula_image::{Executable, Geometry, Image, Seat, Segment, TileWork};
-use tremula_jit::{DefaultFloatMode, Jit, Lockstep};
+use tremula_jit::{DefaultFloatMode, Jit, Lockstep, Tapes};
 use tremula_observe::{Fault, Observers, Task};
 use tremula_tile::{Bytes, Code, Interpreter, Order, Outcome, Phase, Tile};
 
@@ -25,13 +25,13 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn new(image: &Image, executable: &Executable, options: &Options) -> Loaded {
+    pub fn new(image: &Image, executable: &Executable, options: &Options, tapes: &Tapes) -> Loaded {
         let code = Arc::new(Code::new(image, executable.geometry.chip.arch()));
         let engine: Box<dyn tremula_tile::Engine + Send + Sync> = match options.engine {
             Engine::Interpreter => Box::new(Interpreter),
-            Engine::Jit => Box::new(Jit::new(code.clone(), image)),
-            Engine::EagerJit => Box::new(Jit::eager(code.clone(), image)),
-            Engine::Lockstep => Box::new(Lockstep::new(code.clone(), image)),
+            Engine::Jit => Box::new(Jit::new(code.clone(), image).sharing(tapes)),
+            Engine::EagerJit => Box::new(Jit::eager(code.clone(), image).sharing(tapes)),
+            Engine::Lockstep => Box::new(Lockstep::new(code.clone(), image).sharing(tapes)),
         };
         let order = if options.interleave { Order::Cycle } else { Order::Speculative };
         Loaded { code, engine, order }

@@ -87,11 +87,14 @@ impl Machine {
             slots: (0..executable.geometry.tiles())
                 .map(|tile| Slot::new(executable.geometry, tile))
                 .collect(),
-            images: executable
-                .images
-                .iter()
-                .map(|image| Loaded::new(image, &executable, options))
-                .collect(),
+            images: {
+                let tapes = tremula_jit::Tapes::default();
+                executable
+                    .images
+                    .iter()
+                    .map(|image| Loaded::new(image, &executable, options, &tapes))
+                    .collect()
+            },
             clock: Clock::default(),
             ledger: Ledger::default(),
             plans: executable.exchanges.iter().map(|_| None).collect(),

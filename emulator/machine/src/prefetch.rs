@@ -3,7 +3,7 @@
 
 use crate::compute::Slot;
 use crate::memory::STRIDE;
-use tremula_image::TileWork;
+use tremula_image::{LaunchKind, TileWork};
 use tremula_isa::memory_map::BASE;
 use tremula_tile::Tile;
 
@@ -35,6 +35,9 @@ pub fn start(work: &TileWork, slot: &Slot, memory: &[u8], position: usize) {
     if let Some(launch) = work.launches.first() {
         address(memory, position, launch.state);
         slot.tile.iter().flat_map(|tile| tile.first_touched()).for_each(line);
+        if launch.kind != LaunchKind::Worker || work.launches.len() > 1 {
+            slot.tile.iter().for_each(|tile| tile.concurrent_state().for_each(line));
+        }
     }
 }
 

@@ -4,7 +4,6 @@
 //! Memory is kept in lines of 64 words, so that a set of a line's words is one `u64`.
 
 use crate::Bytes;
-use crate::stamps::{Intent, Stamps};
 use std::ops::Range;
 use tremula_isa::WORKERS;
 use tremula_isa::memory_map::{BASE, SIZE};
@@ -185,8 +184,6 @@ pub struct Footprints {
     meetings: Vec<(u16, u64)>,
     /// Whether it has met in a way that waiting at words cannot put right.
     must_interleave: bool,
-    /// Present in an attempt in which contexts do not wait at contested words.
-    pub(crate) stamps: Option<Stamps>,
     /// Before this cycle, the context is ahead of no other.
     pub(crate) horizon: u64,
 }
@@ -206,7 +203,6 @@ impl Default for Footprints {
             contested: Vec::new(),
             meetings: Vec::new(),
             must_interleave: false,
-            stamps: None,
             horizon: u64::MAX,
         }
     }
@@ -247,33 +243,6 @@ impl Footprints {
     #[inline]
     pub fn has_contested(&self) -> bool {
         !self.contested.is_empty()
-    }
-
-    /// Whether a context may reach contested words at once, if it tells [`Footprints::stamp`].
-    #[inline]
-    pub fn takes_stamps(&self) -> bool {
-        self.stamps.is_some()
-    }
-
-    /// Whether the context, which takes stamps, has already stopped to tell what it is about to do. If
-    /// not, it must now [wait](crate::Stop::Wait).
-    pub fn has_told(&mut self, intent: impl FnOnce(&Footprints) -> Option<Intent>) -> bool {
-        let context = self.context;
-        let own = |all: &mut Footprints, new| {
-            std::mem::replace(&mut all.stamps.as_mut()?.intents[context], new)
-        };
-        own(self, None).is_some() || intent(self).map(|intent| own(self, Some(intent))).is_none()
-    }
-
-    /// Notes the `cycle` of a valid access, if it is to contested words and stamps are taken.
-    #[inline]
-    pub fn stamp(&mut self, address: u32, bytes: u32, is_store: bool, cycle: u64) {
-        let Some(stamps) = &mut self.stamps else { return };
-        for word in word_of(address)..=word_of(address + bytes - 1) {
-            if holds(&self.contested, word) {
-                stamps.add(word, is_store, (cycle, self.context));
-            }
-        }
     }
 
     /// How many of `passes` come before the first contested word.
@@ -389,19 +358,9 @@ impl Footprints {
         self.must_interleave
     }
 
-    /// Whether contexts were found to have met at something that is not contested, or out of order.
+    /// Whether contexts were found to have met at something that is not contested.
     pub(crate) fn have_met(&self) -> bool {
-        self.must_interleave || !self.meetings.is_empty() || self.are_out_of_order()
-    }
-
-    /// Lets contexts pass contested words until the next roll-back.
-    pub(crate) fn take_stamps(&mut self) {
-        (self.stamps, self.horizon) = (Some(Stamps::default()), u64::MAX);
-    }
-
-    #[inline]
-    pub(crate) fn are_out_of_order(&self) -> bool {
-        self.stamps.as_ref().is_some_and(|stamps| stamps.are_out_of_order)
+        self.must_interleave || !self.meetings.is_empty()
     }
 
     /// Looks for meetings since the barrier.
@@ -441,21 +400,6 @@ impl Footprints {
             memory.as_chunks_mut().0[usize::from(*line)] = *bytes;
         }
         self.forget_attempt();
-        self.contest_meetings();
-    }
-
-    /// The contested words, by their lines.
-    pub(crate) fn contested(&self) -> impl Iterator<Item = (u16, u64)> {
-        (0..).zip(self.contested.iter().copied()).filter(|line| line.1 != 0)
-    }
-
-    /// Makes those of an earlier run contested again.
-    pub(crate) fn contest(&mut self, words: &[(u16, u64)]) {
-        self.meetings.extend(words);
-        self.contest_meetings();
-    }
-
-    fn contest_meetings(&mut self) {
         if !self.meetings.is_empty() {
             self.close_all();
             self.contested.resize(LINES, 0);
@@ -479,7 +423,6 @@ impl Footprints {
     }
 
     fn forget_attempt(&mut self) {
-        self.stamps = None;
         self.saved.1.clear();
         (self.saved.0, self.have_run[1]) = (LineSet::EMPTY, 0);
     }

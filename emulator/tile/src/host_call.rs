@@ -10,7 +10,7 @@ const MAX_PRINTED: usize = 64 << 20;
 pub fn serve(thread: &mut Thread, memory: &mut Memory, printed: &mut Vec<u8>) -> Result<(), Cause> {
     let [service, address, length, ..] = thread.registers;
     if length > 0 && memory.slice(address, length).is_some() {
-        memory.note(address, length, false, thread.clock);
+        memory.note(address, length, false);
     }
     let text = memory.slice(address, length).ok_or(Cause::Exception(Exception::Unmapped(address)));
     match service {

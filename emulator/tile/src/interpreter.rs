@@ -1,7 +1,7 @@
 //! The reference engine: one group at a time.
 
 use crate::code::Action;
-use crate::{Cpu, Exception, Group, Port, Stop, Thread, Wait, fetch};
+use crate::{Bytes, Cpu, Exception, Group, Outcome, Phase, Port, Stop, Thread, Tile, Wait, fetch};
 use tremula_isa::{Context, memory_map};
 
 /// Where a supervisor vertex returns to. It is the last word that can hold code.
@@ -16,6 +16,11 @@ pub trait Engine {
     /// Issues one group, for contexts that alternate.
     fn step(&self, cpu: &mut Cpu) -> Result<Stop, String> {
         Ok(cpu.step().err().unwrap_or(Stop::Yield))
+    }
+
+    /// Does what [`Tile::speculate`] does, for a `phase` that has this engine.
+    fn compute(&self, tile: &mut Tile, memory: &mut Bytes, phase: &Phase) -> Outcome {
+        tile.speculate(memory, phase)
     }
 }
 
@@ -99,9 +104,15 @@ impl<'a> Cpu<'a> {
         self.thread.clock >= self.shared.port.attention && self.shared.active == 0
     }
 
+    /// Whether it is a supervisor whose vertex has ended.
+    #[inline]
+    pub fn is_returning(&self) -> bool {
+        (self.thread.pc, self.thread.context()) == (RETURN_ADDRESS, Context::Supervisor)
+    }
+
     #[inline(never)]
     fn step_from_memory(&mut self) -> Result<Transfer, Stop> {
-        if (self.thread.pc, self.thread.context()) == (RETURN_ADDRESS, Context::Supervisor) {
+        if self.is_returning() {
             return Err(Stop::Return);
         }
         self.data_floor = memory_map::INTERLEAVED_BASE;

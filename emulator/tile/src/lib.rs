@@ -20,7 +20,6 @@ mod scheduler;
 mod semantics;
 mod slice;
 mod speculation;
-mod stamps;
 mod state;
 pub mod timing;
 
@@ -34,6 +33,5 @@ pub use patches::Patches;
 pub use phase::{Cause, Fault, Order, Outcome, Phase};
 pub use port::{Burst, Event, Origin, Port, PortRegisters, Setting, Wait};
 pub use scheduler::{Pause, Tile};
-pub use semantics::{QuarterFormat, draw, function_of_half, function_of_single};
-pub use stamps::Intent;
+pub use semantics::{QuarterFormat, add_products, draw, function_of_half, function_of_single};
 pub use state::{FloatUnit, PlainCsr, Repeat, Shared, Thread};

@@ -51,12 +51,11 @@ impl<'a> Memory<'a> {
         word_at(self.bytes, address)
     }
 
-    /// Tells the footprints of a valid access in `cycle`.
+    /// Tells the footprints of a valid access.
     #[inline(never)]
-    pub(crate) fn note(&mut self, address: u32, bytes: u32, is_store: bool, cycle: u64) {
+    pub(crate) fn note(&mut self, address: u32, bytes: u32, is_store: bool) {
         if let Some(footprints) = &mut self.footprints {
             footprints.access(self.bytes, address, bytes, is_store);
-            footprints.stamp(address, bytes, is_store, cycle);
         }
     }
 
@@ -135,7 +134,7 @@ impl Cpu<'_> {
         let pc = self.thread.pc;
         if memory_map::is_executable(pc) {
             self.await_turn(&[pc, pc + bytes - 4])?;
-            self.memory.note(pc, bytes, false, self.thread.clock);
+            self.memory.note(pc, bytes, false);
         }
         Ok(())
     }
@@ -180,7 +179,7 @@ impl Cpu<'_> {
     #[inline(always)]
     pub(crate) fn load<const N: usize>(&mut self, Checked(address, is_kept): Checked<N>) -> u128 {
         if self.memory.footprints.is_some() && is_kept {
-            self.memory.note(address, N as u32, false, self.thread.clock);
+            self.memory.note(address, N as u32, false);
         }
         let mut bytes = [0; 16];
         bytes[..N].copy_from_slice(&self.memory.bytes[(address - BASE) as usize..][..N]);
@@ -201,7 +200,7 @@ impl Cpu<'_> {
 
     #[inline(never)]
     fn note_store(&mut self, address: u32, size: u32) {
-        self.memory.note(address, size, true, self.thread.clock);
+        self.memory.note(address, size, true);
         if address < self.code.end() {
             self.memory.has_new_patch |= self.shared.patches.add(address..address + size);
         }

@@ -11,8 +11,6 @@ use tremula_isa::WORKERS;
 
 /// A proof costs about as much as the footprints of so many runs.
 const RUNS_TO_A_PROOF: u64 = 64;
-/// So many runs after stamps were out of order, they are tried again.
-const RUNS_TO_STAMPS: u8 = 7;
 const MOST_PROOFS: usize = 32;
 const MOST_PHASES: usize = 1 << 14;
 /// A phase of more cycles is not worth interpreting.
@@ -34,10 +32,6 @@ pub struct History {
     /// How many more runs with footprints come before the next try, and how many came before the last.
     wait: u64,
     interval: u64,
-    /// How many more runs with a meeting go without a try at [stamps](crate::stamps).
-    unstamped: u8,
-    /// Where contexts met in a run whose stamps were in order, by lines of memory.
-    pub contested: Vec<(u16, u64)>,
 }
 
 /// By a hash of the code and the launches.
@@ -62,8 +56,6 @@ impl Proofs {
                 hits: 0,
                 wait: RUNS_TO_A_PROOF,
                 interval: RUNS_TO_A_PROOF,
-                unstamped: 0,
-                contested: Vec::new(),
             }
         };
         let history = self.0.entry(hasher.finish()).or_insert_with(new);
@@ -108,18 +100,6 @@ impl History {
             true => self.interval,
             false => self.wait.saturating_sub(1),
         };
-    }
-
-    /// Whether a run in which contexts have met should try stamps.
-    pub fn may_stamp(&mut self) -> bool {
-        let is_due = self.unstamped == 0;
-        self.unstamped = self.unstamped.saturating_sub(1);
-        is_due
-    }
-
-    pub fn stamps_failed(&mut self) {
-        self.contested.clear();
-        self.unstamped = RUNS_TO_STAMPS;
     }
 
     /// Notes what came of a try. Tries grow rarer unless they pay.

@@ -26,7 +26,8 @@ pub struct Tile {
     pub threads: [Thread; WORKERS + 1],
     /// What they share.
     pub shared: Shared,
-    supervisor_base: u32,
+    /// The top of the supervisor's stack.
+    pub supervisor_base: u32,
     /// Present while its supervisor is in the middle of a vertex.
     pub pause: Option<Pause>,
 }
@@ -40,6 +41,7 @@ pub struct Pause {
     pub launch: usize,
     /// The first launch so far that has failed.
     failed: Option<u32>,
+    first_slot: u64,
 }
 
 impl Tile {
@@ -77,6 +79,21 @@ impl Tile {
             &shared.active,
             &shared.worker_bases[0],
         ]
+    }
+
+    /// The further ones that a phase of several contexts does.
+    #[inline]
+    pub fn concurrent_state(&self) -> impl Iterator<Item = *const u32> {
+        let own = self.threads.iter().flat_map(|thread| {
+            [
+                &thread.registers[0],
+                &thread.registers[Thread::AUX + 7],
+                &thread.pc,
+                &thread.unit.control,
+            ]
+        });
+        let port = &self.shared.port;
+        own.chain([&port.words_due, &port.registers.mux]).map(std::ptr::from_ref)
     }
 
     /// The same for a supervisor that goes on after a pause.
@@ -125,6 +142,7 @@ impl Tile {
             memory,
             phase,
             tracking,
+            first_slot: pause.map_or(phase.start, |pause| pause.first_slot),
             owners: [0; _],
             running: 0,
             failing: 0,
@@ -152,6 +170,8 @@ struct Run<'a, 'b> {
     memory: &'a mut Bytes,
     phase: &'a Phase<'a>,
     tracking: Option<Tracking<'b>>,
+    /// The cycle from which the round robin counts.
+    first_slot: u64,
     /// The launch that each context is working for.
     owners: [usize; WORKERS + 1],
     /// A bit for each worker that has yet to issue its exit.
@@ -272,7 +292,8 @@ impl Run<'_, '_> {
             self.note_workers(false);
         }
         let (launch, failed) = (self.owners[SUPERVISOR], self.outcome.failed);
-        self.tile.pause = Some(Pause { wait, launch, failed: failed.map(|index| index as u32) });
+        let failed = failed.map(|index| index as u32);
+        self.tile.pause = Some(Pause { wait, launch, failed, first_slot: self.first_slot });
         Ok(())
     }
 
@@ -286,7 +307,7 @@ impl Run<'_, '_> {
             let first_exit = (0..WORKERS).filter(is_idle).map(|worker| threads[worker].clock).min();
             let now = first_exit.unwrap_or(u64::MAX).max(threads[SUPERVISOR].clock);
             match self.slowest().filter(|&worker| threads[worker].clock < now) {
-                Some(worker) => _ = self.advance(self.preferred_to(worker), false, now)?,
+                Some(worker) => _ = self.advance(worker, false, now)?,
                 None => {
                     let idle =
                         (0..WORKERS).filter(is_idle).find(|&worker| threads[worker].clock <= now);
@@ -307,8 +328,8 @@ impl Run<'_, '_> {
     /// Passes over the cycles whose slots belong to running workers, and says whether any runs.
     fn wait_for_slot(&mut self) -> bool {
         let (now, active) = (*self.clock(), self.active());
-        let free =
-            (now..now + WORKERS as u64).find(|cycle| active >> (cycle % WORKERS as u64) & 1 == 0);
+        let owner = |cycle: &u64| (cycle - self.first_slot) % WORKERS as u64;
+        let free = (now..now + WORKERS as u64).find(|cycle| active >> owner(cycle) & 1 == 0);
         *self.clock() = free.unwrap_or(now);
         active != 0
     }
@@ -327,18 +348,6 @@ impl Run<'_, '_> {
             1 => Some(0),
             running => tremula_isa::members(running).min_by_key(|&w| self.tile.threads[w].clock),
         }
-    }
-
-    /// The worker to run next, which is the `slowest` unless stamps are taken.
-    #[inline(always)]
-    fn preferred_to(&self, slowest: usize) -> usize {
-        let stamps = self.tracking.as_ref().and_then(|all| all.footprints.stamps.as_ref());
-        let running =
-            tremula_isa::members(self.running).map(|one| (one, self.tile.threads[one].clock));
-        stamps
-            .filter(|_| self.held.is_empty())
-            .and_then(|stamps| stamps.choose(running))
-            .unwrap_or(slowest)
     }
 
     /// The first cycle at which `context` would be ahead of another. The supervisor issues at `until`.
@@ -400,7 +409,7 @@ impl Run<'_, '_> {
     #[inline(always)]
     fn sync(&mut self) -> Progress {
         while let Some(worker) = self.slowest() {
-            self.advance(self.preferred_to(worker), false, u64::MAX)?;
+            self.advance(worker, false, u64::MAX)?;
         }
         self.separate();
         *self.clock() = self.outcome.end.max(*self.clock()) + timing::LOCAL_SYNC;
@@ -458,7 +467,7 @@ impl Run<'_, '_> {
             return Ok(());
         };
         let now = self.tile.threads[context].clock;
-        if now >= *next_comparison || footprints.are_out_of_order() {
+        if now >= *next_comparison {
             *next_comparison = now + (now - self.phase.start);
             footprints.compare();
             if footprints.have_met() {
@@ -466,7 +475,7 @@ impl Run<'_, '_> {
             }
         }
         footprints.switch_to(context, self.memory);
-        if footprints.has_contested() && !footprints.takes_stamps() {
+        if footprints.has_contested() {
             let horizon = self.horizon(context, until).max(now + 1);
             self.tracking.iter_mut().for_each(|tracking| tracking.footprints.horizon = horizon);
         }
@@ -524,6 +533,8 @@ impl Run<'_, '_> {
     #[inline(always)]
     fn exited(&mut self, worker: usize, success: bool) {
         self.running &= !(1 << worker);
+        // Nothing can read them now, so an engine need not know them.
+        self.tile.threads[worker].unit.status = 0;
         self.outcome.end = self.outcome.end.max(self.tile.threads[worker].clock);
         if success {
             return;

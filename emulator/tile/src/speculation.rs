@@ -1,8 +1,7 @@
 //! Gives the results of silicon's round robin at the speed of long quanta.
 //!
 //! Contexts run far ahead of each other while their [`Footprints`] are kept. If they turn out to have
-//! met, the phase is taken back and run again with the workers in a better order, which
-//! [may be right](crate::stamps). If it is not, a context now waits at each of those words until
+//! met, the phase is taken back and run again, and a context now waits at each of those words until
 //! all others have caught up. If that keeps finding new words, they alternate after every group.
 //! A phase that has often run without a meeting may get a [proof](crate::proofs) instead.
 
@@ -14,8 +13,6 @@ use std::cell::RefCell;
 use tremula_image::LaunchKind;
 
 const ATTEMPTS: usize = 7;
-/// Only the first of those may take stamps instead of waiting.
-const STAMPED_ATTEMPTS: usize = 2;
 /// A rehearsal gives up after so many cycles, since it may be of a program that an observer would stop.
 const LONGEST_REHEARSAL: u64 = 1 << 28;
 
@@ -47,7 +44,9 @@ impl Tile {
             (Order::Speculative, Some(pause)) if pause.launch + 1 == phase.launches.len() => {
                 self.resume(memory, phase)
             }
-            (Order::Speculative, _) if phase.is_concurrent() => self.speculate(memory, phase),
+            (Order::Speculative, _) if phase.is_concurrent() => {
+                phase.engine.compute(self, memory, phase)
+            }
             _ => self.run(memory, phase, None),
         }
     }
@@ -91,30 +90,20 @@ impl Tile {
         })
     }
 
+    /// Runs a phase in which contexts may meet, each far ahead of the others for as long as that is right.
     #[inline(never)]
-    fn speculate(&mut self, memory: &mut Bytes, phase: &Phase) -> Outcome {
+    pub fn speculate(&mut self, memory: &mut Bytes, phase: &Phase) -> Outcome {
         WORKSPACE.with_borrow_mut(|workspace| {
             let (footprints, history) = (&mut workspace.0, workspace.1.of(phase));
             if history.has_proof(self, memory) {
                 return self.run(memory, phase, None);
             }
             let mut before = self.clone();
-            let mut outcome = match history.contested.is_empty() {
-                true => self.first_attempt(memory, phase, footprints, history),
-                false => {
-                    footprints.reset();
-                    footprints.contest(&history.contested);
-                    footprints.take_stamps();
-                    self.attempt(memory, phase, footprints, timing::QUANTUM)
-                }
-            };
+            let mut outcome = self.first_attempt(memory, phase, footprints, history);
             let (mut patience, mut attempts) = (timing::QUANTUM, 1);
             let is_final =
                 |fault: &Fault| matches!(fault.cause, Cause::Interrupted | Cause::Engine(_));
             while footprints.have_met() && !outcome.fault.as_deref().is_some_and(is_final) {
-                if footprints.are_out_of_order() {
-                    history.stamps_failed();
-                }
                 footprints.roll_back(memory);
                 // Fetches leave footprints only where there is a patch, so it must be there first.
                 if self.shared.patches != before.shared.patches {
@@ -125,15 +114,9 @@ impl Tile {
                 if attempts == ATTEMPTS || footprints.must_interleave() {
                     return self.run(memory, &Phase { order: Order::Cycle, ..*phase }, None);
                 }
-                if attempts < STAMPED_ATTEMPTS && history.may_stamp() {
-                    footprints.take_stamps();
-                }
                 (patience, attempts) =
                     (patience.max(8 * (outcome.end - phase.start)), attempts + 1);
                 outcome = self.attempt(memory, phase, footprints, patience);
-            }
-            if attempts > 1 && footprints.takes_stamps() {
-                history.contested = footprints.contested().collect();
             }
             outcome
         })

@@ -146,7 +146,7 @@ pub struct Shared {
 
 impl Shared {
     /// What `$CCCSLOAD` keeps of a value.
-    pub(crate) const WEIGHT_ADDRESS_BITS: u32 = 0xf_ffff;
+    pub const WEIGHT_ADDRESS_BITS: u32 = 0xf_ffff;
 
     /// The state after reset.
     pub fn new(arch: Arch, tile_id: u32) -> Shared {

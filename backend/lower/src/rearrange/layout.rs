@@ -7,11 +7,16 @@
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 
-use tremula_graph::{Edge, Geometry, Stride, Strided, Tensor, VariableId, Workload};
+use rustc_hash::FxHashMap;
+use tremula_graph::{Contents, Edge, Geometry, Stride, Strided, Tensor, VariableId, Workload};
 use tremula_image::span_at;
 use tremula_isa::memory_map::SIZE;
 
 use crate::steps::Owner;
+
+/// A tile with so many blocks keeps further constants that are equal only once. PopLibs puts the work lists
+/// of all tiles on the first. Reports name each constant by itself until then.
+const CROWDED: usize = 1024;
 
 /// Memory on one tile that is given one address.
 #[derive(Clone)]
@@ -89,13 +94,27 @@ impl Layout {
     ) -> (Layout, Vec<Vec<Block>>) {
         let geometry = workload.replica_geometry();
         let mut blocks: Vec<Vec<Block>> = vec![Vec::new(); geometry.tiles() as usize];
-        let mut variables = Vec::with_capacity(used.len());
+        let (mut variables, mut constants) = (Vec::with_capacity(used.len()), FxHashMap::default());
         for (owner, variable) in (0..).zip(workload.variables()) {
             let (size, id) = (variable.tensor.element_type().size() as usize, VariableId(owner));
             let mut cuts = cuts.range((id, 0)..=(id, usize::MAX)).map(|cut| cut.1).peekable();
             let intervals = || variable.tiles.iter().take_while(|_| used[owner as usize]);
             let mut spans = Vec::with_capacity(intervals().count());
             for (Range { mut start, end }, tile) in intervals() {
+                let blocks_on_tile = blocks[tile as usize].len();
+                if let Contents::Runs(runs) = &variable.contents
+                    && blocks_on_tile >= CROWDED
+                    && variable.is_constant()
+                    && variable.is_initialised()
+                    && (start, end, cuts.peek()) == (0, variable.tensor.len(), None)
+                {
+                    let new = Place { tile, block: blocks_on_tile as u32, offset: 0 };
+                    let place = *constants.entry((tile, size, end, runs)).or_insert(new);
+                    if place != new {
+                        spans.push(Span { end: end * size, place });
+                        break;
+                    }
+                }
                 while start < end {
                     let own = &mut blocks[tile as usize];
                     if cuts.next_if_eq(&start).is_some()

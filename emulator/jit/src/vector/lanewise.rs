@@ -47,6 +47,8 @@ pub struct Kernel {
     pub repair: Option<Repair>,
     /// For the kernels of halves, four lanes at once. Four words of input lie in both arguments.
     pub single: Option<extern "C" fn(u64, u64) -> u64>,
+    /// For those of integers, one lane.
+    pub word: Option<fn(u32, u32) -> u32>,
     /// The bytes of a lane of each operand.
     pub input: usize,
     /// Those of a lane of the result.
@@ -68,7 +70,20 @@ impl Kernel {
         let identity = |kernel: &Kernel| {
             (kernel.column as usize, kernel.repair.map(|repair| repair as usize), kernel.rounds)
         };
-        identity(self) == identity(other)
+        identity(self) == identity(other) && self.recipe == other.recipe
+    }
+
+    /// A repair that gives the results of a tile, but perhaps not its flags.
+    pub fn repair_of_results(&self) -> Option<Repair> {
+        use Recipe::*;
+        self.repair.or_else(|| {
+            Some(match (self.recipe?, self.input, self.output) {
+                (Accumulated(_) | DotSum, ..) => repair::single,
+                (Number | DotPairs, ..) | (Lanes(_), 2, 4) => repair::widened,
+                (Stochastic | Lanes(Operation::Convert(_)), ..) => repair::rounded::<Word, false>,
+                _ => return None,
+            })
+        })
     }
 
     const fn then(self, repair: Repair) -> Kernel {
@@ -92,6 +107,7 @@ macro_rules! kernel {
             column: |out, x, y| column::<$input, $output>(out, x, y, $lane),
             repair: None,
             single: None,
+            word: None,
             input: <$input>::BYTES,
             output: <$output>::BYTES,
             rounds: false,
@@ -122,7 +138,20 @@ macro_rules! rounding {
 
 macro_rules! integer {
     (|$x:pat_param, $y:pat_param| $body:expr) => {
-        kernel!(Word => Word, |$x: u32, $y: u32| ($body, 0))
+        Kernel { word: Some(|$x, $y| $body), ..kernel!(Word => Word, |$x: u32, $y: u32| ($body, 0)) }
+    };
+}
+
+/// An instruction that rearranges bytes.
+macro_rules! bytes {
+    ($op:ident) => {
+        integer!(|x, y| {
+            let byte = |lane: &usize| [x, y][lane / 4] >> (8 * (lane % 4)) & 0xff;
+            const { lanes::permutation($op).unwrap().1 }
+                .iter()
+                .rev()
+                .fold(0, |all, lane| all << 8 | byte(lane))
+        })
     };
 }
 
@@ -200,6 +229,7 @@ pub const DOT_PAIRS: Kernel =
     kernel!(Half => PairSum, floats!(|x, y| finite(x * y))).is(Recipe::DotPairs);
 /// The sum of two products of halves.
 pub const DOT_SUM: Kernel = f32_kernel!(floats!(|x, y| finite(x + y + 0.0))).is(Recipe::DotSum);
+pub const SETTLE: Kernel = single!(|x, _| x);
 pub const ADD: Kernel =
     f32_kernel!(floats!(|x, y| finite(x + y))).is(Recipe::Accumulated(Operation::Add));
 pub const MULTIPLY: Kernel =
@@ -240,6 +270,7 @@ pub fn to_quarter<const IS_STOCHASTIC: bool>() -> Kernel {
         column: |out, x, mode| quarters::narrow::<IS_STOCHASTIC>(out, x, mode, false) == 0,
         repair: Some(quarters::narrow::<IS_STOCHASTIC>),
         output: 1,
+        word: None,
         rounds: !IS_STOCHASTIC,
         ..NOT_ZERO.is(Recipe::ToQuarter(IS_STOCHASTIC))
     }
@@ -321,6 +352,9 @@ fn of_singles(operation: Operation) -> Option<Kernel> {
         Operation::ToSigned => {
             kernel!(Single => Word, floats!(|x, _| (x.round_ties_even() as i32 as u32, !mask(x.abs() < 2e9))))
         }
+        Operation::ToUnsigned => {
+            kernel!(Single => Word, floats!(|x, _| (x.round_ties_even() as u32, !mask((0.0..4e9).contains(&x)))))
+        }
         Operation::Fraction => {
             integer!(|x, _| (((f64::from(x) + 0.5) / (1u64 << 32) as f64 - 0.5) as f32).to_bits())
         }
@@ -379,6 +413,18 @@ pub fn of(op: Op) -> Option<Kernel> {
         Or | Or64 => integer!(|x, y| x | y),
         Xor => integer!(|x, y| x ^ y),
         Not | Not64 => integer!(|x, _| !x),
+        Xnor => integer!(|x, y| !(x ^ y)),
+        Abs => integer!(|x, _| (x as i32).checked_abs().unwrap_or(0) as u32),
+        Clz => integer!(|x, _| x.leading_zeros()),
+        Popc => integer!(|x, _| x.count_ones()),
+        Roll8r => bytes!(Roll8r),
+        Roll8l => bytes!(Roll8l),
+        Shuf8x8lo => bytes!(Shuf8x8lo),
+        Shuf8x8hi => bytes!(Shuf8x8hi),
+        Sort8x8lo => bytes!(Sort8x8lo),
+        Sort8x8hi => bytes!(Sort8x8hi),
+        Sort8 => bytes!(Sort8),
+        Swap8 => bytes!(Swap8),
         Sort4x16lo => integer!(|x, y| x & 0xffff | y << 16),
         Sort4x16hi => integer!(|x, y| x >> 16 | y & !0xffff),
         Roll16 => integer!(|x, y| x >> 16 | y << 16),

@@ -61,6 +61,33 @@ pub fn multiply(
     })
 }
 
+/// The same for any numbers. It finds the rows that are not ordinary by halving, and works those out as the
+/// interpreter does.
+pub fn multiply_any(
+    sums: &mut [u8],
+    [addends, sources]: [&[u8]; 2],
+    product: (&[Step], Element),
+    weights: (&[u64; 64], u32),
+) {
+    if multiply(sums, [addends, sources], product, weights) {
+        return;
+    }
+    let (rows, (steps, factors)) = (sums.len() / ROW, product);
+    if rows > 1 {
+        let (upper, lower) = sums.split_at_mut(rows / 2 * ROW);
+        let [addends, sources] =
+            [addends, sources].map(|all| all.split_at(all.len() / rows * (rows / 2)));
+        multiply_any(upper, [addends.0, sources.0], product, weights);
+        return multiply_any(lower, [addends.1, sources.1], product, weights);
+    }
+    let mut row = bytemuck::pod_read_unaligned(addends);
+    for (step, bytes) in steps.iter().zip(sources.chunks(sources.len() / steps.len())) {
+        let source = bytes.iter().rev().fold(0, |all, byte| all << 8 | u64::from(*byte));
+        row = tremula_tile::add_products(row, (step, factors), source, weights);
+    }
+    sums.copy_from_slice(bytemuck::bytes_of(&row));
+}
+
 struct Rows<'a> {
     sums: &'a mut [u8],
     addends: &'a [u8],
@@ -121,13 +148,7 @@ fn singles(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> boo
 #[inline(always)]
 fn halves(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> bool {
     let bits = weights.prepare(unit, steps, None) + Spread::of(rows.sources).bits() + 2;
-    dots(
-        unit,
-        rows,
-        (steps, weights, bits),
-        #[inline(always)]
-        |source| unit.widen::<4>(source),
-    )
+    dots::<4>(unit, rows, (steps, weights, bits), None)
 }
 
 /// Scaling a source instead of its dot product changes nothing, as no f32 comes near underflow.
@@ -135,74 +156,92 @@ fn halves(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> bool
 fn quarters(unit: Unit, rows: Rows, steps: &[Step], (weights, mode): (&mut Weights, u32)) -> bool {
     let format = Quarter::of_registers(mode);
     let bits = weights.prepare(unit, steps, Some(Quarter::of_weights(mode))) + format.bits() + 3;
-    dots(
-        unit,
-        rows,
-        (steps, weights, bits),
-        #[inline(always)]
-        |source| {
-            let mut values = [0.0; 8];
-            (0..8).for_each(|lane| values[lane] = format.value(source[lane].into()));
-            values
-        },
-    )
+    dots::<8>(unit, rows, (steps, weights, bits), Some(format))
 }
 
 /// A dot product is exact in f64 unless its terms are far apart. If the `bits` that any might need
-/// are too many, each is tested.
+/// are too many, each is tested. The sources are halves unless they have a `format`.
 #[inline(always)]
 fn dots<const LANES: usize>(
     unit: Unit,
     rows: Rows,
     (steps, weights, bits): (&[Step], &Weights, i32),
-    widen: impl Fn(&[u8; 8]) -> [f32; LANES] + Copy,
+    format: Option<Quarter>,
 ) -> bool {
-    match bits <= f64::MANTISSA_DIGITS as i32 {
-        true => tested_dots::<LANES, false>(unit, rows, steps, weights, widen),
-        false => tested_dots::<LANES, true>(unit, rows, steps, weights, widen),
+    let (mut odd, mut wide) = ([0; UNITS], Widened([0.0; _]));
+    let mut matrix = [[[0.0; UNITS]; LANES]; DOT_TERMS];
+    matrix
+        .iter_mut()
+        .zip(steps)
+        .for_each(|(lanes, step)| lanes.copy_from_slice(&weights.lanes(step)[..LANES]));
+    let (matrix, bytes) = (&matrix[..steps.len()], 8 * steps.len());
+    let parts = rows.sums.chunks_mut(AT_ONCE * ROW).zip(rows.addends.chunks(AT_ONCE * ROW));
+    for ((sums, addends), sources) in parts.zip(rows.sources.chunks(AT_ONCE * bytes)) {
+        // A source that waits in memory reaches all units in one load.
+        wide.fill(unit, sources, format);
+        let rows = Rows { sums, addends, sources }
+            .each(bytes)
+            .zip(wide.0.as_chunks().0.chunks_exact(steps.len()));
+        for ((sums, row, _), sources) in rows {
+            check_addends(row, &mut odd);
+            let row = match bits <= f64::MANTISSA_DIGITS as i32 {
+                true => add_dots::<LANES, false>(unit, row, (matrix, sources), &mut odd),
+                false => add_dots::<LANES, true>(unit, row, (matrix, sources), &mut odd),
+            };
+            store(row, sums, &mut odd);
+        }
+    }
+    odd == [0; UNITS]
+}
+
+#[repr(align(64))]
+struct Widened([f64; AT_ONCE * DOT_TERMS * 8]);
+
+impl Widened {
+    #[inline(always)]
+    fn fill(&mut self, unit: Unit, sources: &[u8], format: Option<Quarter>) {
+        if let Some(format) = format {
+            return self
+                .0
+                .iter_mut()
+                .zip(sources)
+                .for_each(|(wide, code)| *wide = format.value((*code).into()).into());
+        }
+        let (blocks, rest) = sources.as_chunks::<32>();
+        for (wide, block) in self.0.as_chunks_mut::<16>().0.iter_mut().zip(blocks) {
+            let floats = unit.widen::<16>(block);
+            (0..16).for_each(|lane| wide[lane] = floats[lane].into());
+        }
+        for (wide, source) in
+            self.0[16 * blocks.len()..].as_chunks_mut().0.iter_mut().zip(rest.as_chunks::<8>().0)
+        {
+            *wide = unit.widen::<4>(source).map(f64::from);
+        }
     }
 }
 
 #[inline(always)]
-fn tested_dots<const LANES: usize, const IS_TESTED: bool>(
+fn add_dots<const LANES: usize, const IS_TESTED: bool>(
     unit: Unit,
-    rows: Rows,
-    steps: &[Step],
-    weights: &Weights,
-    widen: impl Fn(&[u8; 8]) -> [f32; LANES],
-) -> bool {
-    let (mut odd, mut wide) = ([0; UNITS], [[0.0; LANES]; AT_ONCE * DOT_TERMS]);
-    let matrix: [_; DOT_TERMS] =
-        std::array::from_fn(|term| weights.lanes(&steps[term % steps.len()]));
-    let (all_sources, terms) = (rows.sources.as_chunks().0, steps.len());
-    for (index, (sums, mut row, _)) in rows.each(8 * terms).enumerate() {
-        // A source that waits in memory reaches all units in one load.
-        if index % AT_ONCE == 0 {
-            for (wide, source) in
-                wide[..AT_ONCE * terms].iter_mut().zip(&all_sources[index * terms..])
-            {
-                let source = widen(source);
-                (0..LANES).for_each(|lane| wide[lane] = f64::from(source[lane]));
-            }
-        }
-        check_addends(row, &mut odd);
-        for (lanes, source) in matrix.iter().zip(&wide[index % AT_ONCE * terms..][..terms]) {
-            let mut dots = [0.0; UNITS];
-            for (factors, &source) in lanes.iter().zip(source) {
-                for index in 0..UNITS {
-                    let before = dots[index];
-                    dots[index] = unit.add_exact_product(before, source, factors[index]);
-                    if IS_TESTED {
-                        let (sum, product) = (dots[index], source * factors[index]);
-                        odd[index] |= mask((sum - before != product) | (sum - product != before));
-                    }
+    mut row: [f32; UNITS],
+    (matrix, sources): (&[[[f64; UNITS]; LANES]], &[[f64; LANES]]),
+    odd: &mut [u32; UNITS],
+) -> [f32; UNITS] {
+    for (lanes, source) in matrix.iter().zip(sources) {
+        let mut dots = [0.0; UNITS];
+        for (factors, &source) in lanes.iter().zip(source) {
+            for index in 0..UNITS {
+                let before = dots[index];
+                dots[index] = unit.add_exact_product(before, source, factors[index]);
+                if IS_TESTED {
+                    let (sum, product) = (dots[index], source * factors[index]);
+                    odd[index] |= mask((sum - before != product) | (sum - product != before));
                 }
             }
-            (0..UNITS).for_each(|index| row[index] += dots[index] as f32);
         }
-        store(row, sums, &mut odd);
+        (0..UNITS).for_each(|index| row[index] += dots[index] as f32);
     }
-    odd == [0; UNITS]
+    row
 }
 
 /// One instruction of the matrix unit, decoded.

@@ -7,8 +7,6 @@
 pub mod column;
 mod element;
 mod functions;
-#[cfg(target_arch = "x86_64")]
-mod jump_ahead;
 pub mod lanewise;
 pub mod matrix;
 mod quarters;

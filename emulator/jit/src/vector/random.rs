@@ -1,23 +1,14 @@
-//! Columns of a worker's random numbers.
+//! Columns of workers' random numbers.
 
-use super::unit::{Unit, vectorised};
+use super::unit::vectorised;
 use std::array::from_fn;
-use std::sync::LazyLock;
+use tremula_isa::WORKERS;
 use tremula_tile::draw;
 
-/// So many are drawn at a time. No pass of a loop draws more.
+/// So many are drawn at a time for a loop. None of its passes draws more.
 pub const MOST_DRAWS: usize = 128;
-
-/// For each number of draws in a pass, where each draw goes so that those of one instruction lie side
-/// by side. The compiler vectorises only what is dense.
-static PLACES: LazyLock<[[u8; MOST_DRAWS]; MOST_DRAWS]> = LazyLock::new(|| {
-    from_fn(|less_one| {
-        let (draws, passes) = (less_one + 1, MOST_DRAWS / (less_one + 1));
-        from_fn(|at| {
-            (if at < draws * passes { at % draws * passes + at / draws } else { at }) as u8
-        })
-    })
-});
+/// The workers' generators take a vector of so many lanes.
+const LANES: usize = WORKERS.next_power_of_two();
 
 /// What an instruction makes of its 128 random bits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,109 +31,130 @@ impl Draw {
         }
     }
 
-    /// Fills the start of `column` from `drawn`.
-    #[inline(always)]
-    fn extract(self, drawn: &[[u64; 2]], column: &mut [u32]) {
+    /// Fills the start of `column` from the lower and the upper 64 bits of some draws.
+    #[inline(never)]
+    pub fn extract(self, drawn: [&[u8]; 2], column: &mut [u8]) {
+        /// `pair` gives the two words with an index.
         #[inline(always)]
-        fn each<const N: usize>(
-            (drawn, column): (&[[u64; 2]], &mut [u32]),
-            words: impl Fn([u64; 2]) -> [u32; N],
+        fn each<const BYTES: usize>(
+            ([low, high], column): ([&[u8]; 2], &mut [u8]),
+            pair: impl Fn(u64, u64, usize) -> u64,
         ) {
-            column
-                .as_chunks_mut()
-                .0
-                .iter_mut()
-                .zip(drawn)
-                .for_each(|(to, bits)| *to = words(*bits));
+            let all = low.as_chunks().0.iter().zip(high.as_chunks().0);
+            for (to, (low, high)) in column.as_chunks_mut::<BYTES>().0.iter_mut().zip(all) {
+                for (index, to) in to.chunks_mut(8).enumerate() {
+                    let both = pair(u64::from_le_bytes(*low), u64::from_le_bytes(*high), index);
+                    to.copy_from_slice(&both.to_le_bytes()[..BYTES.min(8)]);
+                }
+            }
         }
-        #[inline(always)]
-        fn noise<const N: usize>([low, high]: [u64; 2]) -> [u32; N] {
-            let (shorts, bytes): ([u16; 4], _) = (bytemuck::cast(low), high.to_le_bytes());
-            let mut lanes = [0; N];
-            (0..N).for_each(|at| lanes[at] = u32::from(shorts[at]) | u32::from(bytes[at]) << 16);
-            lanes
-        }
-        #[inline(always)]
-        fn quarter_noise<const N: usize>(bits: [u64; 2]) -> [u32; N] {
-            let [low, high] = bits.map(u64::to_le_bytes);
-            from_fn(|at| u32::from(low[at]) << 16 | u32::from(high[at] & 7) << 24)
-        }
-        let sum = |bits: u64| (0..12).map(|field| (bits >> (5 * field)) as u32 & 31).sum();
+        // Two fields of so many bits, each in a word of its own.
+        let fields = |all: u64, bits: usize, index: usize| {
+            let (both, field) = (all >> (2 * bits * index), (1 << bits) - 1);
+            both & field | (both >> bits & field) << 32
+        };
+        let noise = |low, high, index| fields(low, 16, index) | fields(high, 8, index) << 16;
+        let quarter_noise = |low, high, index| {
+            fields(low, 8, index) << 16 | (fields(high, 8, index) & 0x7_0000_0007) << 24
+        };
+        let sum = |bits: u64| (0..12).map(|field| bits >> (5 * field) & 31).sum::<u64>();
         let work = (drawn, column);
-        match self {
-            Draw::Bits(1) => each(work, |[low, _]| [low as u32]),
-            Draw::Bits(_) => each(work, |[low, _]| [low as u32, (low >> 32) as u32]),
-            Draw::Noise(1) => each(work, noise::<1>),
-            Draw::Noise(2) => each(work, noise::<2>),
-            Draw::Noise(_) => each(work, noise::<4>),
-            Draw::QuarterNoise(2) => each(work, quarter_noise::<2>),
-            Draw::QuarterNoise(_) => each(work, quarter_noise::<8>),
-            Draw::Sums => each(work, |[low, high]| [sum(low), sum(high)]),
-        }
+        vectorised(
+            #[inline(always)]
+            |_| match self {
+                Draw::Bits(1) => each::<4>(work, |low, _, _| low),
+                Draw::Bits(_) => each::<8>(work, |low, _, _| low),
+                Draw::Noise(1) => each::<4>(work, noise),
+                Draw::Noise(2) => each::<8>(work, noise),
+                Draw::Noise(_) => each::<16>(work, noise),
+                Draw::QuarterNoise(2) => each::<8>(work, quarter_noise),
+                Draw::QuarterNoise(_) => each::<32>(work, quarter_noise),
+                Draw::Sums => each::<8>(work, |low, high, _| sum(low) | sum(high) << 32),
+            },
+        )
     }
 }
 
 /// Fills a column for each of a pass's `draws`, from its offset in `scratch` on. Returns the generator afterwards.
 #[inline(never)]
 pub fn fill(
-    scratch: &mut [u32],
+    scratch: &mut [u8],
     draws: &[(Draw, usize)],
     passes: usize,
     mut generator: [u64; 2],
 ) -> [u64; 2] {
-    let (mut drawn, at_once) = ([[0; 2]; MOST_DRAWS], MOST_DRAWS / draws.len());
-    let places = &PLACES[draws.len() - 1];
+    let ([mut low, mut high], at_once) = ([[0; MOST_DRAWS]; 2], MOST_DRAWS / draws.len());
     for first in (0..passes).step_by(at_once) {
         let passes = at_once.min(passes - first);
-        let count = draws.len() * passes;
-        vectorised(
-            #[inline(always)]
-            |unit| {
-                generator = draw_many(unit, (&mut drawn, places), count, generator);
-                for (index, &(kind, offset)) in draws.iter().enumerate() {
-                    let column = &mut scratch[offset / 4 + first * kind.words()..];
-                    kind.extract(&drawn[index * at_once..][..passes], column);
-                }
-            },
-        );
-    }
-    generator
-}
-
-/// Fills `drawn` at the first `count` of `places` at least, and returns the generator after those.
-#[inline(always)]
-fn draw_many(
-    #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))] unit: Unit,
-    (drawn, places): (&mut [[u64; 2]; MOST_DRAWS], &[u8; MOST_DRAWS]),
-    count: usize,
-    mut generator: [u64; 2],
-) -> [u64; 2] {
-    #[cfg(target_arch = "x86_64")]
-    if unit.has_avx2() && count >= super::jump_ahead::WORTH_FROM {
-        // SAFETY: as just checked.
-        return unsafe { super::jump_ahead::draw_all(drawn, places, count, generator) };
-    }
-    for &place in &places[..count] {
-        (drawn[usize::from(place) % MOST_DRAWS], generator) = draw(generator);
-    }
-    generator
-}
-
-/// Expected values come from drawing one by one, as the interpreter does.
-#[test]
-fn any_number_of_draws_continues_the_stream() {
-    let mut expected = [0x9e37_79b9_7f4a_7c15, 1];
-    let several = (1..300).zip([2, 3, 7, MOST_DRAWS].into_iter().cycle());
-    for (passes, draws) in (1..300).map(|passes| (passes, 1)).chain(several) {
-        let all = Vec::from_iter((0..draws).map(|index| (Draw::Sums, 8 * passes * index)));
-        let mut columns = vec![0; 2 * passes * draws];
-        let generator = fill(&mut columns, &all, passes, expected);
-        for at in 0..passes * draws {
-            let (bits, mut one) = (draw(expected), [0; 2]);
-            Draw::Sums.extract(&[bits.0], &mut one);
-            assert_eq!(columns[2 * (at % draws * passes + at / draws)..][..2], one);
-            expected = bits.1;
+        // Those of one instruction lie side by side, since the compiler vectorises only what is dense.
+        for pass in 0..passes {
+            for place in (0..draws.len()).map(|index| (index * at_once + pass) % MOST_DRAWS) {
+                ([low[place], high[place]], generator) = draw(generator);
+            }
         }
-        assert_eq!(generator, expected, "after {passes}");
+        for (index, &(kind, offset)) in draws.iter().enumerate() {
+            let drawn =
+                [&low, &high].map(|all| bytemuck::cast_slice(&all[index * at_once..][..passes]));
+            kind.extract(drawn, &mut scratch[offset + 4 * first * kind.words()..]);
+        }
+    }
+    generator
+}
+
+/// So many draws of each worker, which are made side by side. The lower bits of all lie from `start` on, and
+/// the upper bits after those.
+#[derive(Clone, Copy, Default)]
+pub struct Drawn {
+    pub counts: [usize; WORKERS],
+    pub start: usize,
+}
+
+impl Drawn {
+    pub fn bytes(self) -> usize {
+        16 * (WORKERS * self.counts.into_iter().fold(0, usize::max) + LANES)
+    }
+
+    /// That of the word `index` among all that `worker` draws.
+    pub fn offset(self, worker: usize, index: usize) -> usize {
+        self.start
+            + index / 2 % 2 * self.bytes() / 2
+            + 8 * (WORKERS * (index / 4) + worker)
+            + 4 * (index % 2)
+    }
+
+    /// Returns the generators afterwards.
+    #[inline(never)]
+    pub fn fill(
+        self,
+        scratch: &mut [u8],
+        mut generators: [[u64; 2]; WORKERS],
+    ) -> [[u64; 2]; WORKERS] {
+        let (lows, highs) = scratch[self.start..][..self.bytes()].split_at_mut(self.bytes() / 2);
+        let mut words: [[u64; LANES]; 2] =
+            from_fn(|word| from_fn(|lane| generators[lane % WORKERS][word]));
+        let (mut order, mut done): ([usize; WORKERS], _) = (from_fn(|worker| worker), 0);
+        order.sort_unstable_by_key(|worker| self.counts[*worker]);
+        for worker in order {
+            words = vectorised(
+                #[inline(always)]
+                |_| {
+                    let [mut first, mut second] = words;
+                    for index in done..self.counts[worker] {
+                        let [mut low, mut high] = [[0; LANES]; 2];
+                        for lane in 0..LANES {
+                            ([low[lane], high[lane]], [first[lane], second[lane]]) =
+                                draw([first[lane], second[lane]]);
+                        }
+                        for (all, bits) in [(&mut *lows, low), (&mut *highs, high)] {
+                            all[8 * WORKERS * index..][..8 * LANES]
+                                .copy_from_slice(bytemuck::bytes_of(&bits));
+                        }
+                    }
+                    [first, second]
+                },
+            );
+            (done, generators[worker]) = (self.counts[worker], words.map(|lanes| lanes[worker]));
+        }
+        generators
     }
 }

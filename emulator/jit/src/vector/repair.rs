@@ -130,6 +130,15 @@ pub fn rounded<I: Bits, const IS_BINARY: bool>(
     })
 }
 
+/// For f32s that are made of halves, and so are finite unless those are taken for NaNs. It finds no flags.
+pub fn widened(out: &mut [u8], _: Column, _: Column, _: bool) -> u32 {
+    for word in out.as_chunks_mut().0 {
+        let bits = u32::from_le_bytes(*word);
+        *word = select(Word::is_finite(bits), bits, Word::NAN).to_le_bytes();
+    }
+    0
+}
+
 /// For what makes a NaN of any NaN, and keeps infinities.
 pub fn propagated<I: Bits, O: Bits>(out: &mut [u8], x: Column, y: Column, _: bool) -> u32 {
     each::<I, O>(out, [x, y], |x, y, result| {

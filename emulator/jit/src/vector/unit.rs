@@ -50,22 +50,18 @@ pub fn vectorised<T>(work: impl FnOnce(Unit) -> T) -> T {
 
 #[inline(never)]
 fn portably<T>(work: impl FnOnce(Unit) -> T) -> T {
-    work(Unit { converts_halves: cfg!(target_arch = "aarch64") })
+    work(Unit { converts_halves: cfg!(target_arch = "aarch64"), has_avx512: false })
 }
 
 /// The conversions that compilers do not vectorise. `N` is a multiple of four.
 #[derive(Clone, Copy)]
 pub struct Unit {
     converts_halves: bool,
+    #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code))]
+    has_avx512: bool,
 }
 
 impl Unit {
-    #[cfg(target_arch = "x86_64")]
-    #[inline(always)]
-    pub fn has_avx2(self) -> bool {
-        self.converts_halves
-    }
-
     /// `sum` plus a product, which some hosts round and others do not.
     #[inline(always)]
     pub fn add_product(self, sum: f64, x: f64, y: f64) -> f64 {
@@ -83,10 +79,10 @@ impl Unit {
     pub fn widen<const N: usize>(self, bytes: &[u8]) -> [f32; N] {
         let (halves, mut floats) = (&bytes[..2 * N], [0.0; N]);
         if self.converts_halves {
-            // SAFETY: on x86, only the functions that are compiled for F16C set the flag.
+            // SAFETY: on x86, only the functions that are compiled for F16C and for AVX-512 set those flags.
             #[cfg(target_arch = "x86_64")]
             unsafe {
-                x86::widen(halves, &mut floats)
+                x86::widen(self, halves, &mut floats)
             };
             #[cfg(target_arch = "aarch64")]
             neon::widen(halves, &mut floats);
@@ -106,7 +102,7 @@ impl Unit {
             // SAFETY: as in `widen`.
             #[cfg(target_arch = "x86_64")]
             unsafe {
-                x86::narrow(&floats, halves)
+                x86::narrow(self, &floats, halves)
             };
             #[cfg(target_arch = "aarch64")]
             neon::narrow(&floats, halves);
@@ -126,18 +122,23 @@ mod x86 {
 
     #[target_feature(enable = "avx2,fma,f16c")]
     pub fn with_avx2<T>(work: impl FnOnce(Unit) -> T) -> T {
-        work(Unit { converts_halves: true })
+        work(Unit { converts_halves: true, has_avx512: false })
     }
 
     #[target_feature(enable = "avx2,fma,f16c,avx512bw,avx512vl")]
     pub fn with_avx512<T>(work: impl FnOnce(Unit) -> T) -> T {
-        work(Unit { converts_halves: true })
+        work(Unit { converts_halves: true, has_avx512: true })
     }
 
     /// # Safety
-    /// The host must have F16C.
+    /// The host must have F16C, and AVX-512 if `unit` says so.
     #[inline(always)]
-    pub unsafe fn widen(halves: &[u8], floats: &mut [f32]) {
+    pub unsafe fn widen(unit: Unit, halves: &[u8], floats: &mut [f32]) {
+        if let (true, Ok(from), 16) = (unit.has_avx512, <[u8; 32]>::try_from(halves), floats.len())
+        {
+            // SAFETY: the host has these, and `floats` is a vector long.
+            return unsafe { _mm512_storeu_ps(floats.as_mut_ptr(), _mm512_cvtph_ps(cast(from))) };
+        }
         let ((eights, four), (from, rest)) =
             (floats.as_chunks_mut::<8>(), halves.as_chunks::<16>());
         // SAFETY: these need only F16C.
@@ -152,10 +153,15 @@ mod x86 {
     }
 
     /// # Safety
-    /// The host must have F16C.
+    /// The host must have F16C, and AVX-512 if `unit` says so.
     #[inline(always)]
-    pub unsafe fn narrow(floats: &[f32], halves: &mut [u8]) {
+    pub unsafe fn narrow(unit: Unit, floats: &[f32], halves: &mut [u8]) {
         const NEAREST: i32 = _MM_FROUND_TO_NEAREST_INT;
+        if unit.has_avx512 && floats.len() == 16 {
+            // SAFETY: as in `widen`.
+            let all = unsafe { _mm512_cvtps_ph::<NEAREST>(_mm512_loadu_ps(floats.as_ptr())) };
+            return halves.copy_from_slice(bytemuck::bytes_of(&all));
+        }
         let ((eights, four), (to, rest)) = (floats.as_chunks::<8>(), halves.as_chunks_mut::<16>());
         // SAFETY: these need only F16C.
         unsafe {

@@ -2,7 +2,9 @@
 
 use super::graph::{ACCUMULATORS, Graph, Node, Operation, QUARTER_MODE, TAS, Word};
 use crate::vector::lanewise::{self, DOT_PAIRS, DOT_SUM, EXACT_PRODUCT, Kernel};
-use crate::vector::lanewise::{CENTRE, CHANCES, MULTIPLY, NARROW, NOT_ZERO, STOCHASTIC, WIDEN};
+use crate::vector::lanewise::{
+    CENTRE, CHANCES, MULTIPLY, NARROW, NOT_ZERO, SETTLE, STOCHASTIC, WIDEN,
+};
 use crate::vector::matrix::{follows_rounding_mode, most_terms, step_of};
 use crate::vector::random::Draw;
 use tremula_isa::lanes::{self, Element, Lanes, Shape, Term};
@@ -34,7 +36,7 @@ impl Graph {
     }
 
     /// Rounds the f32s `x` to halves, with `nearest` unless rounding is stochastic. One gives its half twice.
-    fn narrow(&mut self, nearest: Kernel, x: &[Word]) -> Vec<Word> {
+    pub fn narrow(&mut self, nearest: Kernel, x: &[Word]) -> Vec<Word> {
         let (kernel, y) = match self.mode.is_stochastic {
             true => {
                 (Kernel { repair: nearest.repair, ..STOCHASTIC }, self.draw(Draw::Noise(x.len())))
@@ -45,8 +47,27 @@ impl Graph {
         self.apply(kernel, &x.repeat(copies), &y.repeat(copies))
     }
 
-    fn logic(&mut self, op: Op, x: &[Word], y: &[Word]) -> Vec<Word> {
+    pub fn logic(&mut self, op: Op, x: &[Word], y: &[Word]) -> Vec<Word> {
         self.apply(lanewise::of(op).expect("logic has kernels"), x, y)
+    }
+
+    /// What the f32s `words` are once they have been through the accumulators, which change only denormals and NaNs.
+    pub fn settled(&mut self, words: Vec<Word>) -> Vec<Word> {
+        let is_settled = |word: &Word| match *word {
+            Word::Result(node, _) => self.nodes[node].operation.is_clean(),
+            other => other == Word::Constant(0),
+        };
+        match self.mode.is_recorded {
+            true if !words.iter().all(is_settled) => return self.apply(SETTLE, &words, &words),
+            true => {}
+            false => self.must_be_clean.extend(&words),
+        }
+        words
+    }
+
+    fn magnitudes(&mut self, words: &[Word], element: Element) -> Vec<Word> {
+        let signs = if element == Element::Half { 0x8000_8000 } else { 1 << 31 };
+        self.logic(Op::Andc, words, &vec![Word::Constant(signs); words.len()])
     }
 
     fn clamp(&mut self, x: &[Word], range: &[Word]) -> Vec<Word> {
@@ -114,6 +135,22 @@ impl Graph {
         Some(match (operation, element) {
             (Add, Single) => self.node(Operation::Lanewise(kernel?, true), [x, y], words),
             (Integral, _) => self.apply(lanewise::integral(instruction.values[2]), &x, &x),
+            (MaxMagnitude, _) => {
+                let [x, y] = [x, y].map(|words| self.magnitudes(&words, element));
+                self.logic(if element == Half { Op::F16v2max } else { Op::F32max }, &x, &y)
+            }
+            (PairMax, _) => {
+                let upper = [*x.get(1).unwrap_or(&Word::Constant(0))];
+                let [low, high] =
+                    [Op::Sort4x16lo, Op::Sort4x16hi].map(|op| self.logic(op, &x[..1], &upper));
+                self.logic(Op::F16v2max, &low, &high)
+            }
+            (PairSum, _) => {
+                let wide = self.apply(WIDEN, &x, &x);
+                let [even, odd] =
+                    [0, 1].map(|first| Vec::from_iter(wide.iter().copied().skip(first).step_by(2)));
+                self.add(&even, &odd)
+            }
             (Clamp, _) => self.clamp(&x, &y),
             (RandomMask, _) => {
                 let bits = self.draw(Draw::Bits(2));
@@ -175,8 +212,7 @@ impl Graph {
                 let scaled = self.apply(MULTIPLY, &[self.slots[TAS]; 2], &x);
                 let sums = self.add(&scaled, &y);
                 let old = self.replace_even(&sums);
-                self.must_be_clean.extend(&old);
-                old
+                self.settled(old)
             }
             F16v4mix => {
                 let [first, second] = [(x, false), (y, true)].map(|(halves, is_high)| {
@@ -207,8 +243,8 @@ impl Graph {
         let second = usize::from(instruction.form.operands.len() > 1);
         let (x, y) = (self.read(instruction, 0, 1), self.read(instruction, second, 1));
         let addends = match (term, element) {
-            (Term::Value, Element::Single) => x,
-            (Term::Value, _) => self.apply(WIDEN, &x, &x),
+            (Term::Value | Term::Magnitude, Element::Single) => x,
+            (Term::Value | Term::Magnitude, _) => self.apply(WIDEN, &x, &x),
             (Term::Product | Term::Square, Element::Single) => self.apply(MULTIPLY, &x, &y),
             (Term::Square, _) => self.apply(EXACT_PRODUCT, &x, &x),
             (Term::OuterProduct, _) => {
@@ -218,6 +254,10 @@ impl Graph {
             _ => return None,
         };
         let old = self.replace_even(&addends);
+        let [old, addends] = [old, addends].map(|words| match term {
+            Term::Magnitude => self.magnitudes(&words, Element::Single),
+            _ => words,
+        });
         let sums = self.add(&old, &addends);
         self.replace_even(&sums);
         Some(())
@@ -228,7 +268,7 @@ impl Graph {
         let are_dots = shape.factors != Element::Single;
         match shape.fed {
             Element::Half => fed = self.apply(WIDEN, &fed, &fed),
-            _ => self.must_be_clean.extend(&fed),
+            _ => fed = self.settled(fed),
         }
         let mut result = Vec::new();
         for set in 0..shape.sets {
@@ -251,7 +291,7 @@ impl Graph {
                 result = self.narrow(NARROW, &result)
             }
             true => result = self.apply(Kernel { rounds: false, ..NARROW }, &result, &result),
-            false => self.must_be_clean.extend(&result),
+            false => result = self.settled(result),
         }
         self.write(instruction.register(0), result);
         Some(())
@@ -276,7 +316,13 @@ impl Graph {
             sums.resize(UNITS, NEGATIVE_ZERO);
             return sums;
         }
-        if let Some(node) = open.filter(|_| step.mode != Mode::First)
+        // A recording needs each node to come after those that it uses.
+        let is_earlier =
+            |word: &Word, node: usize| !matches!(word, Word::Result(own, _) if *own > node);
+        let may_join = |node: &usize| {
+            !self.mode.is_recorded || source.iter().all(|word| is_earlier(word, *node))
+        };
+        if let Some(node) = open.filter(|_| step.mode != Mode::First).filter(may_join)
             && let Node { operation: Operation::Matrix(steps, factors), operands, .. } =
                 &mut self.nodes[node]
             && *factors == shape.factors

@@ -27,6 +27,14 @@ pub struct Mode {
     /// A watcher needs a stream for each access.
     pub is_watched: bool,
     pub is_stochastic: bool,
+    /// Whether it is no loop but a whole phase, in which any numbers may occur and flags do not matter.
+    pub is_recorded: bool,
+}
+
+impl Mode {
+    pub fn of(arch: Arch) -> Mode {
+        Mode { arch, is_watched: false, is_stochastic: false, is_recorded: false }
+    }
 }
 
 /// Thirty-two bits that have a value on each pass.
@@ -88,7 +96,7 @@ pub struct Graph {
     pub addresses: Addresses,
     pub nodes: Vec<Node>,
     /// What each slot holds now, and so in the end when the pass is over.
-    pub slots: [Word; SLOTS],
+    pub slots: Box<[Word; SLOTS]>,
     /// Each stream that stores, with what.
     pub stores: Vec<(usize, Vec<Word>)>,
     /// Values that pass unchanged only if they are f32 zeros or normal numbers.
@@ -154,7 +162,7 @@ impl Graph {
             mode,
             addresses: Addresses::default(),
             nodes: Vec::new(),
-            slots: std::array::from_fn(Word::Slot),
+            slots: Box::new(std::array::from_fn(Word::Slot)),
             stores: Vec::new(),
             must_be_clean: Vec::new(),
             open: [None; 2],
@@ -194,6 +202,10 @@ impl Graph {
         self.pending.drain(..).for_each(|(register, word)| self.slots[register] = word);
     }
 
+    pub fn register(&self, register: usize) -> Word {
+        if READABLE >> register & 1 == 0 { Word::Constant(0) } else { self.slots[register] }
+    }
+
     /// The words of operand `index`, with a broadcast or an immediate making `words` of them.
     pub fn read(&mut self, instruction: &Instruction, index: usize, words: usize) -> Vec<Word> {
         let kind = instruction.form.operands[index].kind;
@@ -203,7 +215,7 @@ impl Graph {
         let registers = (instruction.register(index)..).take(kind.registers() as usize);
         let read = |register: usize| {
             self.data |= self.written & 1 << register;
-            if READABLE >> register & 1 == 0 { Word::Constant(0) } else { self.slots[register] }
+            self.register(register)
         };
         let all: Vec<Word> = registers.map(read).collect();
         match kind {

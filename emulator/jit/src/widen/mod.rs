@@ -7,27 +7,25 @@
 //! of the strip has its results and is known not to trap.
 //! Whatever passes are left go to the ordinary translation.
 
-mod addresses;
+pub mod addresses;
 mod arithmetic;
 mod cells;
 mod counted;
 #[cfg(target_arch = "x86_64")]
 mod fused;
-mod graph;
+pub mod graph;
 mod order;
 mod pairs;
 mod plan;
-mod scratch;
+pub mod scratch;
 mod strip;
-mod sweep;
+pub mod sweep;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tracked;
-mod unrolled;
 mod watched;
 
 pub use counted::Counted;
-pub use unrolled::Stretch;
 
 use crate::commons::Commons;
 use crate::region::{Unit, inline_arithmetic, is_bitwise};
@@ -83,11 +81,7 @@ pub struct Loop {
 impl Loop {
     /// For a `body` that is part of `code`.
     pub fn new(body: &[Unit], code: &Code) -> Option<Loop> {
-        Loop::of(
-            body,
-            code.data_floor(),
-            Mode { arch: code.arch, is_watched: true, is_stochastic: false },
-        )
+        Loop::of(body, code.data_floor(), Mode { is_watched: true, ..Mode::of(code.arch) })
     }
 
     /// The same, where no watcher will ask about its accesses one by one, nor where its body lies.
@@ -96,7 +90,7 @@ impl Loop {
         static LOOPS: Commons<(tremula_isa::Arch, u32, Vec<Option<u32>>), Loop> = Commons::new();
         let words = body.iter().flat_map(|unit| [unit.main, unit.aux]).map(|half| half?.encode());
         let key = (code.arch, code.data_floor(), words.collect());
-        let mode = Mode { arch: code.arch, is_watched: false, is_stochastic: false };
+        let mode = Mode::of(code.arch);
         LOOPS.get(&key).or_else(|| {
             Loop::of(body, code.data_floor(), mode).map(|new| LOOPS.get_or_make(key, || new))
         })

@@ -75,7 +75,7 @@ impl Graph {
     fn replace_words(&mut self, new: impl Fn(Word) -> Word) {
         let operands = self.nodes.iter_mut().flat_map(|node| node.operands.iter_mut().flatten());
         let stored = self.stores.iter_mut().flat_map(|store| &mut store.1);
-        for word in operands.chain(stored).chain(&mut self.slots).chain(&mut self.must_be_clean) {
+        for word in operands.chain(stored).chain(&mut *self.slots).chain(&mut self.must_be_clean) {
             *word = new(*word);
         }
     }

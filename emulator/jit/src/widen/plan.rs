@@ -106,7 +106,7 @@ impl Plan {
         let words = graph.nodes.iter().flat_map(|node| node.operands.iter().flatten());
         let stored = graph.stores.iter().flat_map(|store| &store.1);
         let mut constants = Vec::new();
-        for word in words.chain(stored).chain(&graph.slots).chain(&graph.must_be_clean) {
+        for word in words.chain(stored).chain(&*graph.slots).chain(&graph.must_be_clean) {
             if let Word::Constant(bits) = word
                 && !constants.contains(bits)
             {

@@ -92,12 +92,7 @@ impl<'a> Strip<'a> {
         }
         let mut generator = self.thread.unit.random;
         if !plan.draws.is_empty() {
-            generator = random::fill(
-                bytemuck::cast_slice_mut(self.scratch),
-                &plan.draws,
-                passes,
-                generator,
-            );
+            generator = random::fill(self.scratch, &plan.draws, passes, generator);
         }
         self.flags = 0;
         if !plan.tasks.iter().all(|task| self.compute(task, passes)) || !self.is_clean(passes) {

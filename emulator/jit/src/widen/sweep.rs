@@ -73,7 +73,7 @@ impl Span {
 }
 
 /// Copies `bytes` for each of `passes`, in order.
-#[inline]
+#[inline(always)]
 pub fn copy(to: (&mut [u8], Sweep), from: (&[u8], Sweep), bytes: usize, passes: usize) {
     let ((to, into), (from, out_of)) = (to, from);
     assert!(into.fits(passes, bytes, to.len()) && out_of.fits(passes, bytes, from.len()));

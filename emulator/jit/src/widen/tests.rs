@@ -16,7 +16,6 @@ use tremula_tile::{Code, Cpu, Engine, FloatUnit, Memory, Shared, Thread};
 
 thread_local! {
     pub static WIDENED: Cell<bool> = const { Cell::new(false) };
-    pub static UNROLLED: Cell<bool> = const { Cell::new(false) };
 }
 /// Fused loops set it themselves.
 pub static FUSED: AtomicBool = AtomicBool::new(false);
@@ -70,7 +69,7 @@ const SINGLE_STEPS: &str = "f32sisoamp $a4:5, $a0, $a2:3|f32sisov2amp $a4:5, $a1
 const HALF_STEPS: &str = "f16v4sisoamp $a4:5, $a0:1, $a2:3|f16v4hihoamp $a4, $a0:1, $a2\
     |f16v4hihov4amp $a4:5, $a0:1, $a2:3|f8v8hihov4amp $a4:5, $a0:1, $a2:3|f16v4sihoamp $a4, $a0:1, $a2:3";
 
-fn one_of(rng: &mut Rng, patterns: &str) -> String {
+pub fn one_of(rng: &mut Rng, patterns: &str) -> String {
     let (pointer, mut text) = (format!("$m{}", rng.u8(..3)), String::new());
     for symbol in rng.choice(Vec::from_iter(patterns.split('|'))).unwrap().chars() {
         text += &match symbol {
@@ -287,8 +286,12 @@ fn counted(bundles: &str) -> String {
     format!("again: {}\nbrnzdec $m10, again\n", lines.join("\n"))
 }
 
+pub fn bundles(body: &[String]) -> String {
+    body.iter().map(|bundle| format!("{{ {bundle} }}\n")).collect()
+}
+
 fn image(body: &[String], is_counted: bool, arch: Arch) -> Option<Image> {
-    let bundles: String = body.iter().map(|bundle| format!("{{ {bundle} }}\n")).collect();
+    let bundles = bundles(body);
     // Two passes before the loop fill its pipeline.
     let repeated = match is_counted {
         true => counted(&bundles),
@@ -326,7 +329,7 @@ fn word(rng: &mut Rng, rarity: u32) -> u32 {
     }
 }
 
-fn start(rng: &mut Rng, rarity: u32, arch: Arch) -> (Thread, Shared) {
+pub fn start(rng: &mut Rng, rarity: u32, arch: Arch) -> (Thread, Shared) {
     let mut thread = Thread { pc: BASE, ..Thread::default() };
     let anywhere = |rng: &mut Rng| 0x88000 + 16 * rng.u32(..0x4000);
     let first = anywhere(rng);
@@ -362,7 +365,7 @@ fn start(rng: &mut Rng, rarity: u32, arch: Arch) -> (Thread, Shared) {
 }
 
 /// A tile's memory, and the rarity of odd words in its registers.
-static CONTENTS: LazyLock<[(Vec<u8>, u32); 4]> = LazyLock::new(|| {
+pub static CONTENTS: LazyLock<[(Vec<u8>, u32); 4]> = LazyLock::new(|| {
     let mut rng = Rng::with_seed(0);
     [u32::MAX, 3000, 200, 2].map(|rarity| {
         let words = (0..SIZE / 4).flat_map(|_| word(&mut rng, rarity).to_le_bytes());
@@ -385,11 +388,11 @@ fn run(rng: &mut Rng, image: &Image, (arch, is_portable): (Arch, bool), name: &d
     }
 }
 
-type Make = fn(&mut Rng, bool) -> Vec<String>;
+pub type Make = fn(&mut Rng, bool) -> Vec<String>;
 
 /// Each kind of body, and the least percentages of them that must be fused and run in strips, by a
 /// host that can do only that.
-const KINDS: [(Make, [u64; 2]); 8] = [
+pub const KINDS: [(Make, [u64; 2]); 8] = [
     (matrix_body, [0, 25]),
     (any_body, [6, 10]),
     (mapping_body, [15, 30]),
@@ -403,7 +406,7 @@ const KINDS: [(Make, [u64; 2]); 8] = [
 fn compare(seeds: std::ops::Range<u64>, can_fuse: bool) {
     let each = (seeds.end - seeds.start).div_ceil(KINDS.len() as u64);
     for (kind, (make, least)) in (0..).zip(KINDS) {
-        let [mut fused, mut widened, mut unrolled] = [0; 3];
+        let [mut fused, mut widened] = [0; 2];
         for seed in seeds.start + kind * each..seeds.start + (kind + 1) * each {
             let (mut rng, halves) = (Rng::with_seed(seed), seed % 2 == 0);
             let mut bodies = (0..1000).map(|_| make(&mut rng, halves));
@@ -413,7 +416,6 @@ fn compare(seeds: std::ops::Range<u64>, can_fuse: bool) {
             run(&mut rng, &image, (arch, seed % 3 == 0), &(seed, body));
             fused += u64::from(FUSED.swap(false, Relaxed));
             widened += u64::from(WIDENED.take());
-            unrolled += u64::from(UNROLLED.take());
         }
         let (found, least) = if can_fuse { (fused, least[0]) } else { (widened, least[1]) };
         // A few seeds say little about shares.
@@ -421,7 +423,6 @@ fn compare(seeds: std::ops::Range<u64>, can_fuse: bool) {
             100 * found >= least * each || each < 30,
             "only {found} of kind {kind} were widened"
         );
-        assert!(kind > 0 || unrolled > each / 3 || each < 30, "only {unrolled} were unrolled");
     }
 }
 

@@ -3,14 +3,9 @@
 use super::Loop;
 use smallvec::SmallVec;
 use tremula_isa::memory_map::{BASE, END};
-use tremula_tile::{Accesses, Cpu, Memory, Repeat};
+use tremula_tile::{Accesses, Cpu, Memory};
 
 impl Loop {
-    /// Whether this is the loop of `repeat`, and enough of it is left.
-    pub fn resumes(&self, repeat: Repeat) -> bool {
-        self.body == (repeat.first..repeat.end) && repeat.count > self.worth_from
-    }
-
     /// Does what [`Loop::run`] does, but stops before the first pass that reaches a contested word.
     pub fn run_tracked(&self, cpu: &mut Cpu, mut passes: u32) -> u32 {
         let Memory { bytes: memory, footprints: Some(footprints), .. } = &mut cpu.memory else {

@@ -1,13 +1,13 @@
 //! The arithmetic of the matrix unit. [`crate::matrix`] says how its sums move.
 
 use super::accumulate::{added, dot, product, read_out};
-use super::format::{Env, F16, F32, Format, Quarter};
+use super::format::{Env, F16, F32, Format, Quarter, power_of_two};
 use super::{Cpu, Operands, Outcome};
 use crate::footprints::Resource;
-use crate::matrix::{Route, Step};
+use crate::matrix::{Route, Step, UNITS};
 use std::array::from_fn;
 use tremula_isa::Arch;
-use tremula_isa::lanes::Flow;
+use tremula_isa::lanes::{Element, Flow};
 
 /// One step of one set, on a copy of its sums. Returns the two that leave.
 #[inline(always)]
@@ -105,4 +105,38 @@ pub fn singles<const SETS: usize>(cpu: &mut Cpu, o: &Operands, flow: Flow) -> Ou
         cpu.thread.unit.tas = sources[0];
     }
     Ok(())
+}
+
+/// Each of `sums` plus its unit's product in a `step` on `factors`, without the flags. `mode` is the
+/// [`quarter_mode`](crate::FloatUnit::quarter_mode).
+pub fn add_products(
+    sums: [u32; UNITS],
+    (step, factors): (&Step, Element),
+    source: u64,
+    (weights, mode): (&[u64; 64], u32),
+) -> [u32; UNITS] {
+    let halves = |bits: u64| {
+        from_fn::<_, 4, _>(|i| {
+            Env::of_mode(false).number::<F16>((bits >> (16 * i)) as u32 & 0xffff)
+        })
+    };
+    let quarters = |bits: u64, format: u32| {
+        bits.to_le_bytes().map(|byte| Quarter::selected(mode & format != 0).value(byte.into()))
+    };
+    from_fn(|unit| {
+        let weight = weights[step.weights + 4 * unit];
+        let addend = match factors {
+            Element::Single => {
+                let [x, y] =
+                    [source, weight >> (32 * step.word)].map(|bits| F32::value(bits as u32));
+                product(x, y, &mut Env::of_mode(false))
+            }
+            Element::Half => dot(halves(source), halves(weight)),
+            Element::Quarter => {
+                dot(quarters(source, 2), quarters(weight, 1))
+                    * power_of_two((mode << 18) as i32 >> 26)
+            }
+        };
+        added(sums[unit], addend)
+    })
 }

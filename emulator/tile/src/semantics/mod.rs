@@ -22,6 +22,7 @@ use format::{F16, F32};
 use tremula_isa::Op;
 use tremula_isa::lanes::{self, Element, Flow, Lanes, Operation, Relation, Shape, Term};
 
+pub use amp::add_products;
 pub use format::Quarter as QuarterFormat;
 pub use function::{function_of_half, function_of_single};
 pub use random::{draw, warm_generator};

@@ -78,8 +78,7 @@ impl Fused {
             let (mut count, mut generator) = (passes - done, cpu.thread.unit.random);
             if !self.draws.is_empty() {
                 count = count.min(DRAWN_PASSES as u32);
-                let words = bytemuck::cast_slice_mut(scratch);
-                generator = random::fill(words, &self.draws, count as usize, generator);
+                generator = random::fill(scratch, &self.draws, count as usize, generator);
             }
             let memory = cpu.memory.bytes.as_mut_ptr().wrapping_sub(BASE as usize);
             // SAFETY: `new` made such a function. It reaches memory only once `Tracks::locate` has found all
