@@ -108,7 +108,8 @@ impl Class {
             _ if timed < TRIAL => Way::TimedTape,
             0 if is_close => Way::TimedTape,
             1 if is_close => Way::TimedContexts,
-            _ if with > without => Way::Tape,
+            // The search for a tape is not timed.
+            _ if with > without + without / 8 => Way::Tape,
             _ => Way::Contexts,
         }
     }

@@ -31,6 +31,8 @@ pub struct Setting {
     pub weights: usize,
     pub quarter_mode: u32,
     pub nan_on_overflow: bool,
+    /// Whether some flag would trap, so that a replay needs all its numbers to be ordinary.
+    pub traps: bool,
 }
 
 pub struct Context {
@@ -161,8 +163,7 @@ impl Recording {
     /// Follows the group that is about to issue, unless no tape could stand for it.
     fn follow(&mut self, cpu: &Cpu, launches: &[Launch]) -> Option<()> {
         let (thread, unit) = (&*cpu.thread, &cpu.thread.unit);
-        (unit.control & FloatUnit::TRAPS == 0 && self.numbers.results.len() < MOST_STEPS)
-            .then_some(())?;
+        (self.numbers.results.len() < MOST_STEPS).then_some(())?;
         let ([main, aux], reads, writes) = *self.decoded.entry(thread.pc).or_insert_with(|| {
             let halves = match cpu.code.issue(thread.pc, thread.context()) {
                 Some(Issue::Bundle(main, aux)) => [Some(main), Some(aux)],
@@ -259,6 +260,7 @@ impl Recording {
                 weights,
                 quarter_mode: unit.quarter_mode(),
                 nan_on_overflow,
+                traps: unit.control & FloatUnit::TRAPS != 0,
             });
         }
     }

@@ -89,8 +89,9 @@ fn batches(recording: &Recording, kept: &[Word]) -> Vec<Vec<usize>> {
     let (mut is_live, mut levels) = (vec![false; nodes.len()], vec![0; nodes.len()]);
     nodes_among(kept.iter().copied()).for_each(|node| is_live[node] = true);
     for node in (0..nodes.len()).rev() {
-        // That of a clamp has no result, but fails a replay that would be wrong.
-        is_live[node] |= matches!(nodes[node].operation, Operation::Lanewise(kernel, _) if kernel.recipe == Some(Recipe::InOrder));
+        // These may fail a replay even if nothing uses their results.
+        let is_check = matches!(nodes[node].operation, Operation::Lanewise(kernel, _) if kernel.recipe == Some(Recipe::InOrder));
+        is_live[node] |= is_check || recording.settings[node].traps;
         if is_live[node] {
             nodes_among(needs(recording, node)).for_each(|needed| is_live[needed] = true);
         }

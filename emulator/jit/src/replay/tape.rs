@@ -300,25 +300,27 @@ impl Batch {
         };
         let x = column(0).expect("there is a first");
         let y = column(1).unwrap_or(x);
+        let Setting { quarter_mode, nan_on_overflow, traps, .. } = self.setting;
         match &self.operation {
             Operation::Lanewise(kernel, _) => {
                 (kernel.column)(out, x, y)
-                    || kernel
-                        .repair_of_results()
-                        .map(|repair| repair(out, x, y, self.setting.nan_on_overflow))
-                        .is_some()
+                    || !traps
+                        && kernel
+                            .repair_of_results()
+                            .map(|repair| repair(out, x, y, nan_on_overflow))
+                            .is_some()
             }
             Operation::Matrix(steps, factors) => {
                 let mut registers = [0; 64];
                 let own = &mut registers[steps[0].weights & 32..][..32];
                 bytemuck::cast_slice_mut(own)
                     .copy_from_slice(column(2).expect("it has weights").bytes);
-                matrix::multiply_any(
-                    out,
-                    [x.bytes, y.bytes],
-                    (steps, *factors),
-                    (&registers, self.setting.quarter_mode),
-                );
+                let (operands, product, weights) =
+                    ([x.bytes, y.bytes], (&steps[..], *factors), (&registers, quarter_mode));
+                if traps {
+                    return matrix::multiply(out, operands, product, weights);
+                }
+                matrix::multiply_any(out, operands, product, weights);
                 true
             }
             Operation::Draw(draw) => {

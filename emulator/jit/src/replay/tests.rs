@@ -104,7 +104,8 @@ fn a_replay_gives_what_the_interpreter_does_wherever_its_data_lies() {
         let kinds =
             [&[LaunchKind::AllWorkers][..], &[LaunchKind::Supervisor], &[LaunchKind::Worker; 7]]
                 [rng.usize(..3)];
-        let control = rng.u32(..4) << FloatUnit::STOCHASTIC.ilog2();
+        let control =
+            rng.u32(..4) << FloatUnit::STOCHASTIC.ilog2() | [rng.u32(..8), 0, 0, 0][rng.usize(..4)];
         let (formats, scale) = (rng.u32(..4), rng.u32(..4));
         for turn in 0..8 {
             // All together, each by itself, or one to where it may fault or meet another.

@@ -265,15 +265,22 @@ const HALF_FRACTION: Kernel =
     kernel!(Short => Half, |x, _| (((x as i32 as f32 + 0.5) / 65536.0 - 0.5).to_bits(), 0));
 
 /// Rounds halves that have been widened. The second operand is the mode, with any noise from bit 16 on.
-pub fn to_quarter<const IS_STOCHASTIC: bool>() -> Kernel {
-    Kernel {
-        column: |out, x, mode| quarters::narrow::<IS_STOCHASTIC>(out, x, mode, false) == 0,
-        repair: Some(quarters::narrow::<IS_STOCHASTIC>),
-        output: 1,
-        word: None,
-        rounds: !IS_STOCHASTIC,
-        ..NOT_ZERO.is(Recipe::ToQuarter(IS_STOCHASTIC))
+/// With two `copies`, each two results fill a word.
+pub fn to_quarter(is_stochastic: bool, copies: usize) -> Kernel {
+    fn of<const IS_STOCHASTIC: bool, const COPIES: usize>() -> Kernel {
+        Kernel {
+            column: |out, x, mode| {
+                quarters::narrow::<IS_STOCHASTIC, COPIES>(out, x, mode, false) == 0
+            },
+            repair: Some(quarters::narrow::<IS_STOCHASTIC, COPIES>),
+            output: COPIES,
+            word: None,
+            rounds: !IS_STOCHASTIC,
+            ..NOT_ZERO.is(Recipe::ToQuarter(IS_STOCHASTIC))
+        }
     }
+    [[of::<false, 1>, of::<false, 2>], [of::<true, 1>, of::<true, 2>]][usize::from(is_stochastic)]
+        [copies - 1]()
 }
 
 /// A clamp is a test that its bounds are in order, the upper bound, and then the lower.

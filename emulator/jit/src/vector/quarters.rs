@@ -108,7 +108,7 @@ pub fn widen(out: &mut [u8], x: Column, mode: Column, to_nan: bool) -> u32 {
 }
 
 /// Rounds halves that are held as f32s to quarters, and returns the flags.
-pub fn narrow<const IS_STOCHASTIC: bool>(
+pub fn narrow<const IS_STOCHASTIC: bool, const COPIES: usize>(
     out: &mut [u8],
     x: Column,
     mode: Column,
@@ -119,10 +119,10 @@ pub fn narrow<const IS_STOCHASTIC: bool>(
         #[inline(always)]
         move |unit| {
             let mut flags = [0; BLOCK];
-            for first in blocks(out.len()) {
+            for first in blocks(out.len() / COPIES) {
                 let [values, modes] =
                     [x, mode].map(|one| Word::load::<BLOCK>(unit, one.from(4 * first)));
-                let codes = &mut out[first..][..BLOCK];
+                let mut codes = [0; BLOCK];
                 for lane in 0..BLOCK {
                     let (bits, noise) = (values[lane], IS_STOCHASTIC.then_some(modes[lane] >> 16));
                     let (magnitude, is_finite) =
@@ -133,6 +133,8 @@ pub fn narrow<const IS_STOCHASTIC: bool>(
                     let is_nan = is_nan | !is_finite;
                     codes[lane] = (code & !is_nan | QuarterFormat::ERROR & is_nan) as u8;
                 }
+                let out = &mut out[COPIES * first..][..COPIES * BLOCK];
+                (0..COPIES * BLOCK).for_each(|at| out[at] = codes[at / (2 * COPIES) * 2 + at % 2]);
             }
             flags.into_iter().fold(0, |all, one| all | one)
         },

@@ -168,18 +168,12 @@ impl Graph {
             }
             (Convert(Quarter), _) => {
                 let wide = self.apply(lanewise::of(Op::F16v2tof32)?, &x, &x);
-                let (kernel, modes) = match self.mode.is_stochastic {
-                    true => {
-                        let noise = self.draw(Draw::QuarterNoise(count));
-                        (
-                            lanewise::to_quarter::<true>(),
-                            self.logic(Op::Or, &noise, &vec![mode; count]),
-                        )
-                    }
-                    false => (lanewise::to_quarter::<false>(), vec![mode; count]),
-                };
-                let copies = 4 * words / count;
-                self.apply(kernel, &wide.repeat(copies), &modes.repeat(copies))
+                let (is_stochastic, mut modes) = (self.mode.is_stochastic, vec![mode; count]);
+                if is_stochastic {
+                    let noise = self.draw(Draw::QuarterNoise(count));
+                    modes = self.logic(Op::Or, &noise, &modes);
+                }
+                self.apply(lanewise::to_quarter(is_stochastic, 4 * words / count), &wide, &modes)
             }
             (_, Half) if self.mode.is_stochastic && kernel?.rounds => {
                 let exact = self.apply(lanewise::unrounded(operation)?, &x, &y);

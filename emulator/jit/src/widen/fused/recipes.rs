@@ -80,7 +80,13 @@ pub fn result<'a>(recipe: Recipe, [x, y]: [Vector<'a>; 2], width: usize) -> Opti
         }
         Recipe::FromQuarter => Quarter::of(y).widen(x.of_width(4).apply(VPMOVZXBD, &[])),
         Recipe::ToQuarter(is_stochastic) => {
-            Quarter::of(y).narrow(x, is_stochastic.then(|| y >> 16))
+            let codes = Quarter::of(y).narrow(x, is_stochastic.then(|| y >> 16));
+            let bytes = match width {
+                1 => codes.with(VPSHUFB, 0x0c08_0400),
+                _ => (codes | codes.rearranged(codes.words(), |index| index ^ 1) << 8)
+                    .with(VPMULLD, 0x1_0001),
+            };
+            bytes.rearranged(codes.words() * width / 4, |index| 4 / width * index)
         }
     })
 }
@@ -331,7 +337,6 @@ impl<'a> Quarter<'a> {
         // A half overflows with the same flags, and to a NaN in the same mode.
         let witness = x.is_nan().then(x, magnitude.exceeds(0x7f).then(1e6, 0)).rounded().value();
         let code = magnitude.equals(0).then(0, magnitude.with(VPMINSD, 0x7f) | x >> 31 << 7);
-        let fours = witness.is_nan().then(QuarterFormat::ERROR, code).with(VPSHUFB, 0x0c08_0400);
-        fours.rearranged(fours.words() / 4, |index| 4 * index)
+        witness.is_nan().then(QuarterFormat::ERROR, code)
     }
 }
