@@ -17,12 +17,11 @@ const SPARE_CYCLES: u64 = 30_000;
 const MOST_BYTES: usize = 512 << 20;
 /// How many classes may follow from one tape that does not fit.
 const MOST_SUCCESSORS: u64 = 2048;
-/// The first so many replays are timed. After that, unless one way is clearly faster, a thread times so many
-/// phases with their tapes and so many without: often for a young class, and then seldom.
+/// The first so many replays are timed. After that a thread times so many phases with their tapes and so many
+/// without: often for a young class, whose translations are still being made, and then seldom.
 const TRIAL: u64 = 32;
 const TRIALS_APART: [u64; 2] = [5, 251];
 const YOUTH: u64 = 1024;
-const CLEARLY: u64 = 3;
 
 static BYTES_HELD: AtomicUsize = AtomicUsize::new(0);
 
@@ -103,11 +102,12 @@ impl Class {
             self.speeds.each_ref().map(|speed| speed.load(Relaxed)),
             self.timed_replays.load(Relaxed),
         );
-        let is_close = with / CLEARLY < without && without / CLEARLY < with;
-        match if timed < YOUTH { turn % TRIALS_APART[0] } else { turn % TRIALS_APART[1] } {
+        // The slower way is tried less often, the more that costs.
+        let ratio = (with.max(without) / with.min(without).max(1)).clamp(1, 100);
+        match turn % (TRIALS_APART[usize::from(timed >= YOUTH)] * ratio * ratio) {
             _ if timed < TRIAL => Way::TimedTape,
-            0 if is_close => Way::TimedTape,
-            1 if is_close => Way::TimedContexts,
+            0 => Way::TimedTape,
+            1 => Way::TimedContexts,
             // The search for a tape is not timed.
             _ if with > without + without / 8 => Way::Tape,
             _ => Way::Contexts,
