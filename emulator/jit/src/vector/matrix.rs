@@ -5,7 +5,7 @@ use super::element::{Input, Word};
 use super::lanewise::{self, NOT_ORDINARY};
 use super::quarters::Quarter;
 use super::unit::{Unit, vectorised};
-use super::weights::{Spread, Weights, tiny};
+use super::weights::{Weights, bits_for, tiny};
 use tremula_isa::lanes::{Element, Shape};
 use tremula_isa::{Arch, Instruction};
 use tremula_tile::matrix::{Route, Step, UNITS};
@@ -120,13 +120,10 @@ fn store(row: [f32; UNITS], sums: &mut [u8; ROW], odd: &mut [u32; UNITS]) {
 #[inline(always)]
 fn singles(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> bool {
     let (mut matrix, mut odd) = ([[0.0; UNITS]; SINGLE_TERMS], [0; UNITS]);
-    for (factors, step) in matrix.iter_mut().zip(steps) {
-        let (of_units, is_tiny) = weights.singles(step);
-        if is_tiny {
-            return false;
-        }
-        *factors = of_units;
+    if weights.prepare_singles(&steps[0]) {
+        return false;
     }
+    matrix.iter_mut().zip(steps).for_each(|(factors, step)| *factors = weights.singles(step));
     for (sums, mut row, sources) in rows.each(4 * steps.len()) {
         check_addends(row, &mut odd);
         if steps.len() == SINGLE_TERMS {
@@ -147,7 +144,7 @@ fn singles(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> boo
 
 #[inline(always)]
 fn halves(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> bool {
-    let bits = weights.prepare(unit, steps, None) + Spread::of(rows.sources).bits() + 2;
+    let bits = weights.prepare(unit, &steps[0], None) + bits_for(rows.sources) + 2;
     dots::<4>(unit, rows, (steps, weights, bits), None)
 }
 
@@ -155,7 +152,8 @@ fn halves(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> bool
 #[inline(always)]
 fn quarters(unit: Unit, rows: Rows, steps: &[Step], (weights, mode): (&mut Weights, u32)) -> bool {
     let format = Quarter::of_registers(mode);
-    let bits = weights.prepare(unit, steps, Some(Quarter::of_weights(mode))) + format.bits() + 3;
+    let bits =
+        weights.prepare(unit, &steps[0], Some(Quarter::of_weights(mode))) + format.bits() + 3;
     dots::<8>(unit, rows, (steps, weights, bits), Some(format))
 }
 
@@ -170,10 +168,7 @@ fn dots<const LANES: usize>(
 ) -> bool {
     let (mut odd, mut wide) = ([0; UNITS], Widened([0.0; _]));
     let mut matrix = [[[0.0; UNITS]; LANES]; DOT_TERMS];
-    matrix
-        .iter_mut()
-        .zip(steps)
-        .for_each(|(lanes, step)| lanes.copy_from_slice(&weights.lanes(step)[..LANES]));
+    matrix.iter_mut().zip(steps).for_each(|(lanes, step)| *lanes = *weights.lanes(step));
     let (matrix, bytes) = (&matrix[..steps.len()], 8 * steps.len());
     let parts = rows.sums.chunks_mut(AT_ONCE * ROW).zip(rows.addends.chunks(AT_ONCE * ROW));
     for ((sums, addends), sources) in parts.zip(rows.sources.chunks(AT_ONCE * bytes)) {
