@@ -7,25 +7,26 @@
 namespace tremula {
 constexpr unsigned workers = 6;
 
-// It is given no rows if the left operand already has that layout.
+// It is given no rows if the left operand already has that layout. Of the right one it may have
+// only a part of the depth.
 template <class T> class PackPanels : public MultiVertex {
 public:
   Reads<T> a, b;
   Output<Vector<T, VectorLayout::ONE_PTR, 8>> left, right;
   // Those that are to be cleared.
   Output<Vector<float, VectorLayout::SPAN, 8>> sums;
-  unsigned rows, depth, columns, rounds, panels;
+  unsigned rows, depth, rounds, columns, panels, partDepth, partRounds;
   unsigned aRow, aDepth, bDepth, bColumn;
 
   void compute(unsigned worker) {
     for (unsigned row = worker; row < rows; row += workers)
-      spread(&a[0] + row * aRow, aDepth, depth, &left[row * rounds * round], round);
+      spread(&a[0] + row * aRow, aDepth, depth, rounds, &left[row * rounds * round], round);
     const unsigned paired = pairedColumns();
     for (unsigned column = 2 * worker; column < paired; column += 2 * workers)
       spreadPair(reinterpret_cast<const half2 *>(&b[column]), panelColumn(column));
     for (unsigned column = paired + worker; column < panels * units; column += workers)
-      spread(&b[0] + column * bColumn, bDepth, column < columns ? depth : 0, panelColumn(column),
-             units * round);
+      spread(&b[0] + column * bColumn, bDepth, column < columns ? partDepth : 0, partRounds,
+             panelColumn(column), units * round);
     float2 *pairs = reinterpret_cast<float2 *>(&sums[0]);
     const unsigned count = sums.size() / 2, share = (count + workers - 1) / workers;
     for (unsigned i = worker * share, end = lesser(count, i + share); i < end; ++i)
@@ -37,21 +38,21 @@ private:
   typedef T Word __attribute__((vector_size(8)));
 
   T *panelColumn(unsigned column) {
-    return &right[(column / units * rounds * units + column % units) * round];
+    return &right[(column / units * partRounds * units + column % units) * round];
   }
 
   // Two columns of halves are loaded together if each of their rows is a word, and no round is
   // short.
   unsigned pairedColumns() {
     const unsigned rowStarts = reinterpret_cast<unsigned>(&b[0]) | bDepth * sizeof(T);
-    return sizeof(T) == 2 && bColumn == 1 && rowStarts % 4 == 0 && depth % round == 0
+    return sizeof(T) == 2 && bColumn == 1 && rowStarts % 4 == 0 && partDepth % round == 0
                ? columns & ~1u
                : 0;
   }
 
   void spreadPair(const half2 *from, T *first) {
     half4 *to = reinterpret_cast<half4 *>(first);
-    for (unsigned done = 0, step = bDepth / 2, count = rounds; done < count;
+    for (unsigned done = 0, step = bDepth / 2, count = partRounds; done < count;
          ++done, to += 4 * units) {
 #pragma unroll
       for (unsigned word = 0; word < 4; ++word, from += 4 * step) {
@@ -62,8 +63,8 @@ private:
     }
   }
 
-  // Stores `count` elements, then zeros, a round at a time and `gap` apart.
-  void spread(const T *from, unsigned step, unsigned count, T *to, unsigned gap) {
+  // Stores `count` elements, then zeros up to `total` rounds, which are `gap` apart.
+  void spread(const T *from, unsigned step, unsigned count, unsigned total, T *to, unsigned gap) {
     const unsigned whole = count / round;
     for (unsigned done = 0; done < whole; ++done, to += gap) {
 #pragma unroll
@@ -76,7 +77,7 @@ private:
       }
     }
     count %= round;
-    for (unsigned remaining = rounds - whole; remaining > 0; --remaining, to += gap, count = 0)
+    for (unsigned remaining = total - whole; remaining > 0; --remaining, to += gap, count = 0)
       for (unsigned i = 0; i < round; ++i, from += step)
         to[i] = i < count ? *from : static_cast<T>(0.0f);
   }

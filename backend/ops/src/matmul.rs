@@ -2,11 +2,13 @@
 //!
 //! The product is cut into blocks, one for each tile that takes part. Step by step along the inner
 //! dimension, a tile takes parts of both operands, packs them as the unit needs, and adds their product to
-//! its float sums, which it then unpacks. If the inner dimension was cut between tiles too, a
-//! reduction adds their sums. A product whose sums would not fit is formed in halves.
+//! its float sums, which it then unpacks. Tiles that have the same columns may share the packing of those.
+//! If the inner dimension was cut between tiles too, a reduction adds their sums. A product whose sums
+//! would not fit is formed in halves.
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use tremula_graph::ElementType::{self, Float, Half, Quarter};
 use tremula_graph::{Result, Tensor, ensure};
 
@@ -26,6 +28,19 @@ fn in_memory_order(
     let probe = block.block(&[0..height.min(2), 0..width.min(2)])?;
     let by_column = probe.transpose()?.regions().len() < probe.regions().len();
     Ok(if by_column { (block.transpose()?, 1, height) } else { (block, width, 1) })
+}
+
+/// So many `panels` of a `depth`, of which each of `packers` holds the next `part`.
+fn joined_panels(
+    packers: impl Iterator<Item = Result<Tensor>>,
+    [depth, part, panels]: [usize; 3],
+    operands: Operands,
+) -> Result<Tensor> {
+    let parts = pieces(depth, part).zip(packers).map(|(piece, packed)| {
+        let len = piece.len().next_multiple_of(operands.round()) * operands.units();
+        packed?.slice(0..panels * len, 0)?.reshape(&[panels, len])
+    });
+    Ok(Tensor::concat(&parts.collect::<Result<Vec<_>>>()?, 1)?.flatten())
 }
 
 impl Ops<'_, '_> {
@@ -127,8 +142,10 @@ impl Ops<'_, '_> {
         let packed_rows = if plan.operands.packs_left { plan.rows } else { 0 };
         let left =
             self.temporary(input, &[blocks.len(), packed_rows * plan.step], "left panels")?;
-        let right =
-            self.temporary(input, &[blocks.len(), plan.step * plan.columns], "right panels")?;
+        let part = (plan.step / round).div_ceil(plan.packers) * round;
+        let parts = self.temporary(input, &[blocks.len(), part * plan.columns], "right panels")?;
+        // So many blocks lie between two that differ only in their rows.
+        let (apart, mut gathered) = (layers * n.div_ceil(plan.columns), FxHashMap::default());
         let sums = self.temporary(Float, &[blocks.len(), plan.rows * plan.columns], "sums")?;
         let product = self.temporary(partial, &[layers, groups, m, n], "product")?;
         // Of the unit's own work, only sums of halves are rounded stochastically.
@@ -146,7 +163,8 @@ impl Ops<'_, '_> {
         let home = self.home(a) as usize;
         for (index, (group, rows, depth, columns)) in blocks.into_iter().enumerate() {
             let tile = ((home + index) % self.graph.tiles() as usize) as u32;
-            let (left, right, sums) = (left.at(index)?, right.at(index)?, sums.at(index)?);
+            let (left, right, sums) = (left.at(index)?, parts.at(index)?, sums.at(index)?);
+            let turn = if plan.packers > 1 { rows.start / plan.rows } else { 0 };
             let out = product
                 .at(depth.start / plan.depth)?
                 .at(group)?
@@ -164,11 +182,29 @@ impl Ops<'_, '_> {
                 let as_it_lies = a.block(&[rows.clone(), step.clone()])?;
                 let left_operand = if packed.is_empty() { &as_it_lies } else { &left };
                 let (a, a_row, a_depth) = in_memory_order(&a, packed.clone(), step.clone())?;
-                let (b, b_depth, b_column) = in_memory_order(&b, step.clone(), columns.clone())?;
+                let own = pieces(step.len(), part).nth(turn).unwrap_or_default();
+                let own = step.start + own.start..step.start + own.end;
+                let (b, b_depth, b_column) = in_memory_order(&b, own.clone(), columns.clone())?;
+                let key = (index % apart, step.start);
+                if turn == 0 {
+                    let packers = (index..).step_by(apart).map(|packer| parts.at(packer));
+                    gathered.insert(
+                        key,
+                        joined_panels(packers, [step.len(), part, panels.1], plan.operands)?,
+                    );
+                }
                 let rounds = ("rounds", step.len().div_ceil(round));
                 let tensors =
                     [("left", &left), ("right", &right), ("sums", &cleared), ("a", &a), ("b", &b)];
-                let sizes = [("rows", packed.len()), width, ("depth", step.len()), rounds, panels];
+                let sizes = [
+                    ("rows", packed.len()),
+                    width,
+                    ("depth", step.len()),
+                    rounds,
+                    panels,
+                    ("partDepth", own.len()),
+                    ("partRounds", own.len().div_ceil(round)),
+                ];
                 let strides = [
                     ("aRow", a_row),
                     ("aDepth", a_depth),
@@ -176,7 +212,7 @@ impl Ops<'_, '_> {
                     ("bColumn", b_column),
                 ];
                 self.vertex(pack, tile, &tensors, &[&sizes[..], &strides].concat())?;
-                let tensors = [("left", left_operand), ("right", &right), ("sums", &sums)];
+                let tensors = [("left", left_operand), ("right", &gathered[&key]), ("sums", &sums)];
                 let sizes = [height, rounds, panels, ("share", rows.len().div_ceil(WORKERS))];
                 self.vertex(multiply, tile, &tensors, &sizes)?;
             }

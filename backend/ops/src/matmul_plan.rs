@@ -9,6 +9,9 @@ const MOST_ROUNDS: usize = 128;
 /// What a block may take of its tile. The rest is left to the program.
 const BLOCK_BYTES: usize = 112 * 1024;
 
+/// About the cycles of the exchange that tiles need if they pack for each other.
+const SHARING_CYCLES: usize = 1500;
+
 /// The operands, as the unit sees them.
 #[derive(Clone, Copy)]
 pub struct Operands {
@@ -38,6 +41,8 @@ pub struct Plan {
     pub columns: usize,
     /// A tile takes so much of its block's depth at a time.
     pub step: usize,
+    /// So many tiles that need the same part of the right operand each pack some of it for all.
+    pub packers: usize,
     /// An estimate.
     pub cycles: usize,
 }
@@ -46,11 +51,12 @@ impl Plan {
     /// The blocks with the fewest cycles, for one product on at most `tiles` tiles. There are none
     /// if its sums are too many for them.
     pub fn best(sizes: [usize; 3], operands: Operands, tiles: usize) -> Option<Plan> {
-        let ([rows, depth, columns], round, units) = (sizes, operands.round(), operands.units());
+        let ([all_rows, depth, columns], round, units) =
+            (sizes, operands.round(), operands.units());
         let (all_rounds, all_panels) = (depth.div_ceil(round), columns.div_ceil(units));
         let plan = |layers: usize, column_parts: usize| {
             // A block with fewer rows than workers leaves some of them idle.
-            let rows = rows.div_ceil(tiles / layers / column_parts).max(WORKERS).min(rows);
+            let rows = all_rows.div_ceil(tiles / layers / column_parts).max(WORKERS).min(all_rows);
             let (rounds, panels) = (all_rounds.div_ceil(layers), all_panels.div_ceil(column_parts));
             let (depth, columns) = (rounds * round, panels * units);
             // Layers hold their sums twice more, on the way to the reduction. What is packed is held
@@ -67,9 +73,13 @@ impl Plan {
                 rounds * panels * (180 + 4 * units + 3 * units * (rows.div_ceil(WORKERS) + 2));
             let reduce = if layers > 1 { 2000 + 8 * rows * columns } else { 0 };
             let arriving = rounds * ROUND_BYTES / 4 * (rows + columns);
-            let moving = 1000 * steps + arriving + 3 * depth * packed + 8 * rows * columns;
-            let step = rounds.div_ceil(steps) * round;
-            Some(Plan { operands, rows, depth, columns, step, cycles: multiply + moving + reduce })
+            let (step, alone) = (rounds.div_ceil(steps), 3 * depth * columns);
+            let packers = all_rows.div_ceil(rows).min(step);
+            let (packing, packers) =
+                (alone, 1).min((alone / packers + SHARING_CYCLES * steps, packers));
+            let packing = packing + 3 * depth * (packed - columns);
+            let cycles = multiply + 1000 * steps + arriving + packing + 8 * rows * columns + reduce;
+            Some(Plan { operands, rows, depth, columns, step: step * round, packers, cycles })
         };
         (1..=all_rounds.min(tiles))
             .flat_map(|layers| {

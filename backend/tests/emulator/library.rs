@@ -185,6 +185,24 @@ fn matrix_products_of_small_whole_numbers_are_exact() {
     }
 }
 
+/// The depths end within a round, and the second has too few rounds for every tile to pack one.
+#[test]
+fn tiles_that_need_the_same_columns_pack_them_for_each_other() {
+    for element in [Float, Half] {
+        let geometry = Geometry { chip: Chip::Gc200, ipus: 1, tiles_per_ipu: 24 };
+        let mut rig = Rig::on(Workload::new(geometry).unwrap());
+        for [groups, m, k, n] in [[2, 150, 333, 21], [1, 700, 70, 18], [1, 400, 1100, 39]] {
+            let (a, b) = (scrambled(groups * m * k, -2, 2), scrambled(groups * k * n, -1, 2));
+            let left = rig.tensor(element, &[groups, m, k], &a);
+            let right = rig.tensor(element, &[groups, k, n], &b);
+            let product = rig.ops(|ops| ops.matmul(&left, &right, Float));
+            let term = |i: usize, j: usize| a[i / n * k + j] * b[(i / n / m * k + j) * n + i % n];
+            rig.expect(&product, (0..groups * m * n).map(|i| (0..k).map(|j| term(i, j)).sum()));
+        }
+        rig.check();
+    }
+}
+
 /// The unit is filled and drained differently for one row, for two and for more.
 #[test]
 fn a_worker_multiplies_any_number_of_rows() {
