@@ -158,3 +158,20 @@ impl Drawn {
         generators
     }
 }
+
+/// Expected values come from drawing one by one, as the interpreter does.
+#[test]
+fn any_number_of_draws_continues_the_stream() {
+    let mut expected = [0x9e37_79b9_7f4a_7c15, 1];
+    for passes in 1..300 {
+        let mut column = vec![0; 8 * passes];
+        let generator = fill(&mut column, &[(Draw::Sums, 0)], passes, expected);
+        for sums in column.chunks(8) {
+            let (([low, high], next), mut one) = (draw(expected), [0; 8]);
+            Draw::Sums.extract([&low.to_le_bytes(), &high.to_le_bytes()], &mut one);
+            assert_eq!(sums, one);
+            expected = next;
+        }
+        assert_eq!(generator, expected, "after {passes}");
+    }
+}
