@@ -97,6 +97,15 @@ impl Issue {
         }
     }
 
+    /// Its main and its aux instruction.
+    pub fn halves(self) -> [Option<Instruction>; 2] {
+        match self {
+            Issue::Bundle(main, aux) => [Some(main), Some(aux)],
+            Issue::Solo(only) if only.form.is_aux() => [None, Some(only)],
+            Issue::Solo(only) | Issue::WithPayload(only, _) => [Some(only), None],
+        }
+    }
+
     /// Its length in bytes.
     pub fn size(&self) -> u32 {
         if matches!(self, Issue::Solo(_)) { 4 } else { 8 }

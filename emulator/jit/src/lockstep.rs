@@ -103,10 +103,8 @@ impl Engine for Lockstep {
     fn compute(&self, tile: &mut Tile, memory: &mut Bytes, phase: &Phase) -> Outcome {
         let replayed = self.replays.rehearse(tile, memory, phase);
         let outcome = tile.speculate(memory, phase);
-        let is_stopped =
-            |fault: &Fault| matches!(fault.cause, Cause::Interrupted | Cause::Engine(_));
         let Some((its_outcome, its_tile, its_memory)) =
-            replayed.filter(|_| !outcome.fault.as_deref().is_some_and(is_stopped))
+            replayed.filter(|_| !outcome.is_cut_short())
         else {
             return outcome;
         };

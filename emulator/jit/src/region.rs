@@ -133,11 +133,7 @@ impl<'a> Source<'a> {
     /// The group at `pc`, unless it is left to the interpreter.
     pub fn unit(&self, pc: u32) -> Option<Unit<'a>> {
         let group = self.code.group(pc, self.context)?.as_ref().ok()?;
-        let (main, aux) = match self.code.issue(pc, self.context)? {
-            Issue::Bundle(main, aux) => (Some(main), Some(aux)),
-            Issue::Solo(only) if only.form.is_aux() => (None, Some(only)),
-            Issue::Solo(only) | Issue::WithPayload(only, _) => (Some(only), None),
-        };
+        let [main, aux] = self.code.issue(pc, self.context)?.halves();
         let usable = |main: Instruction| {
             is_translated(&main, self)
                 && main.target().is_none_or(|target| self.code.index(target).is_some())

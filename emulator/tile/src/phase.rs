@@ -50,6 +50,15 @@ pub struct Outcome {
     pub fault: Option<Box<Fault>>,
 }
 
+impl Outcome {
+    /// Whether the host or the engine ended it, and not its code, so that another run would end elsewhere.
+    pub fn is_cut_short(&self) -> bool {
+        self.fault
+            .as_deref()
+            .is_some_and(|fault| matches!(fault.cause, Cause::Interrupted | Cause::Engine(_)))
+    }
+}
+
 /// A context that cannot go on.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Fault {

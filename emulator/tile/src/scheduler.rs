@@ -395,7 +395,7 @@ impl Run<'_, '_> {
         let (thread, shared) = (&mut self.tile.threads[worker], &mut self.tile.shared);
         (thread.pc, thread.clock, thread.repeat.count) = (entry, now + delay, 0);
         thread.registers[Thread::WORKER_BASE] = shared.worker_bases[worker];
-        thread.registers[Thread::VERTEX_BASE] = state & 0xf_fffc;
+        thread.registers[Thread::VERTEX_BASE] = state & Thread::VERTEX_BASE_BITS;
         let unit = &mut thread.unit;
         (unit.status, unit.control) = (0, shared.initial_control);
         (unit.formats, unit.scale) = (shared.initial_formats, shared.initial_scale);

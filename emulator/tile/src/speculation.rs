@@ -8,7 +8,7 @@
 use crate::proofs::{History, Proofs};
 use crate::scheduler::Tracking;
 use crate::slice::Slicer;
-use crate::{Bytes, Cause, Fault, Footprints, Order, Outcome, Phase, Tile, timing};
+use crate::{Bytes, Cause, Footprints, Order, Outcome, Phase, Tile, timing};
 use std::cell::RefCell;
 use tremula_image::LaunchKind;
 
@@ -101,9 +101,7 @@ impl Tile {
             let mut before = self.clone();
             let mut outcome = self.first_attempt(memory, phase, footprints, history);
             let (mut patience, mut attempts) = (timing::QUANTUM, 1);
-            let is_final =
-                |fault: &Fault| matches!(fault.cause, Cause::Interrupted | Cause::Engine(_));
-            while footprints.have_met() && !outcome.fault.as_deref().is_some_and(is_final) {
+            while footprints.have_met() && !outcome.is_cut_short() {
                 footprints.roll_back(memory);
                 // Fetches leave footprints only where there is a patch, so it must be there first.
                 if self.shared.patches != before.shared.patches {

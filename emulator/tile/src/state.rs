@@ -30,6 +30,8 @@ impl Thread {
     pub const WORKER_BASE: usize = 12;
     /// The index of `$mvertex_base`.
     pub const VERTEX_BASE: usize = 13;
+    /// What that keeps of the address of a vertex's state.
+    pub const VERTEX_BASE_BITS: u32 = 0xf_fffc;
     /// The index of `$a0`.
     pub const AUX: usize = 16;
 
@@ -86,6 +88,12 @@ impl FloatUnit {
     #[inline]
     pub fn quarter_mode(&self) -> u32 {
         self.formats & 0xff | self.scale << 8
+    }
+
+    /// The power of two that such a `mode` scales by.
+    #[inline(always)]
+    pub fn quarter_scale(mode: u32) -> i32 {
+        (mode << 18) as i32 >> 26
     }
 
     /// The bits of `$FP_CTL` that make flags trap.

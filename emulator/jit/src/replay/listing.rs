@@ -4,7 +4,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use std::hash::BuildHasher;
 use tremula_image::{Launch, LaunchKind};
 use tremula_isa::memory_map::{BASE, is_executable};
-use tremula_isa::{Context, Instruction, Issue, Kind, Op};
+use tremula_isa::{Context, Instruction, Kind, Op};
 use tremula_tile::Code;
 
 /// A group, which lies so far from the entry of the launch that it ran for.
@@ -33,11 +33,8 @@ impl Position {
         let entry = launches[self.launch].entry;
         let pc = entry.wrapping_add(self.offset);
         let group = code.group(pc, self.context)?.as_ref().ok()?;
-        let halves = match code.issue(pc, self.context)? {
-            Issue::Bundle(main, aux) => [Some(main), Some(aux)],
-            Issue::Solo(only) | Issue::WithPayload(only, _) => [Some(only), None],
-        };
-        halves[0]?.target().is_none_or(is_executable).then_some(())?;
+        let halves = code.issue(pc, self.context)?.halves();
+        halves[0].and_then(|main| main.target()).is_none_or(is_executable).then_some(())?;
         let placeless = |mut half: Instruction| {
             let last = half.form.operands.len().checked_sub(1);
             let moves = |last: &usize| match half.form.operands[*last].kind {

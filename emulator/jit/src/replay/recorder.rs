@@ -21,8 +21,6 @@ use tremula_tile::{Bytes, Cpu, Engine, FloatUnit, Shared, Stop, Thread, word_at}
 const MOST_STEPS: usize = 1 << 14;
 /// So is one that demands the end of a longer chain of operations.
 pub const MOST_DEPTH: usize = 48;
-/// What a worker keeps of the address of its state.
-const STATE_BITS: u32 = 0xf_fffc;
 
 /// What a node depends on besides its operands.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -165,12 +163,8 @@ impl Recording {
         let (thread, unit) = (&*cpu.thread, &cpu.thread.unit);
         (self.numbers.results.len() < MOST_STEPS).then_some(())?;
         let ([main, aux], reads, writes) = *self.decoded.entry(thread.pc).or_insert_with(|| {
-            let halves = match cpu.code.issue(thread.pc, thread.context()) {
-                Some(Issue::Bundle(main, aux)) => [Some(main), Some(aux)],
-                Some(Issue::Solo(aux)) if aux.form.is_aux() => [None, Some(aux)],
-                Some(Issue::Solo(main) | Issue::WithPayload(main, _)) => [Some(main), None],
-                None => [None; 2],
-            };
+            let halves =
+                cpu.code.issue(thread.pc, thread.context()).map_or([None; 2], Issue::halves);
             let all = |of: fn(&Instruction) -> u32| {
                 halves.iter().flatten().fold(0, |all, one| all | of(one))
             };
@@ -216,7 +210,7 @@ impl Recording {
         let state = context.state.take().or((launch.kind != LaunchKind::Supervisor).then_some(own));
         let state = state.unwrap_or(Number::constant(registers[Thread::VERTEX_BASE]));
         self.graph.slots[Thread::VERTEX_BASE] =
-            self.with(Op::And, Input::Number(state).into(), STATE_BITS);
+            self.with(Op::And, Input::Number(state).into(), Thread::VERTEX_BASE_BITS);
     }
 
     /// An `address` in the code that runs for `launch`.

@@ -23,7 +23,7 @@ pub fn power_of_two(exponent: i32) -> f32 {
 impl Quarter {
     /// That of registers under a [mode](FloatUnit::quarter_mode), with its scale.
     pub fn of_registers(mode: u32) -> Quarter {
-        Quarter { scale: (mode << 18) as i32 >> 26, ..Quarter::of_weights(mode >> 1) }
+        Quarter { scale: FloatUnit::quarter_scale(mode), ..Quarter::of_weights(mode >> 1) }
     }
 
     /// That of the weights, unscaled.

@@ -110,12 +110,13 @@ impl Weights {
         }
         let (bytes, lanes): (&[u8], _) =
             (bytemuck::cast_slice(&self.registers[32 * set..][..32]), &mut self.lanes[set]);
-        if let Some(format) = format {
+        let bits = if let Some(format) = format {
             for (lane, codes) in lanes.iter_mut().zip(transposed::<u8, 32>(bytes)) {
                 for one in 0..UNITS {
                     lane[one] = format.value(codes[one].into()).into();
                 }
             }
+            format.bits()
         } else {
             let pairs = transposed::<u32, 8>(bytemuck::cast_slice(bytes));
             for (both, pairs) in lanes.as_chunks_mut::<2>().0.iter_mut().zip(&pairs) {
@@ -125,10 +126,7 @@ impl Weights {
                         (floats[2 * one].into(), floats[2 * one + 1].into());
                 }
             }
-        }
-        let bits = match format {
-            Some(format) => format.bits(),
-            None => bits_for(bytes),
+            bits_for(bytes)
         };
         self.read_as[set] = Some((format, bits));
         bits

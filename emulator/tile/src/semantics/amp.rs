@@ -3,6 +3,7 @@
 use super::accumulate::{added, dot, product, read_out};
 use super::format::{Env, F16, F32, Format, Quarter, power_of_two};
 use super::{Cpu, Operands, Outcome};
+use crate::FloatUnit;
 use crate::footprints::Resource;
 use crate::matrix::{Route, Step, UNITS};
 use std::array::from_fn;
@@ -108,7 +109,7 @@ pub fn singles<const SETS: usize>(cpu: &mut Cpu, o: &Operands, flow: Flow) -> Ou
 }
 
 /// Each of `sums` plus its unit's product in a `step` on `factors`, without the flags. `mode` is the
-/// [`quarter_mode`](crate::FloatUnit::quarter_mode).
+/// [`quarter_mode`](FloatUnit::quarter_mode).
 pub fn add_products(
     sums: [u32; UNITS],
     (step, factors): (&Step, Element),
@@ -134,7 +135,7 @@ pub fn add_products(
             Element::Half => dot(halves(source), halves(weight)),
             Element::Quarter => {
                 dot(quarters(source, 2), quarters(weight, 1))
-                    * power_of_two((mode << 18) as i32 >> 26)
+                    * power_of_two(FloatUnit::quarter_scale(mode))
             }
         };
         added(sums[unit], addend)

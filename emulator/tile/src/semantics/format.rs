@@ -264,7 +264,7 @@ impl Quarter {
 
     /// The factor that `$FP_SCL` stands for.
     pub fn scale(cpu: &Cpu) -> f64 {
-        power_of_two((cpu.thread.unit.scale << 26) as i32 >> 26)
+        power_of_two(FloatUnit::quarter_scale(cpu.thread.unit.quarter_mode()))
     }
 
     /// The value of a code, unscaled.
