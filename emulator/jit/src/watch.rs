@@ -93,8 +93,6 @@ pub struct Passes<'a> {
     pub body: Range<u32>,
     /// How many passes.
     pub count: u32,
-    /// Whether each would otherwise make calls, and so be slow.
-    pub calls: bool,
     /// The accesses, in the order of the body. Without taints, only the stores.
     pub sweeps: &'a [Sweep],
 }
@@ -110,10 +108,6 @@ pub trait Watcher {
     /// Follows the opening of a stack frame of `bytes` below `top`, unless that is unusual.
     fn open_frame(&mut self, memory: &Bytes, pc: u32, top: u32, bytes: u32) -> bool;
 
-    /// How many of `passes` may run as one.
+    /// How many of `passes` may run as one. Those are not followed again, unless they then run one by one.
     fn permit(&mut self, memory: &Bytes, passes: &Passes) -> u32;
-
-    /// Hears how many of those did, if there are taints. The context's `pc` and `clock` are those of
-    /// a group that ends as the first pass begins, and may be changed.
-    fn follow_passes(&mut self, cpu: &mut Cpu, passes: &Passes);
 }

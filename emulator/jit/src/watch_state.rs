@@ -68,7 +68,7 @@ pub struct WatchState {
     pub markings: [Cell<Marking>; 2],
     /// The `origin` that a zero cell of the first word stands for.
     pub blank: Cell<u64>,
-    /// The group at which translated code last stopped or began a loop, having followed it, and the
+    /// The group at which translated code last stopped, having followed it, and the
     /// cycles from it to the deadline.
     pub(crate) pc: Cell<u32>,
     pub(crate) left: Cell<u64>,

@@ -16,12 +16,8 @@ use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
 use tremula_tile::Thread;
 
 impl Walker<'_> {
-    fn has_taints(&self) -> bool {
-        self.source.watching.is_some_and(Watching::has_taints)
-    }
-
     fn widened(&self, body: &[Unit]) -> Option<Arc<Loop>> {
-        match (self.stepwise, self.has_taints()) {
+        match (self.stepwise, self.source.watching.is_some_and(Watching::has_taints)) {
             (true, _) => None,
             (_, true) => Loop::new(body, self.source.code).map(Arc::new),
             (_, false) => Loop::unwatched(body, self.source.code),
@@ -32,7 +28,7 @@ impl Walker<'_> {
     /// takes only passes which go round again without a yield. Returns the block for the others.
     pub fn widen_counted(&mut self, node: usize) -> Option<Block> {
         let Counted { counter, body, .. } = Counted::at(self.region, node)?;
-        let (wide, last, has_taints) = (self.widened(&body)?, body.last()?, self.has_taints());
+        let wide = self.widened(&body)?;
         let (each, emitter) =
             (wide.cycles as i64 + self.source.landing(body[0].pc), &mut self.emitter);
         let (head, long) = (emitter.builder.create_block(), emitter.cold_block());
@@ -53,9 +49,6 @@ impl Walker<'_> {
         let few = emitter.wide_constant(wide.worth_from.into());
         let is_short = emitter.builder.ins().icmp(IntCC::UnsignedLessThan, passes, few);
         emitter.divert(is_short, head);
-        if has_taints {
-            emitter.note_followed(last.pc, -i64::from(last.group.cycles));
-        }
         emitter.dirty = self.registers.dirty[node];
         let done = emitter.run_widened(wide, passes, each, self.registers.live[node]);
         let left = emitter.builder.ins().isub(count, done);

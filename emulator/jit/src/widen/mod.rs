@@ -68,8 +68,8 @@ pub struct Loop {
     pub worth_from: u32,
     /// The same for strips.
     strips_from: u32,
-    /// Whether the ordinary translation of the body has calls.
-    calls: bool,
+    /// Whether its watcher is told of its loads too.
+    has_taints: bool,
     /// Those of one pass.
     pub cycles: u64,
     uses_weights: bool,
@@ -124,7 +124,7 @@ impl Loop {
                 .then(|| Loop::of(body, floor, Mode { is_stochastic: true, ..mode }).map(Box::new))
                 .flatten(),
             strips_from: strips_from.unwrap_or(u32::MAX),
-            calls,
+            has_taints: mode.is_watched,
             cycles: body.iter().map(|unit| u64::from(unit.group.cycles)).sum(),
             uses_weights: body.iter().any(|unit| unit.group.is_matrix),
             addresses: graph.addresses,

@@ -14,28 +14,16 @@ thread_local! {
 
 impl Loop {
     /// Does what [`Loop::run`] does.
-    pub fn run_watched(&self, Call { cpu, watcher, notes, .. }: &mut Call, count: u32) -> u32 {
-        let (Some(watcher), Some(notes)) = (watcher, notes) else {
-            return self.run_tracked(cpu, count);
-        };
-        // Only translations that have taints note a group before the loop.
-        let has_taints = notes.pc.get() != 0;
-        SWEEPS.with_borrow_mut(|sweeps| {
+    pub fn run_watched(&self, Call { cpu, watcher, .. }: &mut Call, count: u32) -> u32 {
+        let Some(watcher) = watcher else { return self.run_tracked(cpu, count) };
+        let permitted = SWEEPS.with_borrow_mut(|sweeps| {
             sweeps.clear();
-            let is_valid = if has_taints {
-                self.all(cpu, count, sweeps)
-            } else {
-                self.stores(cpu, count, sweeps)
-            };
-            let passes = Passes { body: self.body.clone(), count, calls: self.calls, sweeps };
-            let permitted = if is_valid { watcher.permit(cpu.memory.bytes, &passes) } else { 0 };
-            let done = if permitted > 0 { self.run(cpu, permitted) } else { 0 };
-            if done > 0 && has_taints {
-                (cpu.thread.pc, cpu.thread.clock) = notes.last_followed();
-                watcher.follow_passes(cpu, &Passes { count: done, ..passes });
-            }
-            done
-        })
+            let list = if self.has_taints { Loop::all } else { Loop::stores };
+            let is_valid = list(self, cpu, count, sweeps);
+            let passes = Passes { body: self.body.clone(), count, sweeps };
+            if is_valid { watcher.permit(cpu.memory.bytes, &passes) } else { 0 }
+        });
+        if permitted > 0 { self.run(cpu, permitted) } else { 0 }
     }
 
     fn sweep(&self, stream: &Stream, start: u32, stride: i32) -> Sweep {

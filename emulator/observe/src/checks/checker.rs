@@ -1,16 +1,13 @@
 //! The checks of one tile in one compute phase.
 
 use super::bounds::Writable;
-use super::loaded::Loaded;
-use super::loops::Permit;
 use super::races::{Races, Rival};
 use super::shadow::{Origin, Shadow, span};
-use super::summary::LoopSummaries;
 use super::undo::Undo;
 use super::{Checks, GroupTable, Suppressions, Uninitialised};
 use crate::task_info::{Moment, TaskInfo};
 use crate::{Fault, FaultKind};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::cell::Cell;
 use std::ops::Range;
 use tremula_image::{FieldAccess, LaunchKind};
@@ -35,13 +32,12 @@ pub struct Lists {
     pub uses: Vec<usize>,
     /// The sweeps of the loop that was last permitted.
     pub merged: Vec<Sweep>,
-    pub loaded: Loaded,
 }
 
 impl Default for Workspace {
     fn default() -> Workspace {
-        let (writable, uses, merged, loaded) = Default::default();
-        let lists = Lists { writable, undo: Undo::new(), uses, merged, loaded };
+        let (writable, uses, merged) = Default::default();
+        let lists = Lists { writable, undo: Undo::new(), uses, merged };
         Workspace { notes: WatchState::new(), floor: 0, lists }
     }
 }
@@ -66,10 +62,6 @@ pub struct Checker<'a> {
     running: Option<(usize, usize)>,
     /// The taints of each other context that is in the middle of a vertex, if it has any.
     parked: [Option<Box<[Taint; 32]>>; WORKERS + 1],
-    pub(super) permit: Permit,
-    pub(super) summaries: LoopSummaries,
-    /// Of short loops that meet taints, by their addresses.
-    pub(super) credits: FxHashMap<u32, i32>,
     /// In the second run: each contested read, with its address.
     pub(super) reads: Vec<(Moment, u32, Rival)>,
     /// For each field that such a read has reached, its launch, and whether its races are suppressed.
@@ -110,9 +102,6 @@ impl<'a> Checker<'a> {
             races: (setting.checks.races && !is_alone).then(|| Races::new(notes, floor)),
             running: None,
             parked: Default::default(),
-            permit: Permit::default(),
-            summaries: LoopSummaries::default(),
-            credits: FxHashMap::default(),
             reads: Vec::new(),
             raced_fields: Vec::new(),
             silenced: FxHashSet::default(),
@@ -250,9 +239,5 @@ impl Watcher for Checker<'_> {
 
     fn permit(&mut self, memory: &Bytes, passes: &Passes) -> u32 {
         self.permit_loop(memory, passes)
-    }
-
-    fn follow_passes(&mut self, cpu: &mut Cpu, passes: &Passes) {
-        self.follow_loop(cpu, passes);
     }
 }

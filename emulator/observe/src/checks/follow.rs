@@ -152,7 +152,7 @@ impl Checker<'_> {
                     }
                 }
             }
-            Rule::Trial { action, .. } => results = self.by_trial(cpu, half, action, origin),
+            Rule::Trial(action) => results = self.by_trial(cpu, half, action, origin),
             Rule::Decides | Rule::Reaches(_) => {}
         }
         results

@@ -21,11 +21,7 @@ pub enum Rule {
     Lanes(Vec<(Part, Part)>),
     /// It only moves or masks bits, as copying a struct with its padding may. A bit is tainted if
     /// it differs between the tainted bits being all clear and all set.
-    Trial {
-        action: Action,
-        /// Whether that does not depend on the other bits.
-        is_blind: bool,
-    },
+    Trial(Action),
     /// It branches.
     Decides,
     /// It loads or stores, at an address that it forms from these registers.
@@ -41,15 +37,6 @@ fn registers(instruction: &Instruction, index: usize) -> u32 {
 }
 
 impl Rule {
-    /// Whether the bits tainted afterwards depend only on those before, and not on values or sources.
-    pub fn is_blind(&self) -> bool {
-        match self {
-            Rule::Flows(flows) => !flows.iter().any(|flow| matches!(flow.1, Flow::Flipped(_))),
-            Rule::Trial { is_blind, .. } => *is_blind,
-            _ => true,
-        }
-    }
-
     /// For `instruction`, which is at `pc`.
     pub fn of(instruction: &Instruction, pc: u32) -> Rule {
         use Op::*;
@@ -78,17 +65,12 @@ impl Rule {
                 Rule::Flows(vec![(instruction.register(0), flow)])
             }
             And | Andc | Or | And64 | Andc64 | Or64 | Shl | Shr | Shrs | Atom | Movz => {
-                moves(instruction).map_or_else(|| trial(instruction, false), Rule::Flows)
+                moves(instruction).map_or_else(|| Rule::Trial(instruction.into()), Rule::Flows)
             }
-            _ if permutation(op).is_some() => trial(instruction, true),
+            _ if permutation(op).is_some() => Rule::Trial(instruction.into()),
             _ => by_lane(instruction, pc, Lanes::of(op).map_or(1, |lanes| lanes.count)),
         }
     }
-}
-
-fn trial(instruction: &Instruction, only_reorders: bool) -> Rule {
-    let has_immediate = instruction.form.operands.iter().any(|one| one.kind.registers() == 0);
-    Rule::Trial { action: instruction.into(), is_blind: only_reorders || has_immediate }
 }
 
 /// For a copy, and a mask or a logical shift by a constant.

@@ -12,8 +12,6 @@ pub const DEFINED: u64 = Taint::CLEAN;
 const TILE: u64 = 1 << 22;
 const FRAME: u64 = 1 << 42;
 const USE: u64 = 1 << 43;
-/// The bits of an origin that [`Origin::source`] reads.
-pub const SOURCE: u64 = USE - Taint::NEXT_WORD;
 /// How many places of first use can be told apart.
 pub const MAX_USES: usize = (Taint::UNUSED / USE - 1) as usize;
 

@@ -12,7 +12,6 @@ use crate::watch_state::WatchState;
 use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, MemFlagsData as MemFlags, Type, Value};
 use std::mem::offset_of;
-use tremula_isa::Op;
 use tremula_tile::Thread;
 
 /// Emits the usual case of one group, which changes nothing until it has proved to be that.
@@ -120,8 +119,6 @@ impl Follower<'_, '_> {
         if let Some(MemoryEffect::Routine(..)) = probe.effect {
             let has_stopped = self.leave_to_watcher(unit.pc);
             return self.emitter.interpret_if(has_stopped);
-        } else if unit.main.is_some_and(|main| main.op() == Op::Rpt) {
-            self.emitter.note_followed(unit.pc, self.emitter.unpaid);
         }
         self.follow_registers(probe);
         match (probe.effect, &unit.main) {
