@@ -3,6 +3,7 @@
 use crate::fabric::{self, Cost};
 use crate::gather::Gathers;
 use crate::memory::{self, STRIDE};
+use crate::prefetch;
 use crate::ranks::{Border, Peers};
 use rayon::prelude::*;
 use std::ops::Range;
@@ -15,6 +16,9 @@ const TASK_BYTES: usize = 1 << 18;
 /// What a move costs beyond its bytes, in bytes.
 const MOVE_BYTES: usize = 64;
 const WORD: usize = 4;
+/// The host is asked for the start of a destination so many moves early.
+const MOVES_AHEAD: usize = 4;
+const BYTES_AHEAD: usize = 1024;
 
 #[derive(Clone, Copy)]
 struct Move {
@@ -145,7 +149,11 @@ impl Task {
             // SAFETY: both ranges are in bounds and apart, as the caller promises.
             unsafe { from.copy_to_nonoverlapping(memory.add(to), bytes) }
         };
-        for &Move { from, to, bytes, staged } in &self.moves {
+        for (index, &Move { from, to, bytes, staged }) in self.moves.iter().enumerate() {
+            if let Some(later) = self.moves.get(index + MOVES_AHEAD) {
+                let lines = (0..(later.bytes as usize).min(BYTES_AHEAD)).step_by(64);
+                lines.for_each(|offset| prefetch::line(memory.wrapping_add(later.to + offset)));
+            }
             let from = if staged { staging.as_ptr() } else { *memory }.wrapping_add(from);
             copy(from, to, bytes as usize);
         }

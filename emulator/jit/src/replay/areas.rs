@@ -1,9 +1,10 @@
 //! The memory that a recorded phase reaches, and whether it may lie somewhere else in a replay.
 
+use super::moves::{CLUSTERS, Place};
 use super::numbers::{Number, Numbers};
 use crate::widen::addresses::stay_apart;
 use crate::widen::sweep::{Span, Sweep};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -18,8 +19,8 @@ struct Area {
 }
 
 /// Areas that overlap, and so must move together.
-pub struct Cluster {
-    pub extent: Range<u32>,
+struct Cluster {
+    extent: Range<u32>,
     /// Ascending.
     areas: Vec<(Base, Area)>,
 }
@@ -31,6 +32,8 @@ type Extent = (Base, Range<u32>);
 #[derive(Default)]
 pub struct Areas {
     by_base: BTreeMap<u32, Area>,
+    /// An address in each cache line of the host's that is reached, by that line.
+    pub lines: FxHashMap<u32, u32>,
     /// The bases of two accesses of one instruction, and what their distance leaves over 16.
     together: FxHashSet<([u32; 2], u32)>,
 }
@@ -45,6 +48,7 @@ impl Areas {
         area.extent = area.extent.start.min(extent.start)..area.extent.end.max(extent.end);
         area.alignment = area.alignment.max(alignment);
         area.is_interleaved |= is_interleaved;
+        self.lines.insert(address / 64, extent.start);
     }
 
     /// Notes two accesses that must not meet in a memory element.
@@ -84,14 +88,19 @@ impl Areas {
 
 pub struct Layout {
     /// Ascending.
-    pub clusters: Vec<Cluster>,
+    clusters: Vec<Cluster>,
     together: Vec<([Extent; 2], u32)>,
 }
 
 impl Layout {
-    /// The cluster that holds an `address` of the recorded run.
-    pub fn cluster_of(&self, address: u32) -> usize {
-        self.clusters.partition_point(|cluster| cluster.extent.end <= address)
+    /// That of the word at an `address` which the recorded run has reached.
+    pub fn place(&self, address: u32) -> Place {
+        let index = self.clusters.partition_point(|cluster| cluster.extent.end <= address);
+        assert!(self.clusters[index].extent.contains(&address) && address.is_multiple_of(4));
+        Place::new(
+            CLUSTERS + u16::try_from(index).expect("each has a step"),
+            (address - BASE) as usize,
+        )
     }
 
     /// How far each area has moved.

@@ -1,18 +1,24 @@
 //! The words that come into a recorded phase's graph from outside.
 
 use super::numbers::Number;
-use crate::widen::graph::{ACCUMULATORS, SLOTS, TAS, Word};
+use crate::widen::graph::Word;
+use std::mem::offset_of;
 use tremula_isa::WORKERS;
-use tremula_tile::Tile;
+use tremula_tile::{Thread, Tile};
 
 pub const CONTEXTS: usize = WORKERS + 1;
-/// The words of a tile's state are the slots of each context, then those of the weights, and their address.
-pub const WEIGHTS: usize = CONTEXTS * SLOTS;
-pub const WEIGHT_ADDRESS: usize = WEIGHTS + 128;
+/// Offsets in a [`Tile`]. Hosts are little-endian.
+pub const WEIGHTS: usize = offset_of!(Tile, shared.weights);
+pub const WEIGHT_ADDRESS: usize = offset_of!(Tile, shared.weight_address);
+
+/// That of what lies at `offset` in the context `id`.
+pub fn in_context(id: usize, offset: usize) -> usize {
+    offset_of!(Tile, threads) + id * size_of::<Thread>() + offset
+}
 
 #[derive(Clone, Copy)]
 pub enum Input {
-    /// A word of the tile's state, as the phase finds it.
+    /// The word at this offset in the [`Tile`], as the phase finds it.
     State(usize),
     /// The same for the word of memory at an address.
     Memory(Number),
@@ -24,7 +30,7 @@ pub enum Input {
 impl From<Input> for Word {
     fn from(input: Input) -> Word {
         match input {
-            Input::State(slot) => Word::Slot(slot),
+            Input::State(offset) => Word::Slot(offset),
             Input::Number(Number { step: 0, offset }) => Word::Constant(offset),
             Input::Memory(Number { step, offset }) => {
                 Word::Loaded(3 * step as usize, offset as usize)
@@ -43,28 +49,12 @@ impl Input {
         Ok(match word {
             Word::Result(node, index) => return Err((node, index)),
             Word::Constant(bits) => Input::Number(Number::constant(bits)),
-            Word::Slot(slot) => Input::State(slot),
+            Word::Slot(offset) => Input::State(offset),
             Word::Loaded(source, index) => {
                 let number = Number { step: source as u32 / 3, offset: index as u32 };
                 [Input::Memory(number), Input::Number(number), Input::Drawn(source / 3, index)]
                     [source % 3]
             }
         })
-    }
-}
-
-/// The words of `tile` from `slot` on, as far as they lie side by side. Hosts are little-endian.
-#[inline]
-pub fn state(tile: &mut Tile, slot: usize) -> &mut [u32] {
-    let Some(thread) = tile.threads.get_mut(slot / SLOTS) else {
-        return match slot {
-            WEIGHT_ADDRESS => std::slice::from_mut(&mut tile.shared.weight_address),
-            _ => &mut bytemuck::cast_slice_mut(&mut tile.shared.weights)[slot - WEIGHTS..],
-        };
-    };
-    match slot % SLOTS {
-        register @ ..ACCUMULATORS => &mut thread.registers[register..],
-        own @ ..TAS => &mut thread.unit.accumulators[own - ACCUMULATORS..],
-        _ => std::slice::from_mut(&mut thread.unit.tas),
     }
 }

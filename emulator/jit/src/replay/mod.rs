@@ -10,12 +10,14 @@
 mod accesses;
 mod areas;
 mod class;
+mod flow;
 mod input;
 mod listing;
 mod moves;
 mod numbers;
 mod recorder;
 mod schedule;
+mod simplify;
 mod tape;
 #[cfg(test)]
 mod tests;

@@ -1,36 +1,39 @@
 //! Copies of many words, as a few strided runs.
 
-use crate::widen::sweep::{self, Sweep};
+use crate::widen::sweep::copy_pieces;
 
 /// So many different runs may take turns before the first comes again.
 const LONGEST_PERIOD: usize = 16;
 
+/// What offsets count from. The clusters of the tile's memory follow these.
+pub const SCRATCH: u16 = 0;
+pub const TILE: u16 = 1;
+pub const CLUSTERS: u16 = 2;
+
 /// Where a word lies.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Place {
-    /// The cluster of the tile's memory that it moves with, unless it is in the scratch.
-    pub cluster: Option<u16>,
+    pub base: u16,
     pub offset: u32,
 }
 
 impl Place {
-    pub fn in_scratch(offset: usize) -> Place {
-        Place { cluster: None, offset: offset as u32 }
+    pub fn new(base: u16, offset: usize) -> Place {
+        Place { base, offset: offset as u32 }
     }
 
-    pub fn plus(self, bytes: u32) -> Place {
-        Place { offset: self.offset + bytes, ..self }
+    pub fn plus(self, bytes: usize) -> Place {
+        Place::new(self.base, self.offset as usize + bytes)
     }
 
-    /// Its offset in this run.
     #[inline(always)]
-    pub fn shifted(self, shifts: &[isize]) -> isize {
-        self.offset as isize + self.cluster.map_or(0, |cluster| shifts[usize::from(cluster)])
+    pub fn address(self, bases: &[*mut u8]) -> *mut u8 {
+        bases[usize::from(self.base)].wrapping_add(self.offset as usize)
     }
 }
 
 /// So many pieces of so many bytes, from the first of each pair to the second.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 struct Run {
     starts: [Place; 2],
     strides: [i32; 2],
@@ -38,19 +41,11 @@ struct Run {
     count: u32,
 }
 
-#[derive(Clone, Default, PartialEq, Eq)]
+#[derive(Default)]
 pub struct Moves(Box<[Run]>);
 
-/// All that words are copied from.
-#[derive(Clone, Copy)]
-pub struct Sources<'a> {
-    pub scratch: &'a [u8],
-    pub memory: &'a [u8],
-    pub shifts: &'a [isize],
-}
-
 impl Moves {
-    /// Each of `words` is a source and a destination, and the destinations ascend.
+    /// Each of `words` is a source and a destination. No word is both.
     pub fn new(words: &[[Place; 2]]) -> Moves {
         let dense = words.chunk_by(|one, next| one.map(|place| place.plus(4)) == *next);
         let piece = |all: &[_]| Run {
@@ -59,7 +54,7 @@ impl Moves {
             bytes: 4 * all.len() as u32,
             count: 1,
         };
-        let kind = |run: &Run| (run.starts.map(|place| place.cluster), run.bytes);
+        let kind = |run: &Run| (run.starts.map(|place| place.base), run.bytes);
         let (mut pieces, mut runs) = (Vec::from_iter(dense.map(piece)), Vec::new());
         pieces.sort_by_key(kind);
         for alike in pieces.chunk_by(|one, other| kind(one) == kind(other)) {
@@ -75,25 +70,19 @@ impl Moves {
         Moves(runs.into())
     }
 
-    /// Those that put `sources` side by side.
-    pub fn gathering(sources: &[Place]) -> Moves {
-        let words = (0..).step_by(4).zip(sources).map(|(to, from)| [*from, Place::in_scratch(to)]);
-        Moves::new(&Vec::from_iter(words))
-    }
-
     pub fn bytes_held(&self) -> usize {
         size_of_val(&*self.0)
     }
 
+    /// # Safety
+    /// Each of its words must be valid with these `bases`, and different places must not overlap.
     #[inline(always)]
-    pub fn make(&self, Sources { scratch, memory, shifts }: Sources, to: &mut [u8]) {
-        for Run { starts, strides, bytes, count } in &self.0 {
-            let sweep = |side: usize| Sweep {
-                start: starts[side].shifted(shifts),
-                stride: strides[side] as isize,
-            };
-            let from = if starts[0].cluster.is_some() { memory } else { scratch };
-            sweep::copy((to, sweep(1)), (from, sweep(0)), *bytes as usize, *count as usize);
+    pub unsafe fn make(&self, bases: &[*mut u8]) {
+        for &Run { starts, strides, bytes, count } in &self.0 {
+            let (from, to) = (starts[0].address(bases), starts[1].address(bases));
+            let (from, to) = ((from.cast_const(), strides[0] as isize), (to, strides[1] as isize));
+            // SAFETY: a run has just the words that it was made from.
+            unsafe { copy_pieces(to, from, bytes as usize, count as usize) };
         }
     }
 }

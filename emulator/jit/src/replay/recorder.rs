@@ -4,11 +4,13 @@
 
 use super::accesses::{packed_registers, plainly_read};
 use super::areas::Areas;
-use super::input::{CONTEXTS, Input, WEIGHT_ADDRESS, WEIGHTS};
+use super::input::{CONTEXTS, Input, WEIGHT_ADDRESS, WEIGHTS, in_context};
 use super::listing::{Position, first_alike, is_of_code};
 use super::numbers::{Number, Numbers, Step};
 use crate::vector::lanewise;
-use crate::widen::graph::{Graph, Mode, Node, Operation, QUARTER_MODE, SLOTS, Word};
+use crate::widen::graph::{
+    Graph, Mode, Node, Operation, QUARTER_MODE, SLOTS, Word, offset_of_slot,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::array::from_fn;
 use std::cell::RefCell;
@@ -116,7 +118,9 @@ impl Engine for Recorder<'_> {
 impl Recording {
     pub fn new(arch: Arch, launches: &[Launch]) -> Recording {
         let context = |id: usize| Context {
-            slots: Box::new(from_fn(|slot| Input::State(id * SLOTS + slot).into())),
+            slots: Box::new(from_fn(|slot| {
+                Input::State(in_context(id, offset_of_slot(slot))).into()
+            })),
             open: [None; 2],
             packed: [[Word::Constant(0); 3]; 8],
             implied: 0,
@@ -133,7 +137,7 @@ impl Recording {
             areas: Areas::default(),
             contexts: from_fn(context),
             stores: FxHashMap::default(),
-            weights: from_fn(|index| Input::State(WEIGHTS + index).into()),
+            weights: from_fn(|index| Input::State(WEIGHTS + 4 * index).into()),
             weight_address: Input::State(WEIGHT_ADDRESS).into(),
             weight_sets: Vec::new(),
             has_new_weights: true,

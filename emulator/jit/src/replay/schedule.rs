@@ -4,75 +4,113 @@
 //! same make a batch, whichever worker and pass they come from. Those that nothing uses are dropped.
 
 use super::areas::Layout;
-use super::input::{CONTEXTS, Input, WEIGHT_ADDRESS, WEIGHTS};
-use super::moves::{Moves, Place};
+use super::flow::{Batch, Flow, Operand};
+use super::input::{CONTEXTS, Input, WEIGHT_ADDRESS, WEIGHTS, in_context};
+use super::moves::{Moves, Place, SCRATCH, TILE};
 use super::numbers::{Guard, Number};
-use super::recorder::{Recording, Setting};
-use super::tape::{AHEAD_BYTES, Batch, Flow, Operand};
+use super::recorder::{Context, Recording, Setting};
+use super::simplify::simplify;
 use crate::vector::column::BLOCK;
 use crate::vector::lanewise::Recipe;
-use crate::vector::random::Drawn;
-use crate::widen::graph::{ACCUMULATORS, Node, Operation, QUARTER_MODE, SLOTS, TAS, Word};
+use crate::widen::graph::{Node, Operation, QUARTER_MODE, Word, offset_of_slot};
 use crate::widen::scratch::Allocator;
 use rustc_hash::FxHashMap;
-use std::ops::Range;
-use tremula_isa::memory_map::BASE;
-use tremula_tile::{Bytes, Thread};
+use std::mem::offset_of;
+use tremula_isa::WORKERS;
+use tremula_tile::{Bytes, Thread, Tile};
 
 /// Batches are formed among so many nodes at a time, so that their results stay in the host's caches.
 const WINDOW: usize = 1 << 14;
 const FINAL_DEPTH: usize = 12;
+/// So many copies of a number are quicker to make as a run.
+const FEWEST_FILLED: usize = 8;
 
 struct Scheduler<'a> {
     recording: &'a Recording,
     layout: &'a Layout,
+    flow: Flow,
     allocator: Allocator,
     /// Columns that are no longer needed, by their size.
-    free: FxHashMap<usize, Vec<usize>>,
-    /// Where the result of each node lies in the scratch, and each input that is put there.
-    results: Vec<usize>,
-    inputs: FxHashMap<Word, usize>,
-    drawn: Drawn,
-    /// The batch of each node.
-    batch_of: Vec<usize>,
-    /// The sources of what each of the buffers for operands holds.
-    buffered: [Vec<Place>; 3],
-    /// Each batch that gathers operands ahead, with their sources.
-    ahead: Vec<(usize, Vec<Place>)>,
-    /// The last batch that has an operand among those.
-    last_ahead: Option<usize>,
+    free: FxHashMap<usize, Vec<Place>>,
+    /// Where the result of each node lies, and each number that is put in the scratch.
+    results: Vec<Place>,
+    inputs: FxHashMap<Number, Place>,
+    /// What was last gathered for each side of a batch, and where.
+    gathered: [Option<(Vec<Word>, Operand)>; 3],
 }
 
-/// The words of the tile's state that have changed, each with its slot, but for the registers that `flow` is given.
-fn finals(recording: &mut Recording, memory: &Bytes, flow: &mut Flow) -> Vec<(usize, Word)> {
+/// Where each context that has run ends up, and in which modes, by the offsets of those in the `tile`.
+fn endings(recording: &mut Recording, tile: &Tile) -> Vec<(usize, Word)> {
     let mut all = Vec::new();
-    for id in 0..CONTEXTS {
-        recording.as_context(id, |own| own.work_out(u32::MAX));
-        for slot in 0..QUARTER_MODE {
-            // What is left of counts and pointers is cheaper as a few steps than as a batch for each operation.
-            let word = recording.contexts[id].slots[slot];
-            let is_count =
-                slot < Thread::AUX || slot < ACCUMULATORS && matches!(word, Word::Constant(_));
-            match is_count.then(|| recording.demand(memory, word, FINAL_DEPTH)).flatten() {
-                Some(number) => flow
-                    .registers
-                    .push(([id as u8, slot as u8], recording.numbers.simplest(number))),
-                None => all.push((id * SLOTS + slot, word)),
-            }
+    for (id, Thread { pc, repeat, unit, .. }) in tile.threads.iter().enumerate() {
+        let Context { launch: Some(launch), repeated_for, .. } = recording.contexts[id] else {
+            continue;
+        };
+        let mut add = |offset: usize, value: u32, launch: Option<usize>| {
+            let number = launch.map_or(Number::constant(value), |of| recording.in_code(of, value));
+            all.push((in_context(id, offset), Input::Number(number).into()));
+        };
+        add(offset_of!(Thread, pc), *pc, (id < WORKERS).then_some(launch));
+        add(offset_of!(Thread, repeat.count), 0, None);
+        add(offset_of!(Thread, unit.control), unit.control, None);
+        add(offset_of!(Thread, unit.formats), unit.formats, None);
+        add(offset_of!(Thread, unit.scale), unit.scale, None);
+        if repeated_for.is_some() {
+            add(offset_of!(Thread, repeat.first), repeat.first, repeated_for);
+            add(offset_of!(Thread, repeat.end), repeat.end, repeated_for);
         }
     }
-    recording.note_nodes(&Default::default());
-    all.extend(
-        (WEIGHTS..).zip(recording.weights).chain([(WEIGHT_ADDRESS, recording.weight_address)]),
-    );
-    all.retain(|&(slot, word)| word != Input::State(slot).into());
     all
 }
 
-/// The weights that `node` multiplies by: those of one set of units, if it is of the matrix unit.
+/// The words of the tile and of its memory that have changed, ascending.
+fn changes(
+    recording: &mut Recording,
+    layout: &Layout,
+    memory: &Bytes,
+    mut state: Vec<(usize, Word)>,
+) -> Vec<(Place, Word)> {
+    (0..CONTEXTS).for_each(|id| recording.as_context(id, |own| own.work_out(u32::MAX)));
+    recording.note_nodes(&Default::default());
+    let simplest = simplify(recording);
+    for (id, slot) in (0..CONTEXTS).flat_map(|id| (0..QUARTER_MODE).map(move |slot| (id, slot))) {
+        let word = simplest.of(recording.contexts[id].slots[slot]);
+        // What is left in main registers is cheaper as a few steps than as a batch for each operation.
+        let is_count = slot < Thread::AUX && matches!(word, Word::Result(..));
+        let number = is_count.then(|| recording.demand(memory, word, FINAL_DEPTH)).flatten();
+        state.push((
+            in_context(id, offset_of_slot(slot)),
+            number.map_or(word, |one| Input::Number(one).into()),
+        ));
+    }
+    state.extend((WEIGHTS..).step_by(4).zip(recording.weights));
+    state.push((WEIGHT_ADDRESS, recording.weight_address));
+    let state = state.into_iter().map(|(offset, word)| (Place::new(TILE, offset), word));
+    let stores = recording.stores.iter().map(|(address, word)| (layout.place(*address), word.last));
+    let mut all =
+        Vec::from_iter(state.chain(stores).map(|(place, word)| (place, simplest.of(word))));
+    all.retain(|&(place, word)| at_first(recording, layout, word) != Some(place));
+    all.sort_unstable_by_key(|change| change.0);
+    all
+}
+
+/// Where `word` lies when the phase starts, if it is in the tile or its memory.
+fn at_first(recording: &Recording, layout: &Layout, word: Word) -> Option<Place> {
+    match Input::of(word).ok()? {
+        Input::Memory(address) => Some(layout.place(recording.numbers.value(address))),
+        Input::State(offset) => Some(Place::new(TILE, offset)),
+        _ => None,
+    }
+}
+
+/// The weights that `node` multiplies by: those of its sets of units, if it is of the matrix unit.
 fn weights(recording: &Recording, node: usize) -> &[Word] {
-    let Operation::Matrix(steps, _) = &recording.graph.nodes[node].operation else { return &[] };
-    &recording.weight_sets[recording.settings[node].weights][steps[0].weights / 32 * 64..][..64]
+    let Node { operation: Operation::Matrix(steps, _), words, .. } = &recording.graph.nodes[node]
+    else {
+        return &[];
+    };
+    &recording.weight_sets[recording.settings[node].weights][steps[0].weights / 32 * 64..]
+        [..8 * words]
 }
 
 fn needs(recording: &Recording, node: usize) -> impl Iterator<Item = Word> {
@@ -97,7 +135,7 @@ fn batches(recording: &Recording, kept: &[Word]) -> Vec<Vec<usize>> {
         }
     }
     let mut operations: Vec<&Operation> = Vec::new();
-    let mut all = FxHashMap::<(usize, usize, Setting), Vec<usize>>::default();
+    let mut all = FxHashMap::<(usize, usize, Setting, usize), Vec<usize>>::default();
     let (mut floor, mut highest) = (0, 0);
     for (count, node) in (0..nodes.len()).filter(|node| is_live[*node]).enumerate() {
         floor = if count % WINDOW == 0 { highest } else { floor };
@@ -110,136 +148,97 @@ fn batches(recording: &Recording, kept: &[Word]) -> Vec<Vec<usize>> {
                 operations.push(operation);
                 operations.len() - 1
             });
-        all.entry((levels[node], kind, recording.settings[node])).or_default().push(node);
+        all.entry((levels[node], kind, recording.settings[node], weights(recording, node).len()))
+            .or_default()
+            .push(node);
     }
     let mut all = Vec::from_iter(all.into_values());
     all.sort_unstable_by_key(|members| (levels[members[0]], members[0]));
     all
 }
 
-/// `memory` is as the phase finds it. The guard also gives the numbers that are `wanted`.
-pub fn schedule(
-    mut recording: Recording,
-    memory: &Bytes,
-    wanted: impl Iterator<Item = Number>,
-) -> (Guard, Layout, Flow) {
+/// `memory` is as the phase finds it, and `tile` as it leaves it.
+pub fn schedule(mut recording: Recording, memory: &Bytes, tile: &Tile) -> (Guard, Layout, Flow) {
+    let endings = endings(&mut recording, tile);
     recording.numbers.close(recording.areas.bases());
+    let lines = std::mem::take(&mut recording.areas.lines);
     let layout = std::mem::take(&mut recording.areas).into_layout(&recording.numbers);
-    let mut flow = Flow::default();
-    flow.drawn.counts = std::array::from_fn(|worker| recording.contexts[worker].draws);
-    let (slots, finals): (Vec<usize>, Vec<Word>) =
-        finals(&mut recording, memory, &mut flow).into_iter().unzip();
-    let changes = |&(address, word): &(u32, Word)| !matches!(Input::of(word), Ok(Input::Memory(from)) if recording.numbers.value(from) == address);
-    let mut stores =
-        Vec::from_iter(recording.stores.iter().map(|(at, word)| (*at, word.last)).filter(changes));
-    stores.sort_unstable_by_key(|store| store.0);
-    let kept = Vec::from_iter(finals.iter().copied().chain(stores.iter().map(|store| store.1)));
-    let batches = batches(&recording, &kept);
+    let changes = changes(&mut recording, &layout, memory, endings);
+    let kept = Vec::from_iter(changes.iter().map(|change| change.1));
 
+    let mut flow = Flow::default();
+    flow.lines.extend(lines.into_values().map(|address| layout.place(address)));
+    flow.lines.sort_unstable();
+    flow.drawn.counts = std::array::from_fn(|worker| recording.contexts[worker].draws);
     let mut scheduler = Scheduler {
         recording: &recording,
         layout: &layout,
-        allocator: Allocator { end: 0 },
+        allocator: Allocator { end: flow.drawn.bytes() },
+        flow,
         free: FxHashMap::default(),
-        results: vec![0; recording.graph.nodes.len()],
+        results: vec![Place::new(SCRATCH, 0); recording.graph.nodes.len()],
         inputs: FxHashMap::default(),
-        drawn: flow.drawn,
-        batch_of: vec![0; recording.graph.nodes.len()],
-        buffered: Default::default(),
-        ahead: Vec::new(),
-        last_ahead: None,
+        gathered: Default::default(),
     };
-    let used = batches.iter().flatten().flat_map(|node| needs(&recording, *node));
-    scheduler.place_inputs(kept.iter().copied().chain(used), &mut flow);
-    scheduler.place_batches(&batches, &kept, &mut flow);
-    scheduler.place_results(&finals, &stores, &mut flow);
-    let are_neighbours = |one: &usize, next: &usize| {
-        one + 1 == *next
-            && *next != WEIGHT_ADDRESS
-            && (*next > WEIGHTS || ![0, ACCUMULATORS, TAS].contains(&(next % SLOTS)))
-    };
-    flow.changed =
-        slots.chunk_by(are_neighbours).map(|all| (all[0] as u16, all.len() as u16)).collect();
-    flow.scratch_bytes = scheduler.allocator.end;
-    let inputs = flow
-        .inputs
-        .iter()
-        .filter_map(|input| if let Input::Number(one) = input { Some(*one) } else { None });
-    let used = layout
-        .shifts()
-        .chain(flow.registers.iter().map(|register| register.1))
-        .chain(inputs)
-        .chain(wanted);
-    (recording.numbers.guard(used), layout, flow)
+    scheduler.place_batches(batches(&recording, &kept), &kept);
+    scheduler.place_changes(&changes);
+    let flow = Flow { scratch_bytes: scheduler.allocator.end, ..scheduler.flow };
+    let numbers = flow.inputs.iter().chain(&flow.outputs).map(|one| one.1);
+    (recording.numbers.guard(layout.shifts().chain(numbers)), layout, flow)
 }
 
 impl Scheduler<'_> {
-    /// Places the numbers and the words of the tile's state that are among `words`.
-    fn place_inputs(&mut self, words: impl Iterator<Item = Word>, flow: &mut Flow) {
-        for word in words {
-            let Ok(input @ (Input::Number(_) | Input::State(_))) = Input::of(word) else {
-                continue;
-            };
-            self.inputs.entry(word).or_insert_with(|| {
-                flow.inputs.push(match input {
-                    Input::Number(number) => Input::Number(self.recording.numbers.simplest(number)),
-                    state => state,
-                });
-                AHEAD_BYTES + 4 * flow.inputs.len() - 4
-            });
+    fn new_word(&mut self) -> Place {
+        self.allocator.end += 4;
+        Place::new(SCRATCH, self.allocator.end - 4)
+    }
+
+    fn new_column(&mut self, bytes: usize) -> Operand {
+        let old = self.free.get_mut(&bytes).and_then(Vec::pop);
+        let place = old.unwrap_or_else(|| Place::new(SCRATCH, self.allocator.take(0, bytes)));
+        Operand { place, bytes, repeats: false }
+    }
+
+    fn release(&mut self, column: Operand) {
+        self.free.entry(column.bytes).or_default().push(column.place);
+    }
+
+    fn place(&mut self, word: Word) -> Place {
+        match Input::of(word) {
+            Err((node, index)) => self.results[node].plus(4 * index),
+            Ok(Input::Drawn(worker, index)) => {
+                Place::new(SCRATCH, self.flow.drawn.offset(worker, index))
+            }
+            Ok(Input::Number(number)) => {
+                let number = self.recording.numbers.simplest(number);
+                self.inputs.get(&number).copied().unwrap_or_else(|| {
+                    let place = self.new_word();
+                    self.flow.inputs.push((place, number));
+                    *self.inputs.entry(number).or_insert(place)
+                })
+            }
+            Ok(_) => at_first(self.recording, self.layout, word).expect("all others lie there"),
         }
-        self.allocator.end = AHEAD_BYTES + 4 * flow.inputs.len();
-        flow.drawn.start = self.allocator.take(0, flow.drawn.bytes());
-        self.drawn = flow.drawn;
     }
 
-    fn in_memory(&self, address: u32) -> Place {
-        Place { cluster: Some(self.layout.cluster_of(address) as u16), offset: address - BASE }
-    }
-
-    fn place(&self, word: Word) -> Place {
-        let value = |number: Number| self.recording.numbers.value(number);
-        Place::in_scratch(match Input::of(word) {
-            Ok(Input::Memory(address)) => return self.in_memory(value(address)),
-            Ok(Input::Number(_) | Input::State(_)) => self.inputs[&word],
-            Ok(Input::Drawn(worker, index)) => self.drawn.offset(worker, index),
-            Err((node, index)) => self.results[node] + 4 * index,
-        })
-    }
-
-    fn place_batches(&mut self, batches: &[Vec<usize>], kept: &[Word], flow: &mut Flow) {
-        let mut last_uses = vec![0; batches.len()];
+    fn place_batches(&mut self, batches: Vec<Vec<usize>>, kept: &[Word]) {
+        let (mut batch_of, mut last_uses) =
+            (vec![0; self.results.len()], Vec::from_iter(0..batches.len()));
         for (index, members) in batches.iter().enumerate() {
             for &node in members {
-                self.batch_of[node] = index;
+                batch_of[node] = index;
                 nodes_among(needs(self.recording, node))
-                    .for_each(|used| last_uses[self.batch_of[used]] = index);
+                    .for_each(|used| last_uses[batch_of[used]] = index);
             }
         }
         nodes_among(kept.iter().copied())
-            .for_each(|node| last_uses[self.batch_of[node]] = batches.len());
-        let mut ending = vec![Vec::<Range<usize>>::new(); batches.len() + 1];
-        for (index, members) in batches.iter().enumerate() {
-            let batch = self.batch(members.clone());
-            flow.buffer_bytes =
-                self.buffered.iter().fold(flow.buffer_bytes, |most, one| most.max(4 * one.len()));
-            ending[last_uses[index]].push(batch.result.clone());
-            for column in &ending[index] {
-                self.free.entry(column.len()).or_default().push(column.start);
-                // Another result may come to lie there.
-                let is_in = |place: &Place| {
-                    place.cluster.is_none() && column.contains(&(place.offset as usize))
-                };
-                self.buffered.iter_mut().filter(|all| all.iter().any(is_in)).for_each(Vec::clear);
-            }
-            flow.batches.push(batch);
-        }
-        for (index, sources) in &mut self.ahead {
-            sources
-                .iter_mut()
-                .filter(|place| place.cluster.is_none())
-                .for_each(|place| place.offset -= AHEAD_BYTES as u32);
-            flow.batches[*index].ahead = Some(Moves::gathering(sources));
+            .for_each(|node| last_uses[batch_of[node]] = batches.len());
+        let mut ending = vec![Vec::new(); batches.len() + 1];
+        for (index, members) in batches.into_iter().enumerate() {
+            let batch = self.batch(members);
+            ending[last_uses[index]].push(batch.result);
+            ending[index].iter().for_each(|column| self.release(*column));
+            self.flow.batches.push(batch);
         }
     }
 
@@ -263,99 +262,70 @@ impl Scheduler<'_> {
         let [x, y] = [0, 1].map(|side| {
             Vec::from_iter(all.iter().flat_map(|one| nodes[one.0].operands[side].iter().copied()))
         });
-        let (index, block, weights) = (
-            self.batch_of[first],
-            kernel.map(|one| BLOCK * one.input / 4),
-            weights(self.recording, first),
-        );
-        let operands = (
-            self.operand((index, 0), &x, block),
-            (x != y).then(|| self.operand((index, 1), &y, block)),
-        );
-        let weights =
-            (!weights.is_empty()).then(|| Box::new(self.operand((index, 2), weights, None)));
-        let start = self
-            .free
-            .get_mut(&bytes)
-            .and_then(Vec::pop)
-            .unwrap_or_else(|| self.allocator.take(0, bytes));
-        all[..members.len()].iter().for_each(|&(node, offset)| self.results[node] = start + offset);
+        let (block, mut moves) = (kernel.map(|one| BLOCK * one.input / 4), Vec::new());
+        let mut operands = [self.operand(0, &x, block, &mut moves); 3];
+        if x != y {
+            operands[1] = self.operand(1, &y, block, &mut moves);
+        }
+        if let weights @ [_, ..] = weights(self.recording, first) {
+            operands[2] = self.operand(2, weights, None, &mut moves);
+        }
+        let result = self.new_column(bytes);
+        all[..members.len()]
+            .iter()
+            .for_each(|&(node, at)| self.results[node] = result.place.plus(at));
         let (operation, setting) = (operation.clone(), self.recording.settings[first]);
-        Batch { ahead: None, operation, setting, operands, weights, result: start..start + bytes }
+        Batch { moves: Moves::new(&moves), operation, setting, operands, result }
     }
 
-    /// One `side` of the batch `index`. A kernel that takes `words` by the `block` needs only one if they repeat.
+    /// One `side` of a batch. A kernel that takes `words` by the `block` needs only one if they repeat.
     fn operand(
         &mut self,
-        (index, side): (usize, usize),
+        side: usize,
         words: &[Word],
         block: Option<usize>,
+        moves: &mut Vec<[Place; 2]>,
     ) -> Operand {
-        let mut sources = Vec::from_iter(words.iter().map(|word| self.place(*word)));
+        let sources = Vec::from_iter(words.iter().map(|word| self.place(*word)));
         if sources.is_sorted_by(|one, next| one.plus(4) == *next) {
-            return Operand {
-                place: Some(sources[0]),
-                moves: Moves::default(),
-                bytes: 4 * words.len(),
-                repeats: false,
-            };
+            return Operand { place: sources[0], bytes: 4 * words.len(), repeats: false };
         }
         let has_period = |period: usize| {
             sources.len().is_multiple_of(period)
                 && sources[period..] == sources[..sources.len() - period]
         };
         let block = block.filter(|_| [1, 2, 4].into_iter().any(has_period));
-        sources.truncate(block.unwrap_or(usize::MAX));
-        let mut operand = Operand {
-            place: None,
-            moves: Moves::default(),
-            bytes: 4 * sources.len(),
-            repeats: block.is_some(),
-        };
-        if sources == self.buffered[side] {
-            return operand;
-        }
-        let ready = nodes_among(words.iter().copied())
-            .fold(0, |ready, node| ready.max(self.batch_of[node] + 1));
-        if operand.bytes <= AHEAD_BYTES / 8 {
-            operand.place = self.gather_ahead(ready..index, &sources);
-        }
-        if operand.place.is_none() {
-            operand.moves = Moves::gathering(&sources);
-            self.buffered[side] = sources;
-        }
-        operand
-    }
-
-    /// Has `sources` gathered before some batch from `times.start` to `times.end`, if that may save time.
-    fn gather_ahead(&mut self, times: Range<usize>, sources: &[Place]) -> Option<Place> {
-        let has_room = |all: &[Place]| 4 * (all.len() + sources.len()) <= AHEAD_BYTES;
-        if !self.ahead.last().is_some_and(|(time, all)| times.start <= *time && has_room(all)) {
-            // The other operand of this batch may lie in the last.
-            let is_in_use = self.last_ahead == Some(times.end);
-            (!times.is_empty() && !is_in_use).then(|| self.ahead.push((times.end, Vec::new())))?;
-        }
-        self.last_ahead = Some(times.end);
-        let all = &mut self.ahead.last_mut()?.1;
-        all.extend(sources);
-        Some(Place::in_scratch(4 * (all.len() - sources.len())))
-    }
-
-    /// What is copied from one place in memory to another waits in a buffer after the `finals`.
-    fn place_results(&self, finals: &[Word], stores: &[(u32, Word)], flow: &mut Flow) {
-        let mut held = Vec::from_iter(finals.iter().map(|word| self.place(*word)));
-        let mut all = [Vec::new(), Vec::new()];
-        for &(address, word) in stores {
-            let (from, to) = (self.place(word), self.in_memory(address));
-            match from.cluster {
-                None => all[0].push([from, to]),
-                Some(_) => {
-                    all[1].push([Place::in_scratch(4 * held.len()), to]);
-                    held.push(from);
-                }
+        let words = &words[..block.unwrap_or(words.len())];
+        let column = match self.gathered[side].take() {
+            Some((same, column)) if same == words => column,
+            old => {
+                old.inspect(|old| self.release(old.1));
+                let column = self.new_column(4 * words.len());
+                moves.extend((0..words.len()).map(|at| [sources[at], column.place.plus(4 * at)]));
+                column
             }
+        };
+        self.gathered[side] = Some((words.into(), column));
+        Operand { repeats: block.is_some(), ..column }
+    }
+
+    fn place_changes(&mut self, changes: &[(Place, Word)]) {
+        let [mut set_aside, mut stores] = [Vec::new(), Vec::new()];
+        for alike in changes.chunk_by(|one, next| one.1 == next.1) {
+            if let (Ok(Input::Number(number)), ..FEWEST_FILLED) =
+                (Input::of(alike[0].1), alike.len())
+            {
+                let number = self.recording.numbers.simplest(number);
+                self.flow.outputs.extend(alike.iter().map(|change| (change.0, number)));
+                continue;
+            }
+            let mut from = self.place(alike[0].1);
+            if from.base != SCRATCH && changes.binary_search_by_key(&from, |one| one.0).is_ok() {
+                let aside = self.new_word();
+                set_aside.push([std::mem::replace(&mut from, aside), aside]);
+            }
+            stores.extend(alike.iter().map(|change| [from, change.0]));
         }
-        flow.buffer_bytes = flow.buffer_bytes.max(4 * held.len());
-        (flow.held, flow.stores) = (Moves::gathering(&held), all.map(|words| Moves::new(&words)));
+        self.flow.stores = [set_aside, stores].map(|words| Moves::new(&words));
     }
 }

@@ -65,12 +65,10 @@ impl Kernel {
         Kernel { recipe: Some(recipe), ..self }
     }
 
-    /// It may miss two that are the same, and never takes one for another.
-    pub fn is_same_as(&self, other: &Kernel) -> bool {
-        let identity = |kernel: &Kernel| {
-            (kernel.column as usize, kernel.repair.map(|repair| repair as usize), kernel.rounds)
-        };
-        identity(self) == identity(other) && self.recipe == other.recipe
+    /// Two kernels that have the same do the same.
+    pub fn identity(&self) -> (usize, [Option<usize>; 2], bool) {
+        let repairs = [self.repair, self.repair_of_results()].map(|one| Some(one? as usize));
+        (self.column as usize, repairs, self.rounds)
     }
 
     /// A repair that gives the results of a tile, but perhaps not its flags.

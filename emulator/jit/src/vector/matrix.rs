@@ -1,23 +1,39 @@
 //! Kernels for the matrix unit: rows times weights, and one instruction on its own.
 
 use super::column::{SAFE_TO_SUM, are_clean, finite, is_below, mask};
-use super::element::{Input, Word};
 use super::lanewise::{self, NOT_ORDINARY};
 use super::quarters::Quarter;
 use super::unit::{Unit, vectorised};
-use super::weights::{Weights, bits_for, tiny};
+use std::array::from_fn;
 use tremula_isa::lanes::{Element, Shape};
 use tremula_isa::{Arch, Instruction};
 use tremula_tile::matrix::{Route, Step, UNITS};
 use tremula_tile::{Cpu, FloatUnit, Thread};
 
 /// The instructions of a round, for f32 and for the narrower formats.
-const SINGLE_TERMS: usize = 8;
+pub const SINGLE_TERMS: usize = 8;
 const DOT_TERMS: usize = 4;
 /// The sources of so many rows are converted together.
 const AT_ONCE: usize = 8;
 /// The bytes of a row of sums, and of the operands of a round.
-pub const ROW: usize = 4 * UNITS;
+const ROW: usize = 4 * UNITS;
+
+/// The bytes of the weight registers of one set of units. Each unit has four.
+const SET: usize = 32 * UNITS;
+
+/// Those of `all` that `step` multiplies by.
+pub fn weights_for<'a>(step: &Step, all: &'a [u64; 64]) -> &'a [u8] {
+    &bytemuck::cast_slice(all)[step.weights / 32 * SET..][..SET]
+}
+
+/// The register of each unit that `step` multiplies by.
+#[inline(always)]
+fn registers(weights: &[u8], step: &Step) -> [u64; UNITS] {
+    let (mut all, weights) = ([0; UNITS], weights[..SET].as_chunks().0);
+    (0..UNITS)
+        .for_each(|unit| all[unit] = u64::from_le_bytes(weights[4 * unit + step.weights % 4]));
+    all
+}
 
 /// Only ipu2 rounds sums stochastically.
 pub fn follows_rounding_mode(shape: Shape, arch: Arch) -> bool {
@@ -36,56 +52,61 @@ pub fn most_terms(factors: Element) -> usize {
 
 /// For each row of `sums`, which receives the result: that row of `addends` plus, one after
 /// another, the products of that row of `sources` with the weights of `steps`. `mode` is the
-/// [`FloatUnit::quarter_mode`].
+/// [`FloatUnit::quarter_mode`]. A whole round of f32s may have the weights and sums of both sets.
 pub fn multiply(
     sums: &mut [u8],
     [addends, sources]: [&[u8]; 2],
     (steps, factors): (&[Step], Element),
-    (registers, mode): (&[u64; 64], u32),
+    (weights, mode): (&[u8], u32),
 ) -> bool {
     let rows = Rows { sums, addends, sources };
-    Weights::with(registers, |weights| {
-        vectorised(
-            #[inline(always)]
-            move |unit| match (factors, steps.len()) {
-                // Constant lengths unroll whole rounds.
-                (Element::Single, SINGLE_TERMS) => {
-                    singles(unit, rows, &steps[..SINGLE_TERMS], weights)
-                }
-                (Element::Single, _) => singles(unit, rows, steps, weights),
-                (Element::Half, DOT_TERMS) => halves(unit, rows, &steps[..DOT_TERMS], weights),
-                (Element::Half, _) => halves(unit, rows, steps, weights),
-                (Element::Quarter, _) => quarters(unit, rows, steps, (weights, mode)),
-            },
-        )
-    })
+    vectorised(
+        #[inline(always)]
+        move |unit| match (factors, steps.len()) {
+            // Constant lengths unroll whole rounds.
+            (Element::Single, _) if weights.len() > SET => {
+                singles::<{ 2 * UNITS }>(rows, &steps[..SINGLE_TERMS], weights)
+            }
+            (Element::Single, SINGLE_TERMS) => {
+                singles::<UNITS>(rows, &steps[..SINGLE_TERMS], weights)
+            }
+            (Element::Single, _) => singles::<UNITS>(rows, steps, weights),
+            (Element::Half, DOT_TERMS) => halves(unit, rows, &steps[..DOT_TERMS], weights),
+            (Element::Half, _) => halves(unit, rows, steps, weights),
+            (Element::Quarter, _) => quarters(unit, rows, steps, (weights, mode)),
+        },
+    )
 }
 
-/// The same for any numbers. It finds the rows that are not ordinary by halving, and works those out as the
+/// The same for any numbers, so that it never fails. It finds the rows that are not ordinary by halving, and works those out as the
 /// interpreter does.
 pub fn multiply_any(
     sums: &mut [u8],
     [addends, sources]: [&[u8]; 2],
     product: (&[Step], Element),
-    weights: (&[u64; 64], u32),
-) {
+    weights: (&[u8], u32),
+) -> bool {
     if multiply(sums, [addends, sources], product, weights) {
-        return;
+        return true;
     }
-    let (rows, (steps, factors)) = (sums.len() / ROW, product);
+    let (rows, (steps, factors)) = (sums.len() / ROW / (weights.0.len() / SET), product);
     if rows > 1 {
-        let (upper, lower) = sums.split_at_mut(rows / 2 * ROW);
+        let (upper, lower) = sums.split_at_mut(sums.len() / rows * (rows / 2));
         let [addends, sources] =
             [addends, sources].map(|all| all.split_at(all.len() / rows * (rows / 2)));
         multiply_any(upper, [addends.0, sources.0], product, weights);
         return multiply_any(lower, [addends.1, sources.1], product, weights);
     }
-    let mut row = bytemuck::pod_read_unaligned(addends);
-    for (step, bytes) in steps.iter().zip(sources.chunks(sources.len() / steps.len())) {
-        let source = bytes.iter().rev().fold(0, |all, byte| all << 8 | u64::from(*byte));
-        row = tremula_tile::add_products(row, (step, factors), source, weights);
+    let sets = addends.chunks(ROW).zip(weights.0.as_chunks::<SET>().0);
+    for (sums, (addends, set)) in sums.chunks_mut(ROW).zip(sets) {
+        let (mut row, both) = (bytemuck::pod_read_unaligned(addends), bytemuck::cast([*set; 2]));
+        for (step, bytes) in steps.iter().zip(sources.chunks(sources.len() / steps.len())) {
+            let source = bytes.iter().rev().fold(0, |all, byte| all << 8 | u64::from(*byte));
+            row = tremula_tile::add_products(row, (step, factors), source, (&both, weights.1));
+        }
+        sums.copy_from_slice(bytemuck::bytes_of(&row));
     }
-    sums.copy_from_slice(bytemuck::bytes_of(&row));
+    true
 }
 
 struct Rows<'a> {
@@ -95,66 +116,115 @@ struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
+    /// With `N` sums and so many `bytes` of sources to each.
     #[inline(always)]
-    fn each(
+    fn each<const N: usize>(
         self,
         bytes: usize,
-    ) -> impl Iterator<Item = (&'a mut [u8; ROW], [f32; UNITS], &'a [u8])> {
-        let rows = self.sums.as_chunks_mut().0.iter_mut().zip(self.addends.as_chunks::<ROW>().0);
-        rows.zip(self.sources.chunks_exact(bytes))
-            .map(|((sums, addends), sources)| (sums, bytemuck::cast(*addends), sources))
+    ) -> impl Iterator<Item = (&'a mut [u8], [f32; N], &'a [u8])> {
+        let rows = self.sums.chunks_exact_mut(4 * N).zip(self.addends.chunks_exact(4 * N));
+        rows.zip(self.sources.chunks_exact(bytes)).map(|((sums, addends), sources)| {
+            (sums, bytemuck::pod_read_unaligned(addends), sources)
+        })
     }
 }
 
 #[inline(always)]
-fn check_addends(row: [f32; UNITS], odd: &mut [u32; UNITS]) {
-    (0..UNITS).for_each(|unit| odd[unit] |= is_below(row[unit].to_bits(), SAFE_TO_SUM));
+fn check_addends<const N: usize>(row: [f32; N], odd: &mut [u32; N]) {
+    (0..N).for_each(|unit| odd[unit] |= is_below(row[unit].to_bits(), SAFE_TO_SUM));
 }
 
 #[inline(always)]
-fn store(row: [f32; UNITS], sums: &mut [u8; ROW], odd: &mut [u32; UNITS]) {
-    (0..UNITS).for_each(|unit| odd[unit] |= finite(row[unit]).1);
-    *sums = bytemuck::cast(row);
+fn store<const N: usize>(row: [f32; N], sums: &mut [u8], odd: &mut [u32; N]) {
+    (0..N).for_each(|unit| odd[unit] |= finite(row[unit]).1);
+    sums[..4 * N].copy_from_slice(bytemuck::bytes_of(&row));
+}
+
+/// Whether any of some f32s is so small that a product of two such might not be [`SAFE_TO_SUM`].
+#[inline(always)]
+fn has_tiny(singles: &[u8]) -> bool {
+    let mut least = u32::MAX;
+    for single in singles.as_chunks().0 {
+        least = least.min((u32::from_le_bytes(*single) << 1).wrapping_sub(1));
+    }
+    is_below(least.wrapping_add(1) >> 1, SAFE_TO_SUM / 2) != 0
 }
 
 #[inline(always)]
-fn singles(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> bool {
-    let (mut matrix, mut odd) = ([[0.0; UNITS]; SINGLE_TERMS], [0; UNITS]);
-    if weights.prepare_singles(&steps[0]) {
+fn singles<const N: usize>(rows: Rows, steps: &[Step], weights: &[u8]) -> bool {
+    let (words, index) =
+        (weights[..32 * N].as_chunks().0, |step: &Step| (2 * step.weights + step.word) % 8);
+    let of_units = |index: usize| from_fn(|unit| f32::from_le_bytes(words[8 * unit + index]));
+    let (mut matrix, mut odd): ([[f32; N]; SINGLE_TERMS], _) = ([[0.0; N]; _], [0; N]);
+    // In their usual order they are a transpose, which compilers vectorise.
+    if steps.len() == SINGLE_TERMS && steps.iter().map(index).eq(0..SINGLE_TERMS) {
+        for word in 0..SINGLE_TERMS {
+            for unit in 0..N {
+                matrix[word][unit] = f32::from_le_bytes(words[8 * unit + word]);
+            }
+        }
+    } else {
+        matrix.iter_mut().zip(steps).for_each(|(factors, step)| *factors = of_units(index(step)));
+    }
+    if has_tiny(bytemuck::cast_slice(matrix[..steps.len()].as_flattened()))
+        || has_tiny(rows.sources)
+    {
         return false;
     }
-    matrix.iter_mut().zip(steps).for_each(|(factors, step)| *factors = weights.singles(step));
     for (sums, mut row, sources) in rows.each(4 * steps.len()) {
         check_addends(row, &mut odd);
-        if steps.len() == SINGLE_TERMS {
-            let sources = Word::load::<SINGLE_TERMS>(unit, sources);
-            (0..UNITS).for_each(|index| odd[index] |= tiny(sources[index]));
-        }
         for (factors, source) in matrix[..steps.len()].iter().zip(sources.as_chunks().0) {
             let source = f32::from_le_bytes(*source);
-            if steps.len() != SINGLE_TERMS {
-                odd[0] |= tiny(source.to_bits());
-            }
-            (0..UNITS).for_each(|index| row[index] += source * factors[index]);
+            (0..N).for_each(|index| row[index] += source * factors[index]);
         }
         store(row, sums, &mut odd);
     }
-    odd == [0; UNITS]
+    odd == [0; N]
+}
+
+/// How many bits hold all of some halves as whole numbers.
+#[inline(always)]
+fn bits_for(halves: &[u8]) -> i32 {
+    let (mut low, mut high) = (u16::MAX, 0);
+    for half in halves.as_chunks().0 {
+        let magnitude = u16::from_le_bytes(*half) << 1;
+        (low, high) = (low.min(magnitude.wrapping_sub(1)), high.max(magnitude));
+    }
+    let [low, high] = [low, high].map(|magnitude| i32::from(magnitude >> 11).max(1));
+    high - low + 11
 }
 
 #[inline(always)]
-fn halves(unit: Unit, rows: Rows, steps: &[Step], weights: &mut Weights) -> bool {
-    let bits = weights.prepare(unit, &steps[0], None) + bits_for(rows.sources) + 2;
-    dots::<4>(unit, rows, (steps, weights, bits), None)
+fn halves(unit: Unit, rows: Rows, steps: &[Step], weights: &[u8]) -> bool {
+    let mut matrix = [[[0.0; UNITS]; 4]; DOT_TERMS];
+    for (lanes, step) in matrix.iter_mut().zip(steps) {
+        let registers = registers(weights, step);
+        for (lane, factors) in lanes.iter_mut().enumerate() {
+            let mut halves = [0; UNITS];
+            (0..UNITS).for_each(|one| halves[one] = (registers[one] >> (16 * lane)) as u16);
+            let floats = unit.widen::<UNITS>(bytemuck::bytes_of(&halves));
+            (0..UNITS).for_each(|one| factors[one] = floats[one].into());
+        }
+    }
+    let bits = bits_for(&weights[..SET]) + bits_for(rows.sources) + 2;
+    dots(unit, rows, (&matrix[..steps.len()], bits), None)
 }
 
 /// Scaling a source instead of its dot product changes nothing, as no f32 comes near underflow.
 #[inline(always)]
-fn quarters(unit: Unit, rows: Rows, steps: &[Step], (weights, mode): (&mut Weights, u32)) -> bool {
-    let format = Quarter::of_registers(mode);
-    let bits =
-        weights.prepare(unit, &steps[0], Some(Quarter::of_weights(mode))) + format.bits() + 3;
-    dots::<8>(unit, rows, (steps, weights, bits), Some(format))
+fn quarters(unit: Unit, rows: Rows, steps: &[Step], (weights, mode): (&[u8], u32)) -> bool {
+    let (format, of_weights) = (Quarter::of_registers(mode), Quarter::of_weights(mode));
+    let mut matrix = [[[0.0; UNITS]; 8]; DOT_TERMS];
+    for (lanes, step) in matrix.iter_mut().zip(steps) {
+        let registers = registers(weights, step);
+        for (lane, factors) in lanes.iter_mut().enumerate() {
+            for one in 0..UNITS {
+                factors[one] =
+                    of_weights.value((registers[one] >> (8 * lane)) as u32 & 0xff).into();
+            }
+        }
+    }
+    dots(unit, rows, (&matrix[..steps.len()], of_weights.bits() + format.bits() + 3), Some(format))
 }
 
 /// A dot product is exact in f64 unless its terms are far apart. If the `bits` that any might need
@@ -163,20 +233,18 @@ fn quarters(unit: Unit, rows: Rows, steps: &[Step], (weights, mode): (&mut Weigh
 fn dots<const LANES: usize>(
     unit: Unit,
     rows: Rows,
-    (steps, weights, bits): (&[Step], &Weights, i32),
+    (matrix, bits): (&[[[f64; UNITS]; LANES]], i32),
     format: Option<Quarter>,
 ) -> bool {
     let (mut odd, mut wide) = ([0; UNITS], Widened([0.0; _]));
-    let mut matrix = [[[0.0; UNITS]; LANES]; DOT_TERMS];
-    matrix.iter_mut().zip(steps).for_each(|(lanes, step)| *lanes = *weights.lanes(step));
-    let (matrix, bytes) = (&matrix[..steps.len()], 8 * steps.len());
+    let bytes = 8 * matrix.len();
     let parts = rows.sums.chunks_mut(AT_ONCE * ROW).zip(rows.addends.chunks(AT_ONCE * ROW));
     for ((sums, addends), sources) in parts.zip(rows.sources.chunks(AT_ONCE * bytes)) {
         // A source that waits in memory reaches all units in one load.
         wide.fill(unit, sources, format);
         let rows = Rows { sums, addends, sources }
             .each(bytes)
-            .zip(wide.0.as_chunks().0.chunks_exact(steps.len()));
+            .zip(wide.0.as_chunks().0.chunks_exact(matrix.len()));
         for ((sums, row, _), sources) in rows {
             check_addends(row, &mut odd);
             let row = match bits <= f64::MANTISSA_DIGITS as i32 {
@@ -259,12 +327,11 @@ impl Lone {
         {
             return NOT_ORDINARY;
         }
-        Weights::with(&cpu.shared.weights, |weights| {
-            vectorised(
-                #[inline(always)]
-                move |unit| self.attempt(unit, thread, weights, [source, fed]),
-            )
-        })
+        let weights = &cpu.shared.weights;
+        vectorised(
+            #[inline(always)]
+            move |unit| self.attempt(unit, thread, weights, [source, fed]),
+        )
         .unwrap_or(NOT_ORDINARY)
     }
 
@@ -273,7 +340,7 @@ impl Lone {
         &self,
         unit: Unit,
         thread: &mut Thread,
-        weights: &mut Weights,
+        weights: &[u64; 64],
         [source, fed]: [u64; 2],
     ) -> Option<u64> {
         let Shape { factors, given, sets, .. } = self.shape;
@@ -288,11 +355,12 @@ impl Lone {
             let Route { addends, kept, leaving } =
                 step.route(&thread.unit.accumulators[16 * set..], [fed[2 * set], fed[2 * set + 1]]);
             let source = if are_dots || set == 0 { source } else { thread.unit.tas.into() };
-            let (addends, sources) = (bytemuck::cast_slice(&addends), &source.to_le_bytes());
+            let sources = &source.to_le_bytes()[..if are_dots { 8 } else { 4 }];
+            let (addends, weights) = (bytemuck::cast_slice(&addends), weights_for(&step, weights));
             let (rows, mode) =
                 (Rows { sums: &mut sums, addends, sources }, thread.unit.quarter_mode());
             let is_ordinary = match factors {
-                Element::Single => singles(unit, rows, &[step], weights),
+                Element::Single => singles::<UNITS>(rows, &[step], weights),
                 Element::Half => halves(unit, rows, &[step], weights),
                 Element::Quarter => quarters(unit, rows, &[step], (weights, mode)),
             };

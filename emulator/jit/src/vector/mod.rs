@@ -13,7 +13,6 @@ mod quarters;
 pub mod random;
 pub mod repair;
 mod unit;
-mod weights;
 
 #[cfg(test)]
 pub use unit::use_lesser_unit;

@@ -101,12 +101,11 @@ pub fn fill(
     generator
 }
 
-/// So many draws of each worker, which are made side by side. The lower bits of all lie from `start` on, and
+/// So many draws of each worker, which are made side by side. The lower bits of all lie at the start of the scratch, and
 /// the upper bits after those.
 #[derive(Clone, Copy, Default)]
 pub struct Drawn {
     pub counts: [usize; WORKERS],
-    pub start: usize,
 }
 
 impl Drawn {
@@ -116,10 +115,7 @@ impl Drawn {
 
     /// That of the word `index` among all that `worker` draws.
     pub fn offset(self, worker: usize, index: usize) -> usize {
-        self.start
-            + index / 2 % 2 * self.bytes() / 2
-            + 8 * (WORKERS * (index / 4) + worker)
-            + 4 * (index % 2)
+        index / 2 % 2 * self.bytes() / 2 + 8 * (WORKERS * (index / 4) + worker) + 4 * (index % 2)
     }
 
     /// Returns the generators afterwards.
@@ -129,7 +125,7 @@ impl Drawn {
         scratch: &mut [u8],
         mut generators: [[u64; 2]; WORKERS],
     ) -> [[u64; 2]; WORKERS] {
-        let (lows, highs) = scratch[self.start..][..self.bytes()].split_at_mut(self.bytes() / 2);
+        let (lows, highs) = scratch[..self.bytes()].split_at_mut(self.bytes() / 2);
         let mut words: [[u64; LANES]; 2] =
             from_fn(|word| from_fn(|lane| generators[lane % WORKERS][word]));
         let (mut order, mut done): ([usize; WORKERS], _) = (from_fn(|worker| worker), 0);

@@ -1,10 +1,11 @@
 //! Follows one pass of a loop with symbols for values.
 
 use super::addresses::{Addresses, Linear, Stream, Term};
-use crate::region::READABLE;
-use crate::region::Unit;
+use crate::abi::{offset_of_accumulator, offset_of_register};
+use crate::region::{READABLE, Unit};
 use crate::vector::lanewise::{self, Kernel};
 use crate::vector::random::Draw;
+use std::mem::offset_of;
 use tremula_isa::access::{Plain, plain};
 use tremula_isa::lanes::Element;
 use tremula_isa::{Arch, Instruction, Kind, Op, Traits, packed};
@@ -19,6 +20,16 @@ pub const QUARTER_MODE: usize = 65;
 pub const SLOTS: usize = 66;
 /// Words of memory that the loop keeps a variable in take the places of `$a8` to `$a15`, which read as zero.
 pub const CELLS: std::ops::Range<usize> = 24..32;
+
+/// Where `slot` lies in a [`Thread`]. The mode of quarters only starts there.
+pub fn offset_of_slot(slot: usize) -> usize {
+    match slot {
+        ..ACCUMULATORS => offset_of_register(slot) as usize,
+        ACCUMULATORS..TAS => offset_of_accumulator(slot - ACCUMULATORS) as usize,
+        TAS => offset_of!(Thread, unit.tas),
+        _ => offset_of!(Thread, unit.formats),
+    }
+}
 
 /// What a loop is traced for.
 #[derive(Clone, Copy)]
@@ -64,7 +75,9 @@ impl Operation {
     /// It may miss two that are the same, and never takes one for another.
     pub fn is_same_as(&self, other: &Operation) -> bool {
         match (self, other) {
-            (Operation::Lanewise(one, _), Operation::Lanewise(other, _)) => one.is_same_as(other),
+            (Operation::Lanewise(one, _), Operation::Lanewise(other, _)) => {
+                one.identity() == other.identity()
+            }
             (Operation::Matrix(steps, factors), Operation::Matrix(others, other)) => {
                 (steps, factors) == (others, other)
             }

@@ -47,7 +47,9 @@ impl Graph {
         let are_twins = |both: &[usize; 2]| {
             let [low, high] = both.map(|index| &self.nodes[index]);
             let operands = [0, 1].map(|index| [low.operands[index][0], high.operands[index][0]]);
-            kernel(low).zip(kernel(high)).is_some_and(|(one, other)| one.is_same_as(&other))
+            kernel(low)
+                .zip(kernel(high))
+                .is_some_and(|(one, other)| one.identity() == other.identity())
                 && operands.into_iter().any(are_neighbours)
                 && operands.iter().all(|pair| {
                     are_neighbours(*pair) || pair.iter().all(|word| self.is_fixed(*word))

@@ -231,7 +231,7 @@ impl<'a> Strip<'a> {
                     &mut out[..bytes * passes],
                     [x.bytes, sources],
                     (steps, *factors),
-                    (self.weights, self.thread.unit.quarter_mode()),
+                    (matrix::weights_for(&steps[0], self.weights), self.thread.unit.quarter_mode()),
                 )
             }
         }

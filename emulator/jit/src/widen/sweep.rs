@@ -77,22 +77,42 @@ impl Span {
 pub fn copy(to: (&mut [u8], Sweep), from: (&[u8], Sweep), bytes: usize, passes: usize) {
     let ((to, into), (from, out_of)) = (to, from);
     assert!(into.fits(passes, bytes, to.len()) && out_of.fits(passes, bytes, from.len()));
-    let (to, from) = (to.as_mut_ptr(), from.as_ptr());
-    let each = |bytes: usize, passes: usize| {
-        for pass in 0..passes as isize {
-            // SAFETY: both sweeps fit, as just checked, and a shared slice is apart from a unique one.
+    let (to, from) =
+        (to.as_mut_ptr().wrapping_offset(into.start), from.as_ptr().wrapping_offset(out_of.start));
+    // SAFETY: both sweeps fit, as just checked, and a shared slice is apart from a unique one.
+    unsafe { copy_pieces((to, into.stride), (from, out_of.stride), bytes, passes) }
+}
+
+/// The same, given a first address and a stride for each side.
+///
+/// # Safety
+/// All pieces must be valid, and none that is read may overlap one that is written.
+#[inline(always)]
+pub unsafe fn copy_pieces(
+    to: (*mut u8, isize),
+    from: (*const u8, isize),
+    bytes: usize,
+    count: usize,
+) {
+    let each = |bytes: usize, count: usize, strides: [isize; 2]| {
+        for piece in 0..count as isize {
+            // SAFETY: as the caller promises.
             unsafe {
-                from.offset(out_of.at(pass)).copy_to_nonoverlapping(to.offset(into.at(pass)), bytes)
+                from.0
+                    .offset(piece * strides[0])
+                    .copy_to_nonoverlapping(to.0.offset(piece * strides[1]), bytes)
             }
         }
     };
-    match bytes {
-        _ if [into.stride, out_of.stride] == [bytes as isize; 2] => each(bytes * passes, 1),
-        4 => each(4, passes),
-        8 => each(8, passes),
-        16 => each(16, passes),
-        32 => each(32, passes),
-        _ => each(bytes, passes),
+    match (bytes, [from.1, to.1]) {
+        (4, [0, 4]) => each(4, count, [0, 4]),
+        (_, strides) if strides == [bytes as isize; 2] => each(bytes * count, 1, strides),
+        (4, strides) => each(4, count, strides),
+        (8, strides) => each(8, count, strides),
+        (16, strides) => each(16, count, strides),
+        (32, strides) => each(32, count, strides),
+        (64, strides) => each(64, count, strides),
+        (_, strides) => each(bytes, count, strides),
     }
 }
 
@@ -102,14 +122,16 @@ pub fn prefetch(bytes: &[u8], sweep: Sweep, passes: usize) {
     let last = sweep.at(passes as isize - 1);
     let lines =
         (sweep.start.min(last)..sweep.start.max(last)).step_by(sweep.stride.unsigned_abs().max(64));
-    for _line in lines.map(|offset| &bytes[offset as usize]) {
-        // SAFETY: every x86-64 host has this, and it changes nothing.
-        #[cfg(target_arch = "x86_64")]
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(_line).cast())
-        };
-    }
+    lines.for_each(|offset| prefetch_line(&bytes[offset as usize]));
+}
+
+#[inline(always)]
+pub fn prefetch_line(_address: *const u8) {
+    // SAFETY: every x86-64 host has this, and it is harmless at any address.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
+    };
 }
 
 /// The f32s of a sweep.

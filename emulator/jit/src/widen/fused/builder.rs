@@ -5,17 +5,14 @@ use super::expression::Vector;
 use super::formula::{ByWord, Column, FEWEST_BYTES, Formula, Lane, Store, THREAD, Value};
 use super::recipes;
 use super::streams::Tracks;
-use crate::abi::{offset_of_accumulator, offset_of_register};
 use crate::vector::lanewise::Recipe;
-use crate::widen::graph::{ACCUMULATORS, CELLS, Graph, Node, Operation, TAS, Word};
+use crate::widen::graph::{ACCUMULATORS, CELLS, Graph, Node, Operation, TAS, Word, offset_of_slot};
 use crate::widen::order::{Order, Reduction};
 use rustc_hash::FxHashMap;
 use std::array::from_fn;
 use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::mem::offset_of;
 use tremula_isa::{Op, lanes};
-use tremula_tile::Thread;
 
 /// What the vector before had for a value.
 struct Previous {
@@ -88,12 +85,9 @@ impl<'a> Builder<'a> {
 
     /// Where `slot` lies before and after the loop. Recipes look up the mode of quarters themselves.
     fn place(&self, slot: usize) -> Place {
-        match slot {
-            _ if CELLS.contains(&slot) => self.tracks.cells[slot - CELLS.start].place,
-            ..ACCUMULATORS => (THREAD, offset_of_register(slot)),
-            ACCUMULATORS..TAS => (THREAD, offset_of_accumulator(slot - ACCUMULATORS)),
-            TAS => (THREAD, offset_of!(Thread, unit.tas) as i32),
-            _ => (THREAD, offset_of!(Thread, unit.formats) as i32),
+        match CELLS.contains(&slot) {
+            true => self.tracks.cells[slot - CELLS.start].place,
+            false => (THREAD, offset_of_slot(slot) as i32),
         }
     }
 
