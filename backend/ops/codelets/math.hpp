@@ -39,6 +39,16 @@ inline void setPair(half *row, unsigned i, Pair<half> x) {
   reinterpret_cast<half2 *>(row)[i] = x.both;
 }
 
+// The same for four halves.
+inline half4 fourOf(half x) { return half4{x, x, x, x}; }
+inline half4 fourAt(const half *row, unsigned i) {
+  return __builtin_shufflevector(pairAt(row, 2 * i).both, pairAt(row, 2 * i + 1).both, 0, 1, 2, 3);
+}
+inline void setFour(half *row, unsigned i, half4 x) {
+  setPair(row, 2 * i, {__builtin_shufflevector(x, x, 0, 1)});
+  setPair(row, 2 * i + 1, {__builtin_shufflevector(x, x, 2, 3)});
+}
+
 inline float quotient(float a, float b) { return a / b; }
 template <class T> inline T quotient(T a, T b) {
   if (std::is_signed<T>::value && b == T(-1))

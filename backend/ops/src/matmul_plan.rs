@@ -1,6 +1,7 @@
 //! How a matrix product is cut into blocks for the tiles.
 
 use crate::WORKERS;
+use crate::reduce::SMALLEST_JOB;
 
 /// The bytes of a row that the unit takes in one round.
 const ROUND_BYTES: usize = 32;
@@ -48,13 +49,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// The blocks with the fewest cycles, for one product on at most `tiles` tiles. There are none
+    /// The blocks with about the fewest cycles, for one product on at most `tiles` tiles. There are none
     /// if its sums are too many for them.
     pub fn best(sizes: [usize; 3], operands: Operands, tiles: usize) -> Option<Plan> {
         let ([all_rows, depth, columns], round, units) =
             (sizes, operands.round(), operands.units());
         let (all_rounds, all_panels) = (depth.div_ceil(round), columns.div_ceil(units));
-        let plan = |layers: usize, column_parts: usize| {
+        let plan = |tiles: usize, layers: usize, column_parts: usize| {
             // A block with fewer rows than workers leaves some of them idle.
             let rows = all_rows.div_ceil(tiles / layers / column_parts).max(WORKERS).min(all_rows);
             let (rounds, panels) = (all_rounds.div_ceil(layers), all_panels.div_ceil(column_parts));
@@ -71,7 +72,10 @@ impl Plan {
             // A worker takes a slot for each pair of sums, and two rows more to fill and drain the unit.
             let multiply =
                 rounds * panels * (180 + 4 * units + 3 * units * (rows.div_ceil(WORKERS) + 2));
-            let reduce = if layers > 1 { 2000 + 8 * rows * columns } else { 0 };
+            // A reduction gives no worker less than its smallest job, unless that is all there is.
+            let job =
+                (rows * columns / WORKERS).max(SMALLEST_JOB.min(layers * all_rows * sizes[2]));
+            let reduce = if layers > 1 { 2000 + 30 * job } else { 0 };
             let arriving = rounds * ROUND_BYTES / 4 * (rows + columns);
             let (step, alone) = (rounds.div_ceil(steps), 3 * depth * columns);
             let packers = all_rows.div_ceil(rows).min(step);
@@ -81,10 +85,21 @@ impl Plan {
             let cycles = multiply + 1000 * steps + arriving + packing + 8 * rows * columns + reduce;
             Some(Plan { operands, rows, depth, columns, step: step * round, packers, cycles })
         };
-        (1..=all_rounds.min(tiles))
-            .flat_map(|layers| {
-                (1..=all_panels.min(tiles / layers)).filter_map(move |parts| plan(layers, parts))
-            })
-            .min_by_key(|plan| plan.cycles)
+        let on = |tiles: usize| {
+            let plans = (1..=all_rounds.min(tiles)).flat_map(|layers| {
+                (1..=all_panels.min(tiles / layers))
+                    .filter_map(move |parts| plan(tiles, layers, parts))
+            });
+            plans.min_by_key(|plan| plan.cycles)
+        };
+        // Each further tile needs copies of the operands, which a small gain is not worth.
+        let fastest = on(tiles)?;
+        let fewer = (1..).map_while(|halvings| on(tiles >> halvings));
+        Some(
+            fewer
+                .take_while(|plan| plan.cycles <= fastest.cycles * 6 / 5)
+                .last()
+                .unwrap_or(fastest),
+        )
     }
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use tremula_graph::{ElementType, Number};
 
 use crate::expr::Kind;
-use crate::is_real;
+use crate::{Op, is_real};
 
 /// Opens a block that gives a worker its `count` elements from `begin` on.
 const WHOLE_SHARE: &str =
@@ -138,9 +138,18 @@ impl Part {
             loads += &format!("    const {element} k{n} = c{n};\n");
         }
         let (last, singly) = (self.terms.len() - 1, self.statements(operands, false));
+        let (in_fours, first_pair) = match self.of_four_halves(operands) {
+            Some(statements) => (
+                format!(
+                    "for (unsigned i = 0; i < count / 4; ++i) {{\n{statements}      setFour(y, i, v{last});\n    }}\n    "
+                ),
+                "if (const unsigned i = count / 2 - 1; count & 2)",
+            ),
+            None => (String::new(), "for (unsigned i = 0; i < count / 2; ++i)"),
+        };
         let in_pairs = match is_paired {
             true => format!(
-                "for (unsigned i = 0; i < count / 2; ++i) {{\n{}      setPair(y, i, v{last});\n    }}\n    \
+                "{in_fours}{first_pair} {{\n{}      setPair(y, i, v{last});\n    }}\n    \
                  if (const unsigned i = count - 1; count % 2)",
                 self.statements(operands, true)
             ),
@@ -166,6 +175,30 @@ impl Part {
             "{quarters}{math}\nnamespace tremula {{\nclass {name} : public MultiVertex {{\n{body}}};\n}}\n"
         );
         (format!("tremula::{name}"), source)
+    }
+
+    /// The terms of the four elements `i`, if all are halves for which the tile has such instructions.
+    fn of_four_halves(&self, operands: &[(Passing, ElementType)]) -> Option<String> {
+        let mut constants = 0..;
+        let statement = |(place, Term { kind, element, arguments }): (usize, &Term)| {
+            let value = match *kind {
+                _ if *element != ElementType::Half => return None,
+                Kind::Operand(n) => match operands[n].0 {
+                    Passing::Vector | Passing::Row => format!("fourAt(x{n}, i)"),
+                    Passing::Scalar | Passing::Column => format!("fourOf(x{n})"),
+                    Passing::InPlace => "fourAt(y, i)".into(),
+                },
+                Kind::Constant(..) => format!("fourOf(k{})", constants.next()?),
+                Kind::Cast(_) => format!("v{}", arguments[0]),
+                Kind::Apply(op @ (Op::Add | Op::Sub | Op::Mul)) => {
+                    let name = |n: usize| format!("v{}", arguments[n]);
+                    op.definition().code.replace("$0", &name(0)).replace("$1", &name(1))
+                }
+                _ => return None,
+            };
+            Some(format!("      const half4 v{place} = {value};\n"))
+        };
+        self.terms.iter().enumerate().map(statement).collect()
     }
 
     /// The terms of element `i`, or of the pair `i`, as `v0`, `v1` and so on.

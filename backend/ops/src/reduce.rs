@@ -6,7 +6,7 @@ use tremula_graph::{Result, Tensor, ensure};
 use crate::{Expr, Ops, is_real, kernel, pieces, widened};
 
 /// Below this many elements, a job saves less than its vertex and its exchange cost.
-const SMALLEST_JOB: usize = 256;
+pub const SMALLEST_JOB: usize = 256;
 /// A shorter row is reduced one element at a time.
 const LEAST_PAIRED: usize = 16;
 
