@@ -224,7 +224,8 @@ fn quarters(unit: Unit, rows: Rows, steps: &[Step], (weights, mode): (&[u8], u32
             }
         }
     }
-    dots(unit, rows, (&matrix[..steps.len()], of_weights.bits() + format.bits() + 3), Some(format))
+    let bits = of_weights.bits_for(&weights[..SET]) + format.bits_for(rows.sources) + 3;
+    dots(unit, rows, (&matrix[..steps.len()], bits), Some(format))
 }
 
 /// A dot product is exact in f64 unless its terms are far apart. If the `bits` that any might need

@@ -33,21 +33,28 @@ impl Quarter {
         Quarter { mantissa_bits, lowest_exponent, scale: 0 }
     }
 
-    /// How many bits hold all its values as whole numbers.
-    pub fn bits(self) -> i32 {
-        (0x7f >> self.mantissa_bits) + self.mantissa_bits
+    /// How many bits hold all of some `codes` as whole numbers.
+    #[inline(always)]
+    pub fn bits_for(self, codes: &[u8]) -> i32 {
+        let (mut low, mut high) = (u8::MAX, 0);
+        for code in codes {
+            (low, high) = (low.min((code << 1).wrapping_sub(1)), high.max(code << 1));
+        }
+        let [low, high] =
+            [low, high].map(|code| (i32::from(code) >> (self.mantissa_bits + 1)).max(1));
+        high - low + self.mantissa_bits + 1
     }
 
     #[inline(always)]
     pub fn value(self, code: u32) -> f32 {
         let Quarter { mantissa_bits, lowest_exponent, scale } = self;
-        let (exponent, mantissa) =
-            ((code & 0x7f) as i32 >> mantissa_bits, code as i32 & ((1 << mantissa_bits) - 1));
-        let unit = power_of_two(exponent.max(1) - 1 + lowest_exponent - mantissa_bits + scale);
-        let magnitude = (mantissa | exponent.min(1) << mantissa_bits) as f32 * unit;
-        f32::from_bits(
-            magnitude.to_bits() | (code & 0x80) << 24 | mask(code == QuarterFormat::ERROR),
-        )
+        // A denormal is twice what it would be with a leading one, less the least normal number.
+        let least_normal = power_of_two(lowest_exponent + scale);
+        let as_normal = f32::from_bits(
+            ((code & 0x7f) << (23 - mantissa_bits)) + least_normal.to_bits() - (1 << 23),
+        );
+        let magnitude = as_normal.to_bits().min((as_normal + as_normal - least_normal).to_bits());
+        f32::from_bits(magnitude | (code & 0x80) << 24 | mask(code == QuarterFormat::ERROR))
     }
 
     /// The code of the magnitude of an f32, as if the format had no largest. It is the nearest unless

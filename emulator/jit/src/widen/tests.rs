@@ -463,6 +463,30 @@ fn compare_recipes(seed: u64) {
     }
 }
 
+/// A loop that has underflowed runs again with the host flushing, which it does before it rounds.
+#[test]
+fn a_product_may_round_up_to_the_smallest_normal_number() {
+    let body = [
+        "ld64step $a0:1, $mzero, $m0+=, 1; fnop",
+        "nop; f32v2mul $a4:5, $a0:1, $a2:3",
+        "st64step $a4:5, $mzero, $m2+=, 1; fnop",
+    ];
+    let image = image(&body.map(String::from), false, Arch::Ipu2).unwrap();
+    let code = Arc::new(Code::new(&image, Arch::Ipu2));
+    let lockstep = Lockstep::new(code.clone(), &image);
+    let factors =
+        [0x3f7f_ffff_u32, 0xbf7f_ffff, 0x3f7f_fffe, 0x3f80_0000, 0x3f80_0001, 0x3e00_0000, 0];
+    let mut words = Vec::from_iter(factors.into_iter().cycle().take(SIZE as usize / 4));
+    for _ in 0..3 {
+        let (mut thread, mut shared) =
+            (Thread { pc: BASE, ..Thread::default() }, Shared::new(Arch::Ipu2, 0));
+        [thread.registers[0], thread.registers[2], thread.registers[10]] = [0x60000, 0x70000, 100];
+        thread.registers[18..20].fill(f32::MIN_POSITIVE.to_bits());
+        let memory = Memory::new(bytemuck::cast_slice_mut(&mut words).first_chunk_mut().unwrap());
+        lockstep.run(&mut Cpu::new(&mut thread, &mut shared, memory, &code), 1 << 30).unwrap();
+    }
+}
+
 #[test]
 fn widened_loops_agree_with_the_interpreter_on_every_vector_unit() {
     let seeds: u64 =

@@ -50,11 +50,19 @@ pub fn passes(graph: &Graph, bytes: usize) -> usize {
 }
 
 /// The formula for vectors of so many `bytes`, unless the loop has something that none can say.
-pub fn formula(graph: &Graph, order: &Order, tracks: &Tracks, bytes: usize) -> Option<Formula> {
+pub fn formula(
+    graph: &Graph,
+    order: &Order,
+    tracks: &Tracks,
+    bytes: usize,
+    flushes: bool,
+) -> Option<Formula> {
     let passes = passes(graph, bytes);
     (passes > 0 && graph.must_be_clean.is_empty()).then_some(())?;
-    let (formula, (previous, carried)) =
-        (RefCell::new(Formula::new(bytes, passes)), Default::default());
+    let (formula, (previous, carried)) = (
+        RefCell::new(Formula { bytes, passes, flushes, ..Formula::default() }),
+        Default::default(),
+    );
     let results = vec![None; graph.nodes.len()];
     let mut builder =
         Builder { graph, tracks, formula: &formula, passes, results, previous, carried };

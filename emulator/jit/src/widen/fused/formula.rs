@@ -96,13 +96,16 @@ pub struct Formula {
     pub values: Vec<Value>,
     /// Whether each may differ from one vector to the next.
     pub varies: Vec<bool>,
-    known: FxHashMap<Value, usize>,
+    pub known: FxHashMap<Value, usize>,
     /// The values that may raise flags, and so are needed even if nothing uses them.
     pub effects: Vec<usize>,
     /// Values that must be zero for the formula to hold, with their bytes.
     pub conditions: Vec<(usize, usize)>,
     /// Whether it holds only if no flag is raised.
     pub is_fussy: bool,
+    /// Whether the host is to flush its results, and whether any may be denormal.
+    pub flushes: bool,
+    pub may_underflow: bool,
     pub carried: Vec<Carried>,
     pub stores: Vec<Store>,
     /// Where the last pass leaves its word of each column.
@@ -112,10 +115,6 @@ pub struct Formula {
 }
 
 impl Formula {
-    pub fn new(bytes: usize, passes: usize) -> Formula {
-        Formula { bytes, passes, ..Formula::default() }
-    }
-
     pub fn add(&mut self, value: Value) -> usize {
         *self.known.entry(value).or_insert_with_key(|value| {
             let moves = matches!(value, Value::Load { .. } | Value::Carried(_) | Value::Either(_));

@@ -20,8 +20,11 @@ use super::order::Order;
 use super::scratch::{Allocator, Scratch};
 use crate::abi::Function;
 use crate::float_mode::call_flushing;
-use crate::translation::Executable;
+use crate::translation::{Executable, Kept};
 use crate::vector::random::{self, Draw};
+use formula::Formula;
+use routine::Choice;
+use std::sync::atomic::AtomicBool;
 use streams::Tracks;
 use tremula_isa::memory_map::BASE;
 use tremula_tile::{Cpu, FloatUnit};
@@ -30,8 +33,8 @@ use tremula_tile::{Cpu, FloatUnit};
 const DRAWN_PASSES: usize = 256;
 
 pub struct Fused {
-    code: Executable,
-    start: usize,
+    address: u64,
+    _kept: Kept,
     /// The bits of `$FP_CTL` under which it does not run.
     modes: u32,
     /// What each pass draws, and where the columns lie in the scratch.
@@ -52,17 +55,29 @@ impl Fused {
                 draws.push((draw, offset));
             }
         }
-        let formula = builder::formula(graph, order, &tracks, bytes)?;
         let modes = FloatUnit::TRAPS | if graph.rounds() { FloatUnit::STOCHASTIC } else { 0 };
-        let (code, start) = routine::routine(&formula, (&graph.addresses, &tracks), floor, modes)?;
-        let code = Executable::new(&code).ok()?;
-        Some(Fused { code, start, modes, draws, scratch_bytes: allocator.end })
+        let mut kept = Kept::default();
+        let hint = kept.keep(AtomicBool::new(false));
+        let formula = |flushes: bool| builder::formula(graph, order, &tracks, bytes, flushes);
+        let mut routine = |formula: Formula, flushing: Option<u64>| {
+            let choice = Choice { hint, flushing };
+            let (code, start) =
+                routine::routine(&formula, (&graph.addresses, &tracks), floor, modes, choice)?;
+            let code = Executable::new(&code).ok()?;
+            let address = code.address(start);
+            kept.keep(code);
+            Some(address)
+        };
+        let usual = formula(false)?;
+        let flushing = usual.may_underflow.then(|| routine(formula(true)?, None)).flatten();
+        let address = routine(usual, flushing)?;
+        Some(Fused { address, _kept: kept, modes, draws, scratch_bytes: allocator.end })
     }
 
     /// The address of a C function that runs all the passes or none, and returns how many. It takes the
     /// scratch, the thread, where address zero would be, and at least one pass. It leaves the host flushing.
     fn routine(&self) -> *const () {
-        std::ptr::with_exposed_provenance(self.code.address(self.start) as usize)
+        std::ptr::with_exposed_provenance(self.address as usize)
     }
 
     /// The routine, if it needs no scratch.

@@ -124,7 +124,9 @@ fn lanes<'a>(operation: Operation, [x, y]: [Vector<'a>; 2], width: usize) -> Opt
     let exact = match operation {
         Add => arithmetic(VADDPS),
         Subtract => arithmetic(VSUBPS),
+        Multiply if x.width == 4 => x.number().product(y.number()),
         Multiply => arithmetic(VMULPS),
+        Divide | Operation::Function(Function::Reciprocal) if x.formula().flushes => return None,
         Divide => arithmetic(VDIVPS),
         AddMagnitudes => (x.number() & !SIGN).float(VADDPS, y.number() & !SIGN),
         Operation::Function(Function::Root) => x.number().function(VSQRTPS),
@@ -198,6 +200,19 @@ impl Vector<'_> {
             (2, None) => self.value().refusing_infinity(),
             _ => self.value(),
         }
+    }
+
+    /// A host that flushes does so to some products that a tile rounds up to its smallest normal number.
+    /// Adding that number shows which.
+    fn product(self, other: Self) -> Self {
+        let (product, least) = (self.float(VMULPS, other).raising(), self.like(f32::MIN_POSITIVE));
+        self.formula().may_underflow = true;
+        if !self.formula().flushes {
+            return product;
+        }
+        let sum =
+            least.apply(VFMADD231PS, &muted([self, other], false).map(|one| (one & !SIGN).value));
+        sum.equals(2.0 * f32::MIN_POSITIVE).then(product | least, product)
     }
 
     /// Adds zero times each f32 to it.

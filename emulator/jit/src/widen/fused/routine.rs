@@ -8,6 +8,7 @@ use crate::float_mode::{FLUSHING, FLUSHING_OPERANDS};
 use crate::widen::addresses::Addresses;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
+use std::sync::atomic::AtomicBool;
 use tremula_tile::{FloatUnit, Thread};
 
 /// A frame of less than a page cannot step over the guard of the stack.
@@ -17,6 +18,19 @@ const FIRST_ASIDE: i32 = 128;
 /// The word of the frame through which the host's mode and flags pass.
 const MODE: i32 = 4;
 
+/// The host's flag for an underflow.
+const UNDERFLOW: i32 = 0x10;
+
+/// How a loop chooses between its two routines. The one that flushes has more to do for each product, but
+/// Intel's processors take fifty times as long to make a denormal.
+#[derive(Clone, Copy)]
+pub struct Choice {
+    /// Whether its last run underflowed. It lives as long as the routines.
+    pub hint: *const AtomicBool,
+    /// The address of the routine that flushes, unless this is it or there is none.
+    pub flushing: Option<u64>,
+}
+
 /// The code of a [routine](super::Fused::routine) and where it starts, or `None` if the registers do not
 /// suffice. It refuses addresses below `floor`, and a thread with any of the bits `modes` in its `$FP_CTL`.
 pub fn routine(
@@ -24,15 +38,24 @@ pub fn routine(
     (addresses, tracks): (&Addresses, &Tracks),
     floor: u32,
     modes: u32,
+    choice: Choice,
 ) -> Option<(Vec<u8>, usize)> {
     let (mut emitter, passes) = (Emitter::new(formula), formula.passes as i32);
     let code = &mut emitter.encoder.code;
     let (start, refused) = (code.offset().0, code.new_dynamic_label());
+    let hint = choice.hint.expose_provenance() as i64;
+    if let Some(flushing) = choice.flushing {
+        emit!(code
+            ; mov rax, QWORD hint; cmp BYTE [rax], 0; je >usual
+            ; mov rax, QWORD flushing as i64; jmp rax; usual:
+        );
+    }
+    let mode = if formula.flushes { FLUSHING } else { FLUSHING_OPERANDS };
     tracks.saved().for_each(|register| emit!(code; push Rq(register)));
     emit!(code
         ; sub rsp, FRAME
         ; test DWORD [rsi + offset_of!(Thread, unit.control) as i32], modes as i32; jnz =>refused
-        ; mov DWORD [rsp + MODE], FLUSHING_OPERANDS as i32; vldmxcsr [rsp + MODE]
+        ; mov DWORD [rsp + MODE], mode as i32; vldmxcsr [rsp + MODE]
     );
     tracks.locate(code, addresses, floor, refused);
     emit!(code
@@ -45,6 +68,12 @@ pub fn routine(
     (emitter.most_aside as i32 <= FRAME - FIRST_ASIDE).then_some(())?;
 
     let mut code = emitter.encoder.code;
+    if formula.flushes || choice.flushing.is_some() {
+        emit!(code
+            ; test DWORD [rsp + MODE], UNDERFLOW; setnz dl
+            ; mov rax, QWORD hint; cmp [rax], dl; je >same; mov [rax], dl; same:
+        );
+    }
     super::streams::advance(&mut code, addresses);
     #[cfg(test)]
     emit!(code; mov rax, QWORD crate::widen::tests::FUSED.as_ptr() as i64; mov BYTE [rax], 1);
