@@ -39,6 +39,8 @@ TEST(normalisationsAndTheirGradients) {
 
   const Tensor wide = rig.tensor(Floats{0, 2, 4, 6, 10, 18, 26, 34}, {2, 4});
   rig.expect(ln::layerNormStatistics(graph, wide, 0, rig.prog, false).first, Floats{3, 22});
+  const auto ofLong = ln::layerNormStatistics(graph, wide.broadcast(4, 1), 4, rig.prog, false);
+  rig.expect(concat(ofLong.first, ofLong.second.slice(0, 1)), Floats{3, 22, 1.0f / 3});
   for (const bool strided : {false, true}) {
     const OptionFlags options{{"groupNormStridedChannelGrouping", strided ? "true" : "false"}};
     const auto groups =

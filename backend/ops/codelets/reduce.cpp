@@ -46,8 +46,34 @@ struct LogAdd {
 template <class Operation> struct Merge : Operation {};
 template <> struct Merge<SquareAdd> : Add {};
 
-// out[row] combines a row of reals whose length is even. Four partial results grow side by side, so
-// that an instruction takes two.
+template <class T> inline float2 floatsAt(const T *row, unsigned pair) {
+  const auto both = widePair(pairAt(row, pair));
+  return float2{both[0], both[1]};
+}
+
+// Combines a row of reals whose length is even. Four partial results grow side by side, so that an
+// instruction takes two.
+template <class Operation, class Sum, class In>
+__attribute__((always_inline)) inline Sum reduceRow(const In *x, unsigned count) {
+  const auto terms = [x](unsigned pair) {
+    if constexpr (std::is_same<Sum, half>::value)
+      return pairAt(x, pair).both;
+    else
+      return floatsAt(x, pair);
+  };
+  const Sum identity = Operation::template identity<Sum>();
+  decltype(terms(0)) even = {identity, identity}, odd = even;
+  for (unsigned i = 0; i < count / 4; ++i) {
+    even = Operation::combine(even, terms(2 * i));
+    odd = Operation::combine(odd, terms(2 * i + 1));
+  }
+  if (count % 4)
+    even = Operation::combine(even, terms(count / 2 - 1));
+  even = Merge<Operation>::combine(even, odd);
+  return Merge<Operation>::template combine<Sum>(even[0], even[1]);
+}
+
+// out[row] combines such a row.
 template <class Operation, class In, class Sum, class Out> class ReducePairs : public Vertex {
 public:
   Input<Words<In>> in;
@@ -57,30 +83,8 @@ public:
   void compute() {
     const unsigned count = length;
     const In *x = &in[0];
-    for (unsigned row = 0; row < out.size(); ++row, x += count) {
-      const Sum identity = Operation::template identity<Sum>();
-      Sums even = {identity, identity}, odd = even;
-      for (unsigned i = 0; i < count / 4; ++i) {
-        even = Operation::combine(even, terms(x, 2 * i));
-        odd = Operation::combine(odd, terms(x, 2 * i + 1));
-      }
-      if (count % 4)
-        even = Operation::combine(even, terms(x, count / 2 - 1));
-      even = Merge<Operation>::combine(even, odd);
-      out[row] = convert<Out>(Merge<Operation>::template combine<Sum>(even[0], even[1]));
-    }
-  }
-
-private:
-  using Sums = std::conditional_t<std::is_same<Sum, half>::value, half2, float2>;
-
-  static Sums terms(const In *x, unsigned pair) {
-    if constexpr (std::is_same<Sum, half>::value) {
-      return pairAt(x, pair).both;
-    } else {
-      const auto both = widePair(pairAt(x, pair));
-      return float2{both[0], both[1]};
-    }
+    for (unsigned row = 0; row < out.size(); ++row, x += count)
+      out[row] = convert<Out>(reduceRow<Operation, Sum>(x, count));
   }
 };
 

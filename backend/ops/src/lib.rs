@@ -27,6 +27,7 @@ mod patches;
 mod pooling;
 mod random;
 mod reduce;
+mod row_wise;
 mod rows;
 mod shape;
 mod shift;

@@ -1,4 +1,4 @@
-//! Non-linearities and losses, all composed of element-wise operations and reductions.
+//! Non-linearities and losses, mostly composed of element-wise operations and reductions.
 
 use std::slice::from_ref;
 
@@ -83,7 +83,7 @@ fn times_density(x: Expr) -> Expr {
     x.clone() * ((x.then(Op::Square) * -0.5).then(Op::Exp) / std::f64::consts::TAU.sqrt())
 }
 
-fn innermost(tensor: &Tensor) -> Result<usize> {
+pub fn innermost(tensor: &Tensor) -> Result<usize> {
     let last = tensor.rank().checked_sub(1);
     last.ok_or_else(|| error!(Library, "softmax needs a dimension, which {tensor} lacks"))
 }
@@ -102,6 +102,12 @@ impl Ops<'_, '_> {
             Library,
             "{function:?} takes halves or floats, not {input}"
         );
+        let is_logarithm = function == NonLinearity::LogSoftmax;
+        if (is_logarithm || function == NonLinearity::Softmax)
+            && let Some(result) = self.softmax_of_rows(input, is_logarithm, scale, output)?
+        {
+            return Ok(result);
+        }
         let (x, mut operands) = (float(0), vec![input.clone()]);
         let value = match function {
             NonLinearity::Sigmoid => x.then(Op::Sigmoid),

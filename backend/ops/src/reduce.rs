@@ -8,7 +8,7 @@ use crate::{Expr, Ops, is_real, kernel, pieces, widened};
 /// Below this many elements, a job saves less than its vertex and its exchange cost.
 pub const SMALLEST_JOB: usize = 256;
 /// A shorter row is reduced one element at a time.
-const LEAST_PAIRED: usize = 16;
+pub const LEAST_PAIRED: usize = 16;
 
 /// How elements are combined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -35,6 +35,28 @@ pub enum Reduction {
     Mean,
 }
 
+/// `input` with a row for each result of reducing `dims`, the shape of those results, and whether it
+/// lies in memory column by column.
+pub fn as_matrix(input: &Tensor, dims: &[usize]) -> Result<(Tensor, Vec<usize>, bool)> {
+    ensure!(
+        dims.iter().all(|&dim| dim < input.rank()),
+        Library,
+        "cannot reduce dimensions {dims:?} of {input}"
+    );
+    let shape = input.shape();
+    let (reduced, mut kept): (Vec<usize>, Vec<usize>) =
+        input.memory_order().into_iter().partition(|dim| dims.contains(dim));
+    kept.sort_unstable();
+    let size = |dims: &[usize]| dims.iter().map(|&dim| shape[dim]).product();
+    let matrix = input
+        .dim_shuffle(&[&kept[..], &reduced].concat())?
+        .reshape(&[size(&kept), size(&reduced)])?;
+    // Blocks are sent in the order in which they lie in memory.
+    let innermost = input.memory_order().into_iter().rfind(|&dim| shape[dim] > 1);
+    let by_column = innermost.is_some_and(|dim| !dims.contains(&dim));
+    Ok((matrix, kept.iter().map(|&dim| shape[dim]).collect(), by_column))
+}
+
 impl Ops<'_, '_> {
     /// Reduces the dimensions `dims` of `input`, which the result lacks. Halves are accumulated
     /// as floats. The least and the greatest pass over a NaN, as the tiles' instructions do.
@@ -57,11 +79,7 @@ impl Ops<'_, '_> {
         element: ElementType,
         stored: ElementType,
     ) -> Result<Tensor> {
-        ensure!(
-            dims.iter().all(|&dim| dim < input.rank()),
-            Library,
-            "cannot reduce dimensions {dims:?} of {input}"
-        );
+        let (matrix, shape, by_column) = as_matrix(input, dims)?;
         let suits = match reduction {
             Reduction::And | Reduction::Or => input.element_type() == ElementType::Bool,
             Reduction::LogAdd => is_real(input.element_type()),
@@ -71,20 +89,8 @@ impl Ops<'_, '_> {
         if reduction == Reduction::Mean {
             return self.mean(input, dims, element);
         }
-        let shape = input.shape();
-        let (reduced, mut kept): (Vec<usize>, Vec<usize>) =
-            input.memory_order().into_iter().partition(|dim| dims.contains(dim));
-        kept.sort_unstable();
-        let size = |dims: &[usize]| dims.iter().map(|&dim| shape[dim]).product();
-        let matrix = input
-            .dim_shuffle(&[&kept[..], &reduced].concat())?
-            .reshape(&[size(&kept), size(&reduced)])?;
-        // Blocks are sent in the order in which they lie in memory.
-        let innermost = input.memory_order().into_iter().rfind(|&dim| shape[dim] > 1);
-        let by_column = innermost.is_some_and(|dim| !dims.contains(&dim));
-
         ensure!(
-            reduction != Reduction::LogAdd || size(&reduced) > 0 || size(&kept) == 0,
+            reduction != Reduction::LogAdd || matrix.dim(1)? > 0 || matrix.dim(0)? == 0,
             Library,
             "the reduction {reduction} needs elements to reduce, which {input} lacks"
         );
@@ -99,7 +105,7 @@ impl Ops<'_, '_> {
         while partials.dim(1)? > 1 {
             partials = self.reduce_stage(&partials, true, combine, element, in_halves)?;
         }
-        partials.reshape(&kept.iter().map(|&dim| shape[dim]).collect::<Vec<_>>())
+        partials.reshape(&shape)
     }
 
     /// Stores a reduction in `output`, which is spread over the tiles if it is not mapped. Sums may
@@ -173,6 +179,11 @@ impl Ops<'_, '_> {
         self.map(&(Expr::operand(0) / divisor).cast(element), &[sum])
     }
 
+    /// How many elements of `matrix` a worker reduces.
+    pub(crate) fn reduction_job(&self, matrix: &Tensor) -> usize {
+        matrix.len().div_ceil(self.workers()).max(SMALLEST_JOB).next_multiple_of(2)
+    }
+
     /// Shortens each row of `matrix`. Rows that come down to one element have the type `last`.
     fn reduce_stage(
         &mut self,
@@ -184,7 +195,7 @@ impl Ops<'_, '_> {
     ) -> Result<Tensor> {
         use Reduction::{Add, Max, Min, SquareAdd};
         let (rows, length) = (matrix.dim(0)?, matrix.dim(1)?);
-        let job = matrix.len().div_ceil(self.workers()).max(SMALLEST_JOB).next_multiple_of(2);
+        let job = self.reduction_job(matrix);
         let width =
             if by_column { job / rows.clamp(1, job.isqrt()) } else { job }.clamp(1, length.max(1));
         let blocks = length.div_ceil(width).max(1);

@@ -48,6 +48,29 @@ fn non_linearities_and_their_gradients() {
     rig.check();
 }
 
+/// Short rows of an even length have a vertex of their own, and the others are composed.
+#[test]
+fn softmax_and_moments_of_rows_of_any_length() {
+    for ((element, tolerance), [rows, length]) in [(Float, 1e-5), (Half, 4e-3)]
+        .into_iter()
+        .flat_map(|one| [[1, 16], [13, 18], [53, 130], [5, 33], [3, 300]].map(|shape| (one, shape)))
+    {
+        let mut rig = Rig::new();
+        let values = Vec::from_iter(scrambled(rows * length, -9, 9).into_iter().map(|x| x / 4.0));
+        let (chances, input) =
+            (softmax(&values, length), rig.tensor(element, &[rows, length], &values));
+        let doubled = rig.ops(|ops| ops.non_linearity(NonLinearity::Softmax, &input, 2.0, None));
+        rig.expect_near(&doubled, chances.iter().map(|p| 2.0 * p), tolerance);
+        for (power, moment) in (1..).zip(rig.ops(|ops| ops.moments(&input, &[1]))) {
+            let mean = |row: &[f64]| row.iter().map(|x| x.powi(power)).sum::<f64>() / length as f64;
+            rig.expect_near(&moment, values.chunks(length).map(mean), tolerance);
+        }
+        rig.ops(|ops| ops.non_linearity(NonLinearity::LogSoftmax, &input, 1.0, Some(&input)));
+        rig.expect_near(&input, chances.iter().map(|p| p.ln()), tolerance);
+        rig.check();
+    }
+}
+
 #[test]
 fn softmax_loss_and_accuracy() {
     let mut rig = Rig::new();

@@ -427,6 +427,22 @@ pub extern "C" fn tremula_ops_step_counter(
 
 // Neural networks
 
+/// The mean over `dims`, and that of the squares.
+#[unsafe(no_mangle)]
+pub extern "C" fn tremula_ops_moments(
+    site: Site,
+    t: &View,
+    dims: Slice<usize>,
+    squares: &mut NewView,
+    out: &mut NewView,
+) -> Status {
+    answer(out, || {
+        let [mean, of_squares] = site.build(None, |ops| ops.moments(&t.tensor, dims.items()))?;
+        *squares = site.view(of_squares)?;
+        site.view(mean)
+    })
+}
+
 #[unsafe(no_mangle)]
 pub extern "C" fn tremula_ops_non_linearity(
     site: Site,

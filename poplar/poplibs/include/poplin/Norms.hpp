@@ -28,17 +28,20 @@ inline poplar::Tensor perChannel(const poplar::Tensor &values, const poplar::Ten
                                  std::to_string(acts.dim(1)) + " channels");
   return values.flatten().expand(std::vector<std::size_t>(acts.rank() - 2, 1));
 }
-inline poplar::Tensor channelSums(poplar::Graph &graph, const poplar::Tensor &acts,
-                                  popops::Operation op, float scale, const poplar::Type &type,
-                                  poplar::program::Sequence &prog,
-                                  const poplar::DebugContext &name) {
+inline std::vector<std::size_t> otherDimensions(const poplar::Tensor &acts) {
   channelsOf(acts);
   std::vector<std::size_t> dims(acts.rank());
   std::iota(dims.begin(), dims.end(), 0);
   dims.erase(dims.begin() + 1);
+  return dims;
+}
+inline poplar::Tensor channelSums(poplar::Graph &graph, const poplar::Tensor &acts,
+                                  popops::Operation op, float scale, const poplar::Type &type,
+                                  poplar::program::Sequence &prog,
+                                  const poplar::DebugContext &name) {
   const poplar::Tensor factor = graph.addConstant(poplar::FLOAT, {}, scale, name);
   graph.setTileMapping(factor, 0);
-  return popops::reduce(graph, acts, type, dims, {op, false, factor}, prog, name);
+  return popops::reduce(graph, acts, type, otherDimensions(acts), {op, false, factor}, prog, name);
 }
 
 /// The elements of a channel in a batch of `normSize`, which several replicas may share.
@@ -63,6 +66,7 @@ public:
     const poplar::Tensor share = channelSums(graph, acts, op, 1 / size, type, prog, name);
     return replicas > 1 ? allReduce(graph, {share}, prog, replicas, name, {}).at(0) : share;
   }
+  bool isShared() const { return replicas > 1; }
   float besselFactor() const { return size > 1 ? size / (size - 1) : 1; }
 
 private:
@@ -106,12 +110,19 @@ distributedNormStatistics(poplar::Graph &graph, const poplar::Tensor &acts, floa
   using namespace popops::expr;
   const detail::Population all(acts, allReduce, normSize);
   const poplar::Type type = acts.elementType();
-  const poplar::Tensor mean =
-      all.mean(graph, acts, popops::Operation::ADD, type, prog, {name, "mean"});
-  const poplar::Tensor power = all.mean(
-      graph, stable ? popops::sub(graph, acts, detail::perChannel(mean, acts), prog, name) : acts,
-      popops::Operation::SQUARE_ADD, type == poplar::FLOAT ? type : partials, prog,
-      {name, "power"});
+  poplar::Tensor mean, power;
+  if (stable || all.isShared() || (type != poplar::FLOAT && partials != poplar::FLOAT)) {
+    mean = all.mean(graph, acts, popops::Operation::ADD, type, prog, {name, "mean"});
+    power = all.mean(
+        graph, stable ? popops::sub(graph, acts, detail::perChannel(mean, acts), prog, name) : acts,
+        popops::Operation::SQUARE_ADD, type == poplar::FLOAT ? type : partials, prog,
+        {name, "power"});
+  } else {
+    TremulaNewView squares{};
+    mean = tremula::Site(graph, prog, name)
+               .make(tremula_ops_moments, acts, detail::otherDimensions(acts), &squares);
+    power = poplar::Tensor::adopt(squares);
+  }
   const Cast meanSquare(_1, poplar::FLOAT);
   const Any variance = stable ? Any(meanSquare)
                               : Any(Max(meanSquare - Square(Cast(_2, poplar::FLOAT)), Const(0.0f)));
