@@ -97,4 +97,30 @@ void multiplyHalf(const unsigned short *left, const unsigned short *right, float
       }
     }
 }
+
+// x is [rows + 3][4], right is [rounds][taps][2][16] with the last tap first, and sums is
+// [rows][2]. A tap uses the first four of its weights.
+void convolveHalf(const unsigned short *x, const unsigned short *right, float *sums, int rows,
+                  int rounds) {
+  for (int round = 0; round < rounds; ++round, right += 128) {
+    __m256d weights[4][2];
+    for (int i = 0; i < 32; ++i)
+      weights[i % 4][i / 16][i / 4 % 4] = _cvtsh_ss(right[i / 4 * 16 + i % 4]);
+    // The sums of the four rows that are on their way.
+    __m256 moving{};
+    for (int row = 0; row < rows + 3; ++row) {
+      const __m256d four =
+          _mm256_cvtps_pd(_mm_cvtph_ps(_mm_loadl_epi64((const __m128i *)(x + 4 * row))));
+      __m256d low{}, high{};
+#pragma GCC unroll 4
+      for (int i = 0; i < 4; ++i)
+        low += four[i] * weights[i][0], high += four[i] * weights[i][1];
+      const __m256d fed = _mm256_broadcast_sd((const double *)sums + (row < rows ? row : 0));
+      moving = (__m256)_mm256_blend_pd(_mm256_permute4x64_pd((__m256d)moving, 0x39), fed, 8) +
+               _mm256_set_m128(_mm256_cvtpd_ps(high), _mm256_cvtpd_ps(low));
+      if (row >= 3)
+        _mm_storel_pi((__m64 *)sums + row - 3, _mm256_castps256_ps128(moving));
+    }
+  }
+}
 }

@@ -15,6 +15,7 @@ mod rig;
 mod scalar;
 mod scale;
 mod start_up;
+mod streams;
 mod supersteps;
 mod vector;
 mod workers;

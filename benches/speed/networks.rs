@@ -78,13 +78,11 @@ fn mean(values: impl ExactSizeIterator<Item = f32>) -> f64 {
 /// The steps of the built-in `popnn::ln`, with the same gain and bias for each channel.
 fn layer_norm(ops: &mut Ops, x: &Tensor) -> tremula::Result<Tensor> {
     let [first, second, third] = [0, 1, 2].map(Expr::operand);
-    let mut sums = |reduction| ops.reduce(x, &[1], reduction, Float)?.expand(&[1]);
-    let (sums, squares) = (sums(Reduction::Add)?, sums(Reduction::SquareAdd)?);
-    let (mean, element) = (first.clone() / ROW as f64, x.element_type());
-    let variance = second.clone() / ROW as f64 - mean.clone().then(Op::Square);
-    let scales =
-        ops.map(&(variance + 1e-5).then(Op::Rsqrt).cast(element), &[sums.clone(), squares])?;
-    let means = ops.map(&mean.cast(element), &[sums])?;
+    let [means, squares] = ops.moments(x, &[1])?;
+    let means = means.expand(&[1])?;
+    let variance = first.clone() - second.clone().cast(Float).then(Op::Square);
+    let scale = (variance + 1e-5).then(Op::Rsqrt).cast(x.element_type());
+    let scales = ops.map(&scale, &[squares.expand(&[1])?, means.clone()])?;
     let whitened = ops.map(&((first.clone() - second) * third), &[x.clone(), means, scales])?;
     ops.map(&(first * 1.5 + 0.25), &[whitened])
 }
@@ -200,5 +198,6 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     beside_loops(rig)?;
     rig.heading("Other modes and data over ordinary ones");
     beside_plain_data(rig)?;
-    beside_halves(rig)
+    beside_halves(rig)?;
+    crate::streams::quarters(rig)
 }

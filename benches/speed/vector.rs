@@ -29,7 +29,7 @@ pub fn numbers(element: ElementType, words: usize) -> Vec<u32> {
 }
 
 /// Checks one run of each side from zeros in `field`, and then times them.
-fn compare(
+pub fn compare(
     rig: &mut Rig,
     (work, target): (&str, Target),
     (mut session, field): (Box<dyn Session>, &str),
@@ -129,5 +129,5 @@ pub fn measure(rig: &mut Rig) -> Outcome {
     for size in ROWS.into_iter().zip([3.0, 5.0].map(Target::AtMost)) {
         [Float, Half].into_iter().try_for_each(|element| matrix(rig, &library, element, size))?;
     }
-    Ok(())
+    crate::streams::convolution(rig, &library)
 }
