@@ -11,6 +11,7 @@ use std::ops::Range;
 use tremula_isa::memory_map::{BASE, END, INTERLEAVED_BASE};
 
 /// All the accesses whose addresses have one base.
+#[derive(Clone)]
 struct Area {
     extent: Range<u32>,
     /// That of the largest, and at least a word's.
@@ -27,7 +28,6 @@ struct Cluster {
 
 /// The number that is zero unless an area has moved.
 type Base = Number;
-type Extent = (Base, Range<u32>);
 
 #[derive(Default)]
 pub struct Areas {
@@ -38,6 +38,14 @@ pub struct Areas {
     together: FxHashSet<([u32; 2], u32)>,
 }
 
+fn include(hull: &mut Range<u32>, extent: &Range<u32>) {
+    *hull = hull.start.min(extent.start)..hull.end.max(extent.end);
+}
+
+fn cluster_of(clusters: &[Cluster], address: u32) -> usize {
+    clusters.partition_point(|cluster| cluster.extent.end <= address)
+}
+
 impl Areas {
     /// Adds an access that is at `address` in this run.
     pub fn reach(&mut self, base: u32, address: u32, bytes: u32, is_interleaved: bool) {
@@ -45,7 +53,7 @@ impl Areas {
             (address & !3..(address + bytes).next_multiple_of(4), bytes.max(4));
         let new = Area { extent: extent.clone(), alignment, is_interleaved };
         let area = self.by_base.entry(base).or_insert(new);
-        area.extent = area.extent.start.min(extent.start)..area.extent.end.max(extent.end);
+        include(&mut area.extent, &extent);
         area.alignment = area.alignment.max(alignment);
         area.is_interleaved |= is_interleaved;
         self.lines.insert(address / 64, extent.start);
@@ -66,13 +74,8 @@ impl Areas {
             let base = numbers.simplest(Number { step, offset: 0 });
             base.plus(numbers.value(base).wrapping_neg())
         };
-        let (mut areas, mut clusters) = (Vec::from_iter(self.by_base), Vec::<Cluster>::new());
-        let extent_of = |base: u32| {
-            let found = areas.binary_search_by_key(&base, |area| area.0);
-            (shift(base), areas[found.expect("it was reached")].1.extent.clone())
-        };
-        let together =
-            self.together.iter().map(|(bases, rest)| (bases.map(extent_of), *rest)).collect();
+        let (mut areas, mut clusters) =
+            (Vec::from_iter(self.by_base.clone()), Vec::<Cluster>::new());
         areas.sort_by_key(|area| area.1.extent.start);
         for (base, area) in areas {
             if clusters.last().is_none_or(|last| last.extent.end <= area.extent.start) {
@@ -82,20 +85,28 @@ impl Areas {
             last.extent.end = last.extent.end.max(area.extent.end);
             last.areas.push((shift(base), area));
         }
-        Layout { clusters, together }
+        let mut together = BTreeMap::new();
+        for (bases, rest) in self.together {
+            let extents = bases.map(|base| self.by_base[&base].extent.clone());
+            let both = extents.each_ref().map(|extent| cluster_of(&clusters, extent.start));
+            let hulls = together.entry((both, rest)).or_insert(extents.clone());
+            hulls.iter_mut().zip(&extents).for_each(|(hull, extent)| include(hull, extent));
+        }
+        Layout { clusters, together: together.into_iter().collect() }
     }
 }
 
 pub struct Layout {
     /// Ascending.
     clusters: Vec<Cluster>,
-    together: Vec<([Extent; 2], u32)>,
+    /// For two clusters and such a distance, the parts of them that one instruction reaches.
+    together: Vec<(([usize; 2], u32), [Range<u32>; 2])>,
 }
 
 impl Layout {
     /// That of the word at an `address` which the recorded run has reached.
     pub fn place(&self, address: u32) -> Place {
-        let index = self.clusters.partition_point(|cluster| cluster.extent.end <= address);
+        let index = cluster_of(&self.clusters, address);
         assert!(self.clusters[index].extent.contains(&address) && address.is_multiple_of(4));
         Place::new(
             CLUSTERS + u16::try_from(index).expect("each has a step"),
@@ -139,10 +150,10 @@ impl Layout {
         let mut placed: SmallVec<[_; 32]> = placed.map(|span| (span.low, span.high)).collect();
         placed.sort_unstable();
         placed.is_sorted_by(|low, high| low.1 <= high.0)
-            && self.together.iter().all(|([one, other], ahead)| {
-                let moved = [one.0, other.0].map(shift);
+            && self.together.iter().all(|((both, ahead), [one, other])| {
+                let moved = [shifts[both[0]], shifts[both[1]]];
                 moved == [0; 2]
-                    || stay_apart([&span(&one.1, moved[0], *ahead), &span(&other.1, moved[1], 0)])
+                    || stay_apart([&span(one, moved[0], *ahead), &span(other, moved[1], 0)])
             })
     }
 }

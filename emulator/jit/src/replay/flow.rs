@@ -63,9 +63,11 @@ impl Flow {
     /// or be in use.
     #[inline(always)]
     pub unsafe fn run(&self, bases: &[*mut u8], results: &[u32], to_next: usize) -> Option<()> {
-        let write = |&(place, number): &(Place, Number)| {
-            // SAFETY: every place is valid, as the caller promises.
-            unsafe { place.address(bases).cast::<u32>().write_unaligned(number.value(results)) }
+        let write = |numbers: &[(Place, Number)]| {
+            for &(place, number) in numbers {
+                // SAFETY: every place is valid, as the caller promises.
+                unsafe { place.address(bases).cast::<u32>().write_unaligned(number.value(results)) }
+            }
         };
         let mut shares =
             self.lines.chunks(self.lines.len().div_ceil(self.batches.len().max(1)).max(1));
@@ -73,7 +75,7 @@ impl Flow {
             let share = shares.next().unwrap_or_default();
             share.iter().for_each(|line| prefetch_line(line.address(bases).wrapping_add(to_next)));
         };
-        self.inputs.iter().for_each(write);
+        write(&self.inputs);
         let tile = bases[usize::from(TILE)].cast::<Tile>();
         let generators = (self.drawn.counts != [0; WORKERS]).then(|| {
             // SAFETY: likewise.
@@ -92,7 +94,7 @@ impl Flow {
             // SAFETY: likewise.
             unsafe { moves.make(bases) };
         }
-        self.outputs.iter().for_each(write);
+        write(&self.outputs);
         for (worker, generator) in generators.into_iter().flatten().enumerate() {
             // SAFETY: likewise.
             unsafe { (*tile).threads[worker].unit.random = generator };

@@ -49,15 +49,15 @@ pub enum Step {
     /// A word of memory as the phase finds it.
     Load(Number),
     Apply(fn(u32, u32) -> u32, [Number; 2]),
-    /// The same for what takes a byte or a half from a word, whose rest may be anything.
-    Extract(fn(u32, u32) -> u32, Number),
+    /// The same for what takes so many bytes from a word, whose rest may be anything.
+    Extract(fn(u32, u32) -> u32, Number, u32),
 }
 
 impl Step {
     fn operands(&mut self) -> &mut [Number] {
         match self {
             Step::Zero | Step::State(_) | Step::Entry(_) | Step::Stack(_) => &mut [],
-            Step::Load(only) | Step::Extract(_, only) => std::slice::from_mut(only),
+            Step::Load(only) | Step::Extract(_, only, _) => std::slice::from_mut(only),
             Step::Apply(_, both) => both,
         }
     }
@@ -147,8 +147,8 @@ impl Numbers {
                 self.pin(fits);
                 x
             }
-            None if let Some(Recipe::Part(..)) = kernel.recipe => {
-                self.add(Step::Extract(function, x), result)
+            None if let Some(Recipe::Part(bytes, _)) = kernel.recipe => {
+                self.add(Step::Extract(function, x, bytes), result)
             }
             Some(Op::Or) if y == Number::constant(0) => x,
             Some(Op::Shl | Op::Mul) if y.step == 0 => {
@@ -163,21 +163,26 @@ impl Numbers {
     /// other steps are then constants. Nothing is pinned after this.
     pub fn close(&mut self, bases: impl Iterator<Item = u32>) {
         let mut moves = vec![false; self.steps.len()];
-        let mut steers = Vec::from_iter(self.steps.iter().map(|step| step.1));
+        // How many bytes of each result steer.
+        let mut steering = Vec::from_iter(self.steps.iter().map(|step| 4 * u32::from(step.1)));
         bases.for_each(|base| moves[base as usize] = true);
         for (index, (step, is_pinned)) in self.steps.iter_mut().enumerate().rev() {
-            match step {
-                Step::Apply(_, operands) => {
-                    for Number { step, .. } in *operands {
-                        (moves[step as usize], steers[step as usize]) = (
-                            moves[step as usize] | moves[index],
-                            steers[step as usize] | steers[index],
-                        );
+            let (own, is_base) = (steering[index].min(4), moves[index]);
+            let passed_on = match *step {
+                Step::Apply(..) => own,
+                Step::Entry(_) => 0,
+                _ => {
+                    *is_pinned |= own == 4 && !is_base;
+                    if let Step::Extract(.., bytes) = *step {
+                        bytes * u32::from(own == 4)
+                    } else {
+                        continue;
                     }
                 }
-                Step::Entry(_) => {}
-                Step::Extract(_, word) if moves[index] => moves[word.step as usize] = true,
-                _ => *is_pinned |= steers[index] && !moves[index],
+            };
+            for Number { step, .. } in step.operands() {
+                moves[*step as usize] |= is_base;
+                steering[*step as usize] += passed_on;
             }
         }
         for index in 0..self.steps.len() {
@@ -239,7 +244,7 @@ impl Guard {
                 }
                 Step::Load(address) => word_at(memory, address.value(results)).ok_or([index, 0])?,
                 Step::Apply(function, [x, y]) => function(x.value(results), y.value(results)),
-                Step::Extract(function, word) => function(word.value(results), 0),
+                Step::Extract(function, word, _) => function(word.value(results), 0),
             };
             if pinned.is_some_and(|pinned| pinned != result) {
                 return Err([index, result]);
