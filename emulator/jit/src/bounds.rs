@@ -1,22 +1,15 @@
 //! What the code around an access says of its address, so that one check can cover several.
 
 use crate::region::Unit;
+use tremula_isa::Instruction;
 use tremula_isa::access::plain;
-use tremula_isa::{Instruction, Op, members};
-use tremula_tile::Thread;
 
 const ZERO_REGISTER: usize = 15;
 /// How many groups ahead one check may cover.
 const LOOKAHEAD: usize = 24;
 
-#[derive(Clone, Copy)]
-pub enum BoundsCheck {
-    None,
-    /// The byte offsets that it, and the accesses after it, reach from its one register.
-    Reach(u32, u32),
-    /// Its addresses were checked before its loop.
-    Checked,
-}
+/// The byte offsets that an access, and those after it, reach from its one register.
+pub type Reach = (u32, u32);
 
 /// The offsets from a register that are known to be valid addresses.
 #[derive(Clone, Copy)]
@@ -54,32 +47,23 @@ impl Window {
     }
 }
 
-/// A multiple of each of some registers, and a constant.
-fn address(access: &Instruction) -> Option<(Vec<(usize, u32)>, u32)> {
-    let (mut registers, mut offset) = (Vec::new(), 0);
-    for (index, factor) in plain(access)?.terms() {
+/// The register, byte offset and size of an access at a constant distance from one register.
+pub fn relative(access: &Instruction) -> Option<(usize, u32, u32)> {
+    let plain = plain(access).filter(|plain| plain.bytes < 16 && !plain.steps)?;
+    let (mut base, mut offset) = (None, 0);
+    for (index, factor) in plain.terms() {
         match access.form.operands[index].kind.registers() {
             0 => offset = access.values[index] * factor,
             _ if access.register(index) == ZERO_REGISTER => {}
-            _ => registers.push((access.register(index), factor)),
+            _ if base.is_none() && factor == 1 => base = Some(access.register(index)),
+            _ => return None,
         }
     }
-    Some((registers, offset))
-}
-
-/// The register, byte offset and size of an access at a constant distance from one register.
-pub fn relative(access: &Instruction) -> Option<(usize, u32, u32)> {
-    let size = plain(access).filter(|plain| plain.bytes < 16 && !plain.steps)?.bytes;
-    let (registers, offset) = address(access)?;
-    if let [(register, 1)] = registers[..] { Some((register, offset, size)) } else { None }
+    Some((base?, offset, plain.bytes))
 }
 
 /// For the first of `units`, which run straight on.
-pub fn plan_check<'a>(units: impl Iterator<Item = &'a Unit<'a>>) -> BoundsCheck {
-    reach(units).map_or(BoundsCheck::None, |(low, high)| BoundsCheck::Reach(low, high))
-}
-
-fn reach<'a>(mut units: impl Iterator<Item = &'a Unit<'a>>) -> Option<(u32, u32)> {
+pub fn reach<'a>(mut units: impl Iterator<Item = &'a Unit<'a>>) -> Option<Reach> {
     let first = units.next()?;
     let (register, offset, size) = relative(&first.main?)?;
     let (mut low, mut high, mut written) = (offset, offset + size, first.writes());
@@ -94,62 +78,4 @@ fn reach<'a>(mut units: impl Iterator<Item = &'a Unit<'a>>) -> Option<(u32, u32)
         written |= unit.writes();
     }
     Some((low / size * size, high.next_multiple_of(size)))
-}
-
-/// The addresses of an access in a `rpt` that moves by a constant on every pass.
-pub struct AffineAccess {
-    /// The first is the sum of these multiples of the registers before the loop, and `offset`.
-    pub terms: Vec<(usize, u32)>,
-    pub offset: u32,
-    /// A multiple of the size.
-    pub stride: i32,
-    pub size: u32,
-}
-
-/// How far each `$m` register has moved, or `None` once it has changed in another way.
-type Drift = [Option<i64>; Thread::AUX];
-
-/// For each group of `body`.
-pub fn affine_accesses(body: &[Unit]) -> Vec<Option<AffineAccess>> {
-    let (per_pass, mut drift) = (body.iter().fold([Some(0); _], after), [Some(0); _]);
-    let affine = |unit: &Unit| {
-        let affine = unit.main.and_then(|main| affine(&main, &drift, &per_pass));
-        drift = after(drift, unit);
-        affine
-    };
-    body.iter().map(affine).collect()
-}
-
-fn affine(access: &Instruction, drift: &Drift, per_pass: &Drift) -> Option<AffineAccess> {
-    let (size, (terms, offset)) = (plain(access)?.bytes, address(access)?);
-    let total = |drift: &Drift| -> Option<i64> {
-        terms.iter().map(|&(register, factor)| Some(drift[register]? * i64::from(factor))).sum()
-    };
-    let stride = i32::try_from(total(per_pass)?).ok().filter(|stride| stride % size as i32 == 0)?;
-    Some(AffineAccess { offset: offset.wrapping_add(total(drift)? as u32), stride, size, terms })
-}
-
-/// The register that `main` adds a constant to, and that constant.
-fn increment(main: &Instruction) -> Option<(usize, i64)> {
-    let last = main.form.operands.len().checked_sub(1)?;
-    let amount = i64::from(main.values[last] as i32);
-    (main.form.operands[last].kind.registers() == 0).then_some(())?;
-    match plain(main) {
-        Some(plain) if plain.steps => {
-            Some((main.register(plain.moving), amount * i64::from(plain.bytes)))
-        }
-        _ => (main.op() == Op::Add && main.values[0] == main.values[1])
-            .then(|| (main.register(0), amount)),
-    }
-}
-
-fn after(mut drift: Drift, unit: &Unit) -> Drift {
-    let increment = unit.main.as_ref().and_then(increment);
-    for register in
-        members(unit.writes() & Thread::WRITABLE).filter(|register| *register < Thread::AUX)
-    {
-        let step = increment.filter(|increment| increment.0 == register);
-        drift[register] = drift[register].zip(step).map(|(moved, step)| moved + step.1);
-    }
-    drift
 }

@@ -15,10 +15,6 @@ use tremula_tile::{Code, Group, Patches, PlainCsr, Thread};
 const MAX_NODES: usize = 6000;
 /// In a function of more bytes, only the branches that have been taken are followed.
 const LARGE_FUNCTION: u32 = 2000;
-/// Callees of up to so many groups are inlined, while the region has fewer than `INLINE_UNTIL`.
-const SMALL_CALLEE: usize = 64;
-const INLINE_UNTIL: usize = 800;
-const MAX_INLINE_DEPTH: usize = 4;
 
 /// The registers that can be other than zero.
 pub const READABLE: u32 = Thread::WRITABLE | 1 << Thread::WORKER_BASE | 1 << Thread::VERTEX_BASE;
@@ -178,21 +174,6 @@ impl<'a> Source<'a> {
     fn heat_at(&self, pc: u32, holds: fn(&Heat) -> bool) -> bool {
         self.code.index(pc).is_some_and(|index| holds(&self.heat[index]))
     }
-
-    fn is_small_function(&self, entry: u32) -> bool {
-        let (mut pending, mut seen) = (vec![entry], FxHashSet::default());
-        while let Some(pc) = pending.pop() {
-            if seen.len() > SMALL_CALLEE {
-                return false;
-            }
-            let Some(unit) = self.unit(pc).filter(|_| seen.insert(pc)) else { continue };
-            let op = unit.main.map(|main| main.op());
-            pending.extend((!matches!(op, Some(Op::Br | Op::Bri))).then_some(unit.next()));
-            pending
-                .extend(unit.main.and_then(|main| main.target()).filter(|_| op != Some(Op::Call)));
-        }
-        true
-    }
 }
 
 /// Where control goes next: an address, and its node if the region has one.
@@ -206,7 +187,6 @@ pub enum Flow<'a> {
     /// Left to the interpreter.
     Interpret,
     Next(Edge),
-    /// Also an inlined call.
     Jump(Edge),
     Branch {
         taken: Edge,
@@ -217,8 +197,6 @@ pub enum Flow<'a> {
         target: u32,
         next: Edge,
     },
-    /// A jump to a register, expected to end an inlined call.
-    Return(Edge),
     /// A jump to a register, which may lead to [`Region::indirect_targets`].
     Indirect,
     /// A jump to a register that leaves the function.
@@ -243,21 +221,12 @@ pub struct Region<'a> {
     pub indirect_targets: Vec<usize>,
 }
 
-/// An inlined call.
-#[derive(Clone, Copy)]
-struct Frame {
-    callee: u32,
-    returns_to: u32,
-    parent: Option<usize>,
-}
-
 struct Search<'a, 'b> {
     source: &'b Source<'a>,
     function: Range<u32>,
-    frames: Vec<Frame>,
-    /// Each node's address and frame.
-    keys: Vec<(u32, Option<usize>)>,
-    indices: FxHashMap<(u32, Option<usize>), usize>,
+    /// The address of each node, and the reverse.
+    addresses: Vec<u32>,
+    indices: FxHashMap<u32, usize>,
     entry_points: Vec<usize>,
     indirect_targets: Option<Vec<usize>>,
 }
@@ -265,26 +234,18 @@ struct Search<'a, 'b> {
 impl<'a> Region<'a> {
     /// The region for `function`, with an entry point at `hot`.
     pub fn discover(source: &Source<'a>, function: Range<u32>, hot: u32) -> Region<'a> {
-        let (frames, keys, indices, entry_points) = Default::default();
-        let mut search = Search {
-            source,
-            function: function.clone(),
-            frames,
-            keys,
-            indices,
-            entry_points,
-            indirect_targets: None,
-        };
         let wanted = function.clone().step_by(4).filter(|pc| source.heat_at(*pc, Heat::is_wanted));
-        for pc in [function.start, hot].into_iter().chain(wanted) {
-            search.entry_point(pc, None);
-        }
+        let starts = [function.start, hot].into_iter().chain(wanted);
+        let (addresses, indices, entry_points, indirect_targets) = Default::default();
+        let mut search =
+            Search { source, function, addresses, indices, entry_points, indirect_targets };
+        starts.for_each(|pc| _ = search.entry_point(pc));
         let mut nodes = Vec::new();
-        while let Some(&(pc, frame)) = search.keys.get(nodes.len()) {
+        while let Some(&pc) = search.addresses.get(nodes.len()) {
             let unit = source.translatable(pc);
             let flow = match &unit {
-                Some(unit) => search.flow(unit, frame),
-                None => search.after_interpreting(pc, frame),
+                Some(unit) => search.flow(unit),
+                None => search.after_interpreting(pc),
             };
             nodes.push(Node { pc, unit, flow });
         }
@@ -316,10 +277,9 @@ impl<'a> Region<'a> {
     /// The nodes that `node` passes control to with its registers still in the host's.
     pub fn successors(&self, node: usize) -> impl Iterator<Item = usize> {
         let (edges, indirect) = match self.nodes[node].flow {
-            Flow::Next(edge)
-            | Flow::Jump(edge)
-            | Flow::Return(edge)
-            | Flow::Repeat { next: edge, .. } => ([edge.node, None], &[][..]),
+            Flow::Next(edge) | Flow::Jump(edge) | Flow::Repeat { next: edge, .. } => {
+                ([edge.node, None], &[][..])
+            }
             Flow::Branch { taken, next } => ([taken.node, next.node], &[][..]),
             Flow::Indirect => ([None; 2], &self.indirect_targets[..]),
             Flow::Interpret | Flow::Call { .. } | Flow::Leave => ([None; 2], &[][..]),
@@ -329,23 +289,24 @@ impl<'a> Region<'a> {
 }
 
 impl<'a> Search<'a, '_> {
-    fn edge(&mut self, pc: u32, frame: Option<usize>) -> Edge {
-        let is_new = !self.indices.contains_key(&(pc, frame));
-        if is_new && self.keys.len() < MAX_NODES && self.source.code.index(pc).is_some() {
-            self.indices.insert((pc, frame), self.keys.len());
-            self.keys.push((pc, frame));
+    fn edge(&mut self, pc: u32) -> Edge {
+        if self.addresses.len() < MAX_NODES && self.source.code.index(pc).is_some() {
+            self.indices.entry(pc).or_insert_with(|| {
+                self.addresses.push(pc);
+                self.addresses.len() - 1
+            });
         }
-        Edge { pc, node: self.indices.get(&(pc, frame)).copied() }
+        Edge { pc, node: self.indices.get(&pc).copied() }
     }
 
     /// An edge to a place at which a context may come back after it has left or yielded.
-    fn entry_point(&mut self, pc: u32, frame: Option<usize>) -> Edge {
-        let edge = self.edge(pc, frame);
-        self.entry_points.extend(edge.node.filter(|_| frame.is_none()));
+    fn entry_point(&mut self, pc: u32) -> Edge {
+        let edge = self.edge(pc);
+        self.entry_points.extend(edge.node);
         edge
     }
 
-    fn after_interpreting(&mut self, pc: u32, frame: Option<usize>) -> Flow<'a> {
+    fn after_interpreting(&mut self, pc: u32) -> Flow<'a> {
         let Source { code, context, .. } = self.source;
         let next = match code.issue(pc, *context) {
             Some(Issue::Solo(exit)) if exit.op().is_exit() => None,
@@ -354,66 +315,42 @@ impl<'a> Search<'a, '_> {
             }
             issue => issue.map(|issue| pc + issue.size()),
         };
-        if let Some(next) = next.filter(|_| frame.is_none()) {
-            self.entry_point(next, None);
-        }
+        next.inspect(|next| _ = self.entry_point(*next));
         Flow::Interpret
     }
 
-    fn flow(&mut self, unit: &Unit, frame: Option<usize>) -> Flow<'a> {
-        let Some(main) = unit.main else { return Flow::Next(self.edge(unit.next(), frame)) };
+    fn flow(&mut self, unit: &Unit) -> Flow<'a> {
+        let Some(main) = unit.main else { return Flow::Next(self.edge(unit.next())) };
         match (main.op(), main.target()) {
-            (Op::Call, Some(target)) => self.call(target, unit.next(), frame),
-            (Op::Bri, Some(target)) => Flow::Jump(self.branch(unit.pc, target, frame)),
-            (_, Some(target)) => Flow::Branch {
-                taken: self.branch(unit.pc, target, frame),
-                next: self.edge(unit.next(), frame),
-            },
-            (Op::Br, _) => match frame.map(|index| self.frames[index]) {
-                Some(Frame { returns_to, parent, .. }) => {
-                    Flow::Return(self.edge(returns_to, parent))
-                }
-                None if main.register(0) == LINK_REGISTER => Flow::Leave,
-                None => self.indirect(),
-            },
+            (Op::Call, Some(target)) => Flow::Call { target, next: self.entry_point(unit.next()) },
+            (Op::Bri, Some(target)) => Flow::Jump(self.branch(unit.pc, target)),
+            (_, Some(target)) => {
+                Flow::Branch { taken: self.branch(unit.pc, target), next: self.edge(unit.next()) }
+            }
+            (Op::Br, _) if main.register(0) == LINK_REGISTER => Flow::Leave,
+            (Op::Br, _) => self.indirect(),
             (Op::Rpt, _) => {
                 let body = self.source.body(unit, &main).expect("the node is translatable");
-                Flow::Repeat { next: self.edge(unit.next() + 8 * body.len() as u32, frame), body }
+                Flow::Repeat { next: self.edge(unit.next() + 8 * body.len() as u32), body }
             }
-            _ => Flow::Next(self.edge(unit.next(), frame)),
+            _ => Flow::Next(self.edge(unit.next())),
         }
     }
 
-    fn branch(&mut self, from: u32, target: u32, frame: Option<usize>) -> Edge {
-        let stays_near = self.function.len() <= LARGE_FUNCTION as usize
-            && (frame.is_some() || self.function.contains(&target));
+    fn branch(&mut self, from: u32, target: u32) -> Edge {
+        let stays_near =
+            self.function.len() <= LARGE_FUNCTION as usize && self.function.contains(&target);
         let is_other =
             self.source.links && self.function.len() > 4 && !self.function.contains(&target);
         let is_likely =
             self.source.eager || stays_near || self.source.heat_at(target, Heat::is_seen);
         if is_other || !is_likely {
-            Edge { pc: target, node: self.indices.get(&(target, frame)).copied() }
+            Edge { pc: target, node: self.indices.get(&target).copied() }
         } else if target <= from {
-            self.entry_point(target, frame)
+            self.entry_point(target)
         } else {
-            self.edge(target, frame)
+            self.edge(target)
         }
-    }
-
-    fn call(&mut self, target: u32, returns_to: u32, parent: Option<usize>) -> Flow<'a> {
-        let callers = std::iter::successors(parent, |index| self.frames[*index].parent);
-        let callers: Vec<u32> = callers.map(|index| self.frames[index].callee).collect();
-        let inlined = !self.source.links
-            && callers.len() < MAX_INLINE_DEPTH
-            && self.keys.len() < INLINE_UNTIL
-            && !callers.contains(&target)
-            && (self.source.eager || self.source.heat_at(target, Heat::is_seen))
-            && self.source.is_small_function(target);
-        if !inlined {
-            return Flow::Call { target, next: self.entry_point(returns_to, parent) };
-        }
-        self.frames.push(Frame { callee: target, returns_to, parent });
-        Flow::Jump(self.edge(target, Some(self.frames.len() - 1)))
     }
 
     /// The targets are the places in the function that were jumped to, but for returns from calls.
@@ -433,7 +370,7 @@ impl<'a> Search<'a, '_> {
                 .filter(|pc| source.heat_at(*pc, Heat::is_resumable) && !follows_call(*pc))
                 .filter(|pc| !source.is_patched(*pc));
             self.indirect_targets =
-                Some(targets.filter_map(|pc| self.entry_point(pc, None).node).collect());
+                Some(targets.filter_map(|pc| self.entry_point(pc).node).collect());
         }
         Flow::Indirect
     }

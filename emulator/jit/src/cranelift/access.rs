@@ -1,7 +1,7 @@
 //! Loads and stores. Every address is checked here, before any host address is made from it.
 
 use super::emitter::Emitter;
-use crate::bounds::{BoundsCheck, Window, relative};
+use crate::bounds::{Reach, Window, relative};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{F32, I32, I64};
 use cranelift_codegen::ir::{InstBuilder, MemFlagsData as MemFlags, Value};
@@ -23,7 +23,7 @@ impl Emitter<'_> {
     }
 
     /// Goes on only if `address` is a multiple of `size` from `floor` on, with `span` bytes above it.
-    pub fn check_span(&mut self, address: Value, floor: u32, size: u32, span: u32) -> Value {
+    fn check_span(&mut self, address: Value, floor: u32, size: u32, span: u32) -> Value {
         let index = self.scaled_distance(address, floor, size);
         let is_outside =
             self.compare(IntCC::UnsignedGreaterThan, index, (END - floor - span) / size);
@@ -43,7 +43,7 @@ impl Emitter<'_> {
     fn checked_relative(
         &mut self,
         (register, offset, size): (usize, u32, u32),
-        (low, high): (u32, u32),
+        (low, high): Reach,
     ) -> Place {
         let base = self.read(register, I32);
         if !self.windows[register].is_some_and(|window| window.covers(offset, size)) {
@@ -51,12 +51,7 @@ impl Emitter<'_> {
             self.check_span(lowest, self.data_floor, size, high - low);
             self.windows[register] = Some(Window::around(offset, size, low, high));
         }
-        self.unchecked(base, offset)
-    }
-
-    /// For a sum that is known to be valid. Offsets are smaller than the data floor, so `base` has
-    /// not wrapped round.
-    fn unchecked(&mut self, base: Value, offset: u32) -> Place {
+        // Offsets are smaller than the data floor, so `base` has not wrapped round.
         let base = self.builder.ins().uextend(I64, base);
         (self.builder.ins().iadd(self.memory, base), offset as i32)
     }
@@ -102,7 +97,7 @@ impl Emitter<'_> {
     }
 
     /// Emits `access` if it is a load, a store or `tapack`.
-    pub fn access(&mut self, access: &Instruction, check: BoundsCheck) -> bool {
+    pub fn access(&mut self, access: &Instruction, reach: Option<Reach>) -> bool {
         let Some(plain) = plain(access) else {
             if access.op() != Op::Tapack {
                 return self.packed(access);
@@ -111,18 +106,8 @@ impl Emitter<'_> {
             self.pack(access, 0, addresses);
             return true;
         };
-        let place = match (check, relative(access)) {
-            (BoundsCheck::Reach(low, high), Some(relative)) => {
-                self.checked_relative(relative, (low, high))
-            }
-            (BoundsCheck::Checked, Some((register, offset, _))) => {
-                let base = self.read(register, I32);
-                self.unchecked(base, offset)
-            }
-            (BoundsCheck::Checked, None) => {
-                let address = self.address(access, plain);
-                self.unchecked(address, 0)
-            }
+        let place = match (reach, relative(access)) {
+            (Some(reach), Some(relative)) => self.checked_relative(relative, reach),
             _ => {
                 let address = self.address(access, plain);
                 let floor = if plain.bytes == 16 { INTERLEAVED_BASE } else { self.data_floor };

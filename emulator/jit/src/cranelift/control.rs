@@ -3,7 +3,7 @@
 use super::emitter::Emitter;
 use super::{Kept, signature};
 use crate::abi::{ADDRESS_BITS, Call, Exit};
-use crate::bounds::plan_check;
+use crate::bounds::reach;
 use crate::dataflow::{self, Registers};
 use crate::region::{Edge, Flow, Region, Source};
 use cranelift_codegen::ir::condcodes::IntCC;
@@ -151,38 +151,22 @@ impl<'a> Walker<'a> {
         };
         let (region, blocks) = (self.region, &self.blocks);
         let straight = || region.straight_from(index, |next| blocks[next].is_none());
-        let (check, following) = (plan_check(straight()), straight().nth(1));
-        let mut checked = Vec::new();
-        if let (Flow::Repeat { body, .. }, Some(rpt)) = (&node.flow, &unit.main) {
-            let count = self.emitter.control_operand(rpt);
-            checked = self.emitter.check_ahead(body, count);
-        }
-        let operand = self.emit_unit(unit, check, following);
+        let (reach, following) = (reach(straight()), straight().nth(1));
+        let operand = self.emit_unit(unit, reach, following);
         let (main, operand) = (
             || unit.main.expect("it is a main instruction"),
             || operand.expect("it has an operand"),
         );
-        let op = unit.main.map(|main| main.op());
         match &node.flow {
             Flow::Interpret => unreachable!("such a node has no unit"),
             Flow::Next(next) => self.go(*next),
-            Flow::Jump(edge) => self.land(*edge, op == Some(Op::Call) || edge.pc <= node.pc),
+            Flow::Jump(edge) => self.land(*edge, edge.pc <= node.pc),
             Flow::Branch { taken, next } => {
                 let condition = self.condition(&main(), operand());
                 self.aside(condition, |walker| _ = walker.land(*taken, taken.pc <= node.pc));
                 self.go(*next)
             }
             Flow::Call { target, next } => self.call(*target, *next),
-            Flow::Return(expected) => {
-                let (strays, target) =
-                    (self.emitter.compare(IntCC::NotEqual, operand(), expected.pc), operand());
-                self.aside(strays, |walker| {
-                    let block = walker.emitter.builder.current_block().expect("one was just begun");
-                    walker.emitter.builder.set_cold_block(block);
-                    walker.emitter.leave(target);
-                });
-                self.land(*expected, true)
-            }
             Flow::Indirect if !self.region.indirect_targets.is_empty() => {
                 self.jump_indirectly(operand())
             }
@@ -190,7 +174,7 @@ impl<'a> Walker<'a> {
                 self.emitter.leave(operand());
                 None
             }
-            Flow::Repeat { body, next } => self.repeat(index, operand(), body, &checked, *next),
+            Flow::Repeat { body, next } => self.repeat(index, operand(), body, *next),
         }
     }
 

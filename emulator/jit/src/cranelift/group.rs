@@ -3,7 +3,7 @@
 use super::auxiliary::is_pure;
 use super::control::Walker;
 use super::emitter::Emitter;
-use crate::bounds::BoundsCheck;
+use crate::bounds::Reach;
 use crate::region::Unit;
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::I32;
@@ -19,7 +19,7 @@ impl Walker<'_> {
     pub fn emit_unit(
         &mut self,
         unit: &Unit,
-        check: BoundsCheck,
+        reach: Option<Reach>,
         following: Option<&Unit>,
     ) -> Option<Value> {
         let emitter = &mut self.emitter;
@@ -45,7 +45,7 @@ impl Walker<'_> {
             }
             _ if !main.form.is_repeatable() => Some(emitter.control_operand(&main)),
             _ => {
-                _ = emitter.access(&main, check) || emitter.integer(&main);
+                _ = emitter.access(&main, reach) || emitter.integer(&main);
                 None
             }
         });
@@ -73,7 +73,7 @@ impl Walker<'_> {
 
 impl Emitter<'_> {
     /// What a branch tests, where `br` goes or how often `rpt` repeats.
-    pub fn control_operand(&mut self, main: &Instruction) -> Value {
+    fn control_operand(&mut self, main: &Instruction) -> Value {
         let value = self.word(main, 0);
         match main.op() {
             Op::Br => {

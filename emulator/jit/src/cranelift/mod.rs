@@ -1,4 +1,4 @@
-//! A region to a host function, with Cranelift. Small callees are inlined.
+//! A region to a host function, with Cranelift.
 
 mod access;
 mod auxiliary;

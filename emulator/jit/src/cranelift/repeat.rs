@@ -1,8 +1,8 @@
-//! Counted loops: the checks that are made before a `rpt`, its loop, and the widening of either kind.
+//! Counted loops: that of a `rpt`, and the widening of either kind.
 
 use super::control::Walker;
 use super::emitter::Emitter;
-use crate::bounds::{AffineAccess, BoundsCheck, affine_accesses, plan_check};
+use crate::bounds::reach;
 use crate::region::{Edge, Unit};
 use crate::watch::Watching;
 use crate::widen::{Counted, Loop};
@@ -12,7 +12,6 @@ use cranelift_codegen::ir::types::{I32, I64};
 use cranelift_codegen::ir::{Block, InstBuilder, Value};
 use std::mem::offset_of;
 use std::sync::Arc;
-use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
 use tremula_tile::Thread;
 
 impl Walker<'_> {
@@ -65,7 +64,6 @@ impl Walker<'_> {
         node: usize,
         count: Value,
         body: &[Unit],
-        checked: &[bool],
         next: Edge,
     ) -> Option<usize> {
         let written = dataflow::writes(&self.region.nodes[node]);
@@ -95,12 +93,7 @@ impl Walker<'_> {
             (emitter.dirty | written, Some(passes), [None; 16]);
         for (index, unit) in body.iter().enumerate() {
             self.emitter.begin_group(unit.pc);
-            let check = if checked[index] {
-                BoundsCheck::Checked
-            } else {
-                plan_check(body[index..].iter())
-            };
-            self.emit_unit(unit, check, body.get(index + 1));
+            self.emit_unit(unit, reach(body[index..].iter()), body.get(index + 1));
         }
         let emitter = &mut self.emitter;
         emitter.pay(0);
@@ -139,34 +132,5 @@ impl Emitter<'_> {
         let budget = self.builder.ins().isub(budget, spent);
         self.builder.def_var(self.budget, budget);
         self.builder.ins().ireduce(I32, widened)
-    }
-
-    /// Leaves the `rpt` to the interpreter unless the first and last address of each such access
-    /// are valid, which makes all between valid. Returns which groups of `body` that covers.
-    pub fn check_ahead(&mut self, body: &[Unit], count: Value) -> Vec<bool> {
-        let affine_accesses = affine_accesses(body);
-        affine_accesses.iter().flatten().for_each(|affine| self.check_affine(affine, count));
-        affine_accesses.iter().map(Option::is_some).collect()
-    }
-
-    fn check_affine(&mut self, affine: &AffineAccess, count: Value) {
-        let (mut first, size) = (self.constant(affine.offset), affine.size);
-        for &(register, factor) in &affine.terms {
-            let register = self.read(register, I32);
-            let scaled = self.shift(register, factor.ilog2() as i32);
-            first = self.builder.ins().iadd(first, scaled);
-        }
-        let floor = if size == 16 { INTERLEAVED_BASE } else { self.data_floor };
-        let first = self.check_span(first, floor, size, size);
-        // In 64 bits nothing wraps round, and what falls below the floor is huge.
-        let (first, passes) =
-            (self.builder.ins().uextend(I64, first), self.builder.ins().uextend(I64, count));
-        let [step, limit] = [(affine.stride / size as i32).into(), ((END - floor) / size).into()]
-            .map(|value| self.wide_constant(value));
-        let (distance, before_first) =
-            (self.builder.ins().imul(passes, step), self.builder.ins().isub(first, step));
-        let last = self.builder.ins().iadd(before_first, distance);
-        let is_outside = self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, last, limit);
-        self.interpret_if(is_outside);
     }
 }

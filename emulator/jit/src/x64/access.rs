@@ -3,7 +3,7 @@
 use super::emit;
 use super::emitter::{Emitter, target};
 use super::frame::{RAX, RCX, Word, home};
-use crate::bounds::{BoundsCheck, Window, relative};
+use crate::bounds::{Reach, Window, relative};
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use tremula_isa::access::{Fill, Plain};
 use tremula_isa::memory_map::{END, INTERLEAVED_BASE};
@@ -28,7 +28,7 @@ macro_rules! at {
 
 impl Emitter<'_> {
     /// The sum of `terms`, each a word and its factor. It may spoil `rax` and `rcx`.
-    pub fn sum(&mut self, terms: impl IntoIterator<Item = (Word, u32)>) -> Place {
+    fn sum(&mut self, terms: impl IntoIterator<Item = (Word, u32)>) -> Place {
         let (mut base, mut offset) = (None, 0u32);
         for (word, factor) in terms {
             if let Word::Constant(value) = word {
@@ -88,16 +88,15 @@ impl Emitter<'_> {
         &mut self,
         access: &Instruction,
         plain: Plain,
-        check: BoundsCheck,
+        reach: Option<Reach>,
     ) -> Place {
         let terms = plain.terms().map(|(index, factor)| (self.word(access, index, 0), factor));
         let place = self.sum(terms.collect::<Vec<_>>());
         let (floor, is_store) =
             (self.floor(plain.bytes), access.form.traits.contains(Traits::STORE));
         let is_marked = self.source.tracks && (is_store || Thread::keeps(access.register(0)));
-        match (check, relative(access)) {
-            (BoundsCheck::Checked, _) => {}
-            (BoundsCheck::Reach(low, high), Some((register, offset, size))) => {
+        match (reach, relative(access)) {
+            (Some((low, high)), Some((register, offset, size))) => {
                 if !self.known.windows[register].is_some_and(|known| known.covers(offset, size)) {
                     let window = Window::around(offset, size, low, high);
                     self.check_span((place.0, low as i32), self.floor(size), size, high - low);

@@ -8,7 +8,7 @@ use super::emit;
 use super::emitter::{Condition, Emitter, Facts, target};
 use super::frame::{LANDING_BYTES, RAX, RCX, TABLE, home};
 use crate::abi::{EXITED, Exit};
-use crate::bounds::plan_check;
+use crate::bounds::reach;
 use crate::region::{Edge, Flow, Region, Source, Unit};
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use tremula_isa::memory_map::BASE;
@@ -96,13 +96,11 @@ impl<'a> Walker<'a, '_> {
         };
         match &node.flow {
             Flow::Repeat { body, .. } => self.emitter.repeat(unit, body),
-            _ => self.emitter.unit(unit, plan_check(self.region.straight_from(index, |_| true))),
+            _ => self.emitter.unit(unit, reach(self.region.straight_from(index, |_| true))),
         }
         let main = || unit.main.expect("it is a main instruction");
         match node.flow {
-            Flow::Interpret | Flow::Return(_) => {
-                unreachable!("it has a unit, and nothing is inlined")
-            }
+            Flow::Interpret => unreachable!("such a node has no unit"),
             Flow::Next(next) | Flow::Repeat { next, .. } => return self.go(next),
             Flow::Jump(edge) if edge.pc <= node.pc => self.go_back(edge),
             Flow::Jump(edge) => {

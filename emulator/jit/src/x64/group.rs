@@ -3,7 +3,7 @@
 use super::emit;
 use super::emitter::Emitter;
 use super::frame::{LAST_BUDGET, RAX, Word};
-use crate::bounds::BoundsCheck;
+use crate::bounds::Reach;
 use crate::region::Unit;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 use tremula_isa::access::plain;
@@ -12,7 +12,7 @@ use tremula_isa::{Context, Instruction, Op, packed};
 
 impl<'a> Emitter<'a> {
     /// Emits all of `unit` but a transfer of control. `br` leaves its target's index in `rax`.
-    pub fn unit(&mut self, unit: &Unit<'a>, check: BoundsCheck) {
+    pub fn unit(&mut self, unit: &Unit<'a>, reach: Option<Reach>) {
         if self.stepwise {
             self.stop_if_due();
         }
@@ -22,7 +22,7 @@ impl<'a> Emitter<'a> {
                 (Op::Br, _) => self.check_target(self.word(&main, 0, 0)),
                 _ => {}
             }
-            plain(&main).map(|plain| (plain, self.check_access(&main, plain, check)))
+            plain(&main).map(|plain| (plain, self.check_access(&main, plain, reach)))
         });
         if self.source.tracks && unit.group.is_matrix {
             self.mark_weights(false);

@@ -2,25 +2,24 @@
 
 use super::emit;
 use super::emitter::{Emitter, Facts};
-use super::frame::{ARGUMENTS, LAST_BUDGET, RAX, THREAD, Word, home};
-use crate::bounds::{AffineAccess, BoundsCheck, affine_accesses, plan_check};
+use super::frame::{ARGUMENTS, LAST_BUDGET, RAX, THREAD, Word};
+use crate::bounds::reach;
 use crate::callbacks;
 use crate::region::Unit;
 use crate::widen::Loop;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi};
 use std::mem::offset_of;
 use std::sync::Arc;
-use tremula_isa::memory_map::END;
 use tremula_tile::Thread;
 
 impl<'a> Emitter<'a> {
     /// Emits the `rpt` in `unit`, with `body`.
     pub fn repeat(&mut self, unit: &Unit<'a>, body: &[Unit<'a>]) {
         let count = self.word(&unit.main.expect("it is a `rpt`"), 0, 0);
-        self.unit(unit, BoundsCheck::None);
+        self.unit(unit, None);
 
         let each: i32 = body.iter().map(|unit| i32::from(unit.group.cycles)).sum();
-        let [ordinary, head, last, done] = [(); 4].map(|()| self.label());
+        let [head, last, done] = [(); 3].map(|()| self.label());
         self.charge(self.known.unpaid);
         let from = self.held(count, RAX);
         if !matches!(count, Word::Constant(_)) {
@@ -37,7 +36,7 @@ impl<'a> Emitter<'a> {
             ; mov r14d, eax
         );
         if let Some(wide) = Loop::unwatched(body, self.source.code).filter(|_| !self.stepwise) {
-            self.widen(wide, ordinary);
+            self.widen(wide, head);
             emit!(self.code; sub r14d, ecx; jz =>last);
         }
 
@@ -54,38 +53,13 @@ impl<'a> Emitter<'a> {
         self.forget(body.iter().fold(0, |all, unit| all | unit.writes()) & Thread::WRITABLE);
         let throughout = Facts { unpaid: 0, flags: None, ..self.known };
         (self.known, self.repeating) = (throughout, Some((way_out, each)));
-        emit!(self.code; =>ordinary);
-        self.begin_group(body[0].pc);
-        let affine_accesses = affine_accesses(body);
-        affine_accesses.iter().flatten().for_each(|affine| self.check_affine(affine));
         emit!(self.code; =>head);
-        for (index, (unit, affine)) in body.iter().zip(&affine_accesses).enumerate() {
+        for (index, unit) in body.iter().enumerate() {
             self.begin_group(unit.pc);
-            self.unit(
-                unit,
-                affine.as_ref().map_or(plan_check(body[index..].iter()), |_| BoundsCheck::Checked),
-            );
+            self.unit(unit, reach(body[index..].iter()));
         }
         emit!(self.code; dec r14d; jnz =>head; =>last; mov r14, [BYTE rsp + LAST_BUDGET]; =>done);
         (self.known, self.repeating) = (throughout, None);
-    }
-
-    /// Leaves the passes that remain to the interpreter unless the first and last address of `affine`
-    /// are valid, which makes all between valid.
-    fn check_affine(&mut self, affine: &AffineAccess) {
-        let AffineAccess { terms, offset, stride, size } = affine;
-        let terms = terms.iter().map(|&(register, factor)| (home(register), factor));
-        let (base, near) = self.sum(terms.chain([(Word::Constant(*offset), 1)]));
-        let (floor, fallback) = (self.floor(*size), self.fallback());
-        self.check_span((base, near), floor, *size, *size);
-        if *stride != 0 {
-            // In 64 bits nothing wraps round, and what falls below the floor is huge.
-            emit!(self.code
-                ; lea ecx, [r14 - 1]; imul rcx, rcx, *stride
-                ; lea rcx, [rcx + Rq(base) + near - floor as i32]
-                ; cmp rcx, (END - floor) as i32; jae =>fallback
-            );
-        }
     }
 
     /// Lets `wide` run what it can of `rax` passes, and puts how many that was in `ecx`. Goes to
