@@ -106,6 +106,19 @@ inline float sine(half x) { return wave(wide(x), 0); }
 inline float cosine(float x) { return cosf(x); }
 inline float cosine(half x) { return wave(wide(x), -0.5f); }
 
+// The tangent of a polynomial, which needs no branch. Its coefficients are a minimax fit, for a
+// relative error of 2e-7.
+inline float errorFunction(float x) {
+  const float within = clamped(x, -4.0f, 4.0f), z = within * within;
+  const float tail =
+      8.45965915e-5f + z * (-4.79460687e-6f + z * (2.75761565e-8f + z * 5.42160272e-9f));
+  const float middle = 0.102769867f + z * (-1.95288114e-4f + z * (-6.14838267e-4f + z * tail));
+  return tanhf(within * (1.12837923f + z * middle));
+}
+
+constexpr unsigned infinityBits = 0x7f800000;
+inline unsigned magnitudeBits(float x) { return __builtin_bit_cast(unsigned, x) & 0x7fffffff; }
+
 // PopLibs' formula has no limits: it gives NaN for -1 and for infinity.
 inline float logOfOnePlus(float x) {
   return x == -1.0f || x == __builtin_inff() ? __builtin_nanf("") : log1pf(x);

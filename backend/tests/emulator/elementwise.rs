@@ -106,6 +106,12 @@ fn sines_of_all_finite_halves() {
 }
 
 #[test]
+fn the_error_function_from_its_root_to_its_limits() {
+    let values = Vec::from_iter((-400..=400).map(|i| f64::from(i * i32::abs(i)) / 32768.0));
+    check(Float, &values, &values, 3e-7, &[(Op::Erf, 1, |a, _| erf(a))]);
+}
+
+#[test]
 fn tests_of_special_values() {
     let values = [0.0, f64::INFINITY, f64::NAN, -1.0, f64::NEG_INFINITY];
     let cases: &[(Op, usize, Reference)] = &[
