@@ -10,8 +10,9 @@ use tremula::{
 };
 
 const ROW: usize = 128;
-/// 1,536 elements on each tile.
-const SHAPE: [usize; 2] = [12 * TILES, ROW];
+/// The elements of a small tensor and of a large one: 1,536 and 12,288 on each tile.
+const SMALL: usize = 12 * TILES * ROW;
+const LARGE: usize = 8 * SMALL;
 
 type Operation<'a> = &'a dyn Fn(&mut Ops, &Tensor) -> tremula::Result<Tensor>;
 
@@ -43,7 +44,8 @@ fn load(
 ) -> Outcome<(Box<dyn Session>, Vec<u8>)> {
     let (mut workload, mut program) = (rig::whole(1)?, Program::new());
     let mut graph = workload.graph();
-    let x = graph.add_variable(element, &SHAPE, "x")?;
+    let x =
+        graph.add_variable(element, &[input.len() / element.size() as usize / ROW, ROW], "x")?;
     Linear::for_type(element).apply(&mut graph, &x)?;
     let y = operation(&mut Ops::new(&mut graph, &mut program, "y"), &x)?;
     graph.add_host_tensor("x", Direction::ToDevice, &x)?;
@@ -87,7 +89,7 @@ fn layer_norm(ops: &mut Ops, x: &Tensor) -> tremula::Result<Tensor> {
     ops.map(&(first * 1.5 + 0.25), &[whitened])
 }
 
-fn beside_loops(rig: &mut Rig) -> Outcome {
+fn beside_loops(rig: &mut Rig, count: usize) -> Outcome {
     let library = rig.library("networks_native.cpp", &["-O3", "-march=native"])?;
     let apply = |op| move |ops: &mut Ops, x: &Tensor| ops.apply(op, std::slice::from_ref(x));
     let activate = |kind| move |ops: &mut Ops, x: &Tensor| ops.non_linearity(kind, x, 1.0, None);
@@ -110,7 +112,7 @@ fn beside_loops(rig: &mut Rig) -> Outcome {
     ];
     for ((name, operation), element) in all.into_iter().flat_map(|one| [(one, Float), (one, Half)])
     {
-        let (count, is_random) = (SHAPE[0] * ROW, matches!(name, "dropout" | "uniform"));
+        let is_random = matches!(name, "dropout" | "uniform");
         let input = encode(element, numbers(count));
         let ((mut session, output), mut expected) =
             (checked(operation, element, &input)?, input.clone());
@@ -120,7 +122,7 @@ fn beside_loops(rig: &mut Rig) -> Outcome {
                 format!("{name}_{element}").as_bytes(),
             )
         }?;
-        let work = format!("{name}, {element}");
+        let work = format!("{name}, {element}, {} on a tile", count / TILES);
         let peer = rig::cpu_time(|| function(input.as_ptr(), expected.as_mut_ptr(), count as i32));
         let [ours, native] = rig.times(&work, [rig::running(&mut session), peer]);
         let errors = decode(element, &output)
@@ -154,12 +156,11 @@ fn beside_plain_data(rig: &mut Rig) -> Outcome {
         }));
     }
     for (work, operation, element, (odd, period), target) in rows {
-        let mixed = numbers(SHAPE[0] * ROW)
-            .enumerate()
-            .map(|(index, x)| if index % period == 0 { odd } else { x });
+        let mixed =
+            numbers(SMALL).enumerate().map(|(index, x)| if index % period == 0 { odd } else { x });
         let mut session = checked(operation, element, &encode(element, mixed))?.0;
         let mut plain =
-            load(&rig::one_thread(), scale, element, &encode(element, numbers(SHAPE[0] * ROW)))?.0;
+            load(&rig::one_thread(), scale, element, &encode(element, numbers(SMALL)))?.0;
         let [ours, usual] =
             rig.times(&work, [rig::running(&mut session), rig::running(&mut plain)]);
         rig.row(&work, ours / usual, Target::AtMost(target));
@@ -195,7 +196,7 @@ fn beside_halves(rig: &mut Rig) -> Outcome {
 
 pub fn measure(rig: &mut Rig) -> Outcome {
     rig.heading("Built-in operations over a native loop");
-    beside_loops(rig)?;
+    [SMALL, LARGE].into_iter().try_for_each(|count| beside_loops(rig, count))?;
     rig.heading("Other modes and data over ordinary ones");
     beside_plain_data(rig)?;
     beside_halves(rig)?;

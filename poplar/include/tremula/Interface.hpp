@@ -698,6 +698,8 @@ __attribute__((weak)) TremulaStatus tremula_ops_counted_loop_to(TremulaSite site
 
 __attribute__((weak)) TremulaStatus tremula_ops_step_counter(TremulaSite site, const TremulaView *counter, const TremulaView *limit, int32_t step, TremulaNewView *out);
 
+__attribute__((weak)) TremulaStatus tremula_ops_moments(TremulaSite site, const TremulaView *t, TremulaSlice<size_t> dims, TremulaNewView *squares, TremulaNewView *out);
+
 __attribute__((weak)) TremulaStatus tremula_ops_non_linearity(TremulaSite site, TremulaNonLinearity function, const TremulaView *t, double scale, const TremulaView *output, TremulaNewView *out);
 
 __attribute__((weak)) TremulaStatus tremula_ops_non_linearity_gradient(TremulaSite site, TremulaNonLinearity function, const TremulaView *activations, const TremulaView *gradient, TremulaNewView *out);
@@ -890,4 +892,4 @@ __attribute__((weak)) TremulaStatus tremula_minimize(TremulaSlice<TremulaUnknown
 
 }  // extern "C"
 
-#define TREMULA_INTERFACE "0.1.0 (1f2c98ca)"
+#define TREMULA_INTERFACE "0.1.0 (da0aae7e)"
