@@ -4,9 +4,10 @@ use crate::rig::{self, Outcome, Rig, TILES, Target};
 use half::f16;
 use tremula::ElementType::{self, Float, Half};
 use tremula::ops::mapping::Linear;
-use tremula::ops::{Distribution, Expr, FloatingPoint, NonLinearity, Op, Ops, Reduction};
+use tremula::ops::{Distribution, Expr, NonLinearity, Op, Ops, Reduction};
 use tremula::{
-    Chip, CodeletSource, Direction, Emulator, Engine, Geometry, Program, Session, Tensor, Workload,
+    Backend, Chip, CodeletSource, Direction, Emulator, Engine, Geometry, OptionFlags, Program,
+    Session, Tensor, Workload,
 };
 
 const ROW: usize = 128;
@@ -35,10 +36,10 @@ fn numbers(count: usize) -> impl Iterator<Item = f32> {
     rig::random_words(count).into_iter().map(|bits| 0.5 + f32::from(bits as u16) / 32768.0)
 }
 
-/// A session that has run `operation` on `input` once, and what that gave.
+/// A session that has run `operation` on `input` once, perhaps with stochastic rounding, and what that gave.
 fn load(
     emulator: &Emulator,
-    operation: Operation,
+    (operation, is_stochastic): (Operation, bool),
     element: ElementType,
     input: &[u8],
 ) -> Outcome<(Box<dyn Session>, Vec<u8>)> {
@@ -51,7 +52,9 @@ fn load(
     graph.add_host_tensor("x", Direction::ToDevice, &x)?;
     graph.add_host_tensor("y", Direction::ToHost, &y)?;
     workload.set_programs([program]);
-    let mut session = rig::load(emulator, &workload)?;
+    let options =
+        OptionFlags::from([("prng.enableStochasticRounding".into(), is_stochastic.to_string())]);
+    let mut session = emulator.compile(&workload, &options)?.load()?;
     session.write("x", input)?;
     rig::run(&mut session);
     let output = session.read("y")?;
@@ -60,7 +63,7 @@ fn load(
 
 /// The same on the JIT, whose results must be the interpreter's.
 fn checked(
-    operation: Operation,
+    operation: (Operation, bool),
     element: ElementType,
     input: &[u8],
 ) -> Outcome<(Box<dyn Session>, Vec<u8>)> {
@@ -115,7 +118,7 @@ fn beside_loops(rig: &mut Rig, count: usize) -> Outcome {
         let is_random = matches!(name, "dropout" | "uniform");
         let input = encode(element, numbers(count));
         let ((mut session, output), mut expected) =
-            (checked(operation, element, &input)?, input.clone());
+            (checked((operation, false), element, &input)?, input.clone());
         // SAFETY: the source defines each loop with this signature.
         let function = unsafe {
             library.get::<extern "C" fn(*const u8, *mut u8, i32)>(
@@ -143,24 +146,18 @@ fn beside_loops(rig: &mut Rig, count: usize) -> Outcome {
 fn beside_plain_data(rig: &mut Rig) -> Outcome {
     let scale: Operation =
         &|ops, x| ops.map(&(Expr::operand(0) * 0.3 + 1.0), std::slice::from_ref(x));
-    let stochastic: Operation = &|ops, x| {
-        let mode = FloatingPoint { stochastic_rounding: true, ..FloatingPoint::default() };
-        ops.modify_floating_point(FloatingPoint::default(), mode)?;
-        scale(ops, x)
-    };
-    let mut rows =
-        vec![("Stochastic rounding".to_owned(), stochastic, Half, (1.0, usize::MAX), 3.0)];
+    let mut rows = vec![("Stochastic rounding".to_owned(), true, Half, (1.0, usize::MAX), 3.0)];
     for (name, odd) in [("NaN", f32::NAN), ("infinity", f32::INFINITY), ("underflow", 2e-38)] {
         rows.extend([(100, 1.5), (1, 4.0)].map(|(period, target)| {
-            (format!("{}% {name}", 100 / period), scale, Float, (odd, period), target)
+            (format!("{}% {name}", 100 / period), false, Float, (odd, period), target)
         }));
     }
-    for (work, operation, element, (odd, period), target) in rows {
+    for (work, is_stochastic, element, (odd, period), target) in rows {
         let mixed =
             numbers(SMALL).enumerate().map(|(index, x)| if index % period == 0 { odd } else { x });
-        let mut session = checked(operation, element, &encode(element, mixed))?.0;
+        let mut session = checked((scale, is_stochastic), element, &encode(element, mixed))?.0;
         let mut plain =
-            load(&rig::one_thread(), scale, element, &encode(element, numbers(SMALL)))?.0;
+            load(&rig::one_thread(), (scale, false), element, &encode(element, numbers(SMALL)))?.0;
         let [ours, usual] =
             rig.times(&work, [rig::running(&mut session), rig::running(&mut plain)]);
         rig.row(&work, ours / usual, Target::AtMost(target));

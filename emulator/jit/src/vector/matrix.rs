@@ -150,19 +150,29 @@ fn has_tiny(singles: &[u8]) -> bool {
     is_below(least.wrapping_add(1) >> 1, SAFE_TO_SUM / 2) != 0
 }
 
+/// Puts the even f32s of `from` before the odd ones.
+#[inline(always)]
+fn unzip(from: &[u8], to: &mut [f32]) {
+    let (evens, odds) = to.split_at_mut(to.len() / 2);
+    for ((even, odd), pair) in evens.iter_mut().zip(odds).zip(from.as_chunks().0.as_chunks::<2>().0)
+    {
+        (*even, *odd) = (f32::from_le_bytes(pair[0]), f32::from_le_bytes(pair[1]));
+    }
+}
+
 #[inline(always)]
 fn singles<const N: usize>(rows: Rows, steps: &[Step], weights: &[u8]) -> bool {
     let (words, index) =
         (weights[..32 * N].as_chunks().0, |step: &Step| (2 * step.weights + step.word) % 8);
     let of_units = |index: usize| from_fn(|unit| f32::from_le_bytes(words[8 * unit + index]));
     let (mut matrix, mut odd): ([[f32; N]; SINGLE_TERMS], _) = ([[0.0; N]; _], [0; N]);
-    // In their usual order they are a transpose, which compilers vectorise.
+    // In their usual order they are a transpose.
     if steps.len() == SINGLE_TERMS && steps.iter().map(index).eq(0..SINGLE_TERMS) {
-        for word in 0..SINGLE_TERMS {
-            for unit in 0..N {
-                matrix[word][unit] = f32::from_le_bytes(words[8 * unit + word]);
-            }
-        }
+        let (first, second) =
+            (matrix.as_flattened_mut(), &mut [0.0; 2 * UNITS * SINGLE_TERMS][..8 * N]);
+        unzip(words.as_flattened(), first);
+        unzip(bytemuck::cast_slice(first), second);
+        unzip(bytemuck::cast_slice(second), first);
     } else {
         matrix.iter_mut().zip(steps).for_each(|(factors, step)| *factors = of_units(index(step)));
     }
