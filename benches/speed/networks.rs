@@ -4,7 +4,7 @@ use crate::rig::{self, Outcome, Rig, TILES, Target};
 use half::f16;
 use tremula::ElementType::{self, Float, Half};
 use tremula::ops::mapping::Linear;
-use tremula::ops::{Distribution, Expr, NonLinearity, Op, Ops, Reduction};
+use tremula::ops::{Distribution, Expr, NonLinearity, Op, Ops};
 use tremula::{
     Backend, Chip, CodeletSource, Direction, Emulator, Engine, Geometry, OptionFlags, Program,
     Session, Tensor, Workload,

@@ -96,11 +96,14 @@ impl Areas {
     }
 }
 
+/// The indices of two clusters that one instruction reaches, and such a distance.
+type ClusterPair = ([usize; 2], u32);
+
 pub struct Layout {
     /// Ascending.
     clusters: Vec<Cluster>,
-    /// For two clusters and such a distance, the parts of them that one instruction reaches.
-    together: Vec<(([usize; 2], u32), [Range<u32>; 2])>,
+    /// With the parts of them that are reached.
+    together: Vec<(ClusterPair, [Range<u32>; 2])>,
 }
 
 impl Layout {
