@@ -5,11 +5,21 @@
 use super::value::Piece;
 use super::{Lowering, Val};
 use crate::error::Fallible;
-use crate::ir::{FloatArithmetic, Relation, Type};
+use crate::ir::{FloatArithmetic, Relation, Type, Value, ValueKind};
 use crate::mir::{Arg, Class, IntOp, Native, Op};
 
 /// The mode of `f32int` that rounds towards zero.
 pub const TOWARDS_ZERO: i32 = 3;
+
+/// Of the types that the float unit has, and in every lane.
+fn is_infinity(value: &Value) -> bool {
+    match (&value.kind, &value.ty) {
+        (ValueKind::Aggregate(lanes), _) => lanes.iter().all(is_infinity),
+        (_, Type::Half) => value.constant() == Some(0x7c00),
+        (_, Type::Float) => value.constant() == Some(f32::INFINITY.to_bits()),
+        _ => false,
+    }
+}
 
 /// A type's letters in the names of the runtime's conversions.
 fn mode(ty: &Type) -> &'static str {
@@ -202,6 +212,30 @@ impl Lowering<'_> {
         })?;
         self.masks.insert(truths.parts.clone(), (mask, negated));
         Ok(truths)
+    }
+
+    /// Clang turns a test of a float's bits for infinity into a comparison of its magnitude, which
+    /// would trap on a NaN. This gives the test back, as the mask of `llvm.is.fpclass`.
+    pub fn classes_tested(
+        &self,
+        relation: Relation,
+        negated: bool,
+        x: &Val,
+        y: &Value,
+    ) -> Option<Arg> {
+        const INFINITE: i32 = 0x204;
+        const FINITE: i32 = 0x1f8;
+        const ALL: i32 = 0x3ff;
+        let classes = match relation {
+            Relation::Equal => INFINITE,
+            Relation::NotEqual => FINITE,
+            _ => return None,
+        };
+        (is_infinity(y) && self.magnitudes.contains(&x.parts)).then_some(Arg::Imm(if negated {
+            classes ^ ALL
+        } else {
+            classes
+        }))
     }
 
     /// Chooses between the lanes of two vectors with the mask of a comparison of their own type.

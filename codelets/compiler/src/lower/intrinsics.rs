@@ -230,7 +230,7 @@ impl Lowering<'_> {
     }
 
     /// `llvm.is.fpclass`, whose classes are ranges of the bits that follow the sign.
-    fn is_in_class(&mut self, value: &Val, classes: Arg) -> Val {
+    pub fn is_in_class(&mut self, value: &Val, classes: Arg) -> Val {
         let (width, Arg::Imm(classes)) = (value.bits(), classes) else {
             return Val::truth(Arg::ZERO);
         };
@@ -277,7 +277,11 @@ impl Lowering<'_> {
                 || self.source.name.strip_suffix('f') == Some(name)
         });
         match (name, v, native, instruction) {
-            ("fabs", [x], ..) => self.with_sign(x, &self.zero(&x.ty), false),
+            ("fabs", [x], ..) => {
+                let magnitude = self.with_sign(x, &self.zero(&x.ty), false)?;
+                self.magnitudes.insert(magnitude.parts.clone());
+                Ok(magnitude)
+            }
             ("copysign", [x, y], ..) => self.with_sign(x, y, false),
             ("canonicalize", [x], ..) => Ok(x.clone()),
             ("fmuladd", [x, y, z], ..) => {

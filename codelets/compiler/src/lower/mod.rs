@@ -18,7 +18,7 @@ use crate::error::Fallible;
 use crate::ir::{self, Cast, Context, Operation, Type};
 use crate::mir::{self, Arg, Builder, Goal, IntOp, UNITS};
 use crate::unit::{Instance, Unit};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use value::Val;
 
 struct Lowering<'a> {
@@ -32,6 +32,8 @@ struct Lowering<'a> {
     aliasing: aliasing::State,
     /// The masks of the vector comparisons that the float unit made, and whether to invert them.
     masks: FxHashMap<Vec<Arg>, (Val, bool)>,
+    /// The results of `fabs`.
+    magnitudes: FxHashSet<Vec<Arg>>,
     /// The words from which vectors of narrow integers were loaded, by their lanes.
     packed: FxHashMap<Vec<Arg>, Val>,
     /// Where the arguments after the named ones start.
@@ -74,6 +76,7 @@ pub fn lower(
         locals: vec![None; source.local_count],
         aliasing: aliasing::State::new(source),
         masks: FxHashMap::default(),
+        magnitudes: FxHashSet::default(),
         packed: FxHashMap::default(),
         variable_arguments: Arg::ZERO,
         nothing_follows: false,
@@ -177,7 +180,11 @@ impl Lowering<'_> {
                 })
             }
             Operation::FloatCompare { relation, negated, left, right } => {
-                let (left, right) = (self.value(left)?, self.value(right)?);
+                let left = self.value(left)?;
+                if let Some(classes) = self.classes_tested(*relation, *negated, &left, right) {
+                    return self.each_lane(&[left], |this, v| Ok(this.is_in_class(&v[0], classes)));
+                }
+                let right = self.value(right)?;
                 self.compare_floats(*relation, *negated, left, right)
             }
             Operation::Cast { cast, value, to } => {
