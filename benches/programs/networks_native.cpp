@@ -35,6 +35,7 @@ template <class T> void softmax(const T *x, T *y, int count) {
 }
 
 template <class T> void layerNorm(const T *x, T *y, int count) {
+  const T *gains = x, *biases = x + rowLength;
   for (; count > 0; count -= rowLength, x += rowLength, y += rowLength) {
     float sum = 0, squares = 0;
     for (int i = 0; i < rowLength; ++i)
@@ -42,7 +43,7 @@ template <class T> void layerNorm(const T *x, T *y, int count) {
     const float mean = sum / rowLength,
                 scale = 1 / sqrtf(squares / rowLength - mean * mean + 1e-5f);
     for (int i = 0; i < rowLength; ++i)
-      y[i] = (x[i] - mean) * scale * 1.5f + 0.25f;
+      y[i] = (x[i] - mean) * scale * gains[i] + biases[i];
   }
 }
 

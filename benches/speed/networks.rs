@@ -80,7 +80,7 @@ fn mean(values: impl ExactSizeIterator<Item = f32>) -> f64 {
     values.map(f64::from).sum::<f64>() / count
 }
 
-/// The steps of the built-in `popnn::ln`, with the same gain and bias for each channel.
+/// The steps of the built-in `popnn::ln`, whose gains and biases are here the first two rows.
 fn layer_norm(ops: &mut Ops, x: &Tensor) -> tremula::Result<Tensor> {
     let [first, second, third] = [0, 1, 2].map(Expr::operand);
     let [means, squares] = ops.moments(x, &[1])?;
@@ -88,8 +88,9 @@ fn layer_norm(ops: &mut Ops, x: &Tensor) -> tremula::Result<Tensor> {
     let variance = first.clone() - second.clone().cast(Float).then(Op::Square);
     let scale = (variance + 1e-5).then(Op::Rsqrt).cast(x.element_type());
     let scales = ops.map(&scale, &[squares.expand(&[1])?, means.clone()])?;
-    let whitened = ops.map(&((first.clone() - second) * third), &[x.clone(), means, scales])?;
-    ops.map(&(first * 1.5 + 0.25), &[whitened])
+    let whitened =
+        ops.map(&((first.clone() - second.clone()) * third.clone()), &[x.clone(), means, scales])?;
+    ops.map(&(first * second + third), &[whitened, x.at(0)?, x.at(1)?])
 }
 
 fn beside_loops(rig: &mut Rig, count: usize) -> Outcome {

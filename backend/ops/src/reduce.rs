@@ -8,7 +8,7 @@ use crate::{Expr, Ops, is_real, kernel, pieces, widened};
 /// Below this many elements, a job saves less than its vertex and its exchange cost.
 pub const SMALLEST_JOB: usize = 256;
 /// A shorter row is reduced one element at a time.
-pub const LEAST_PAIRED: usize = 16;
+const LEAST_PAIRED: usize = 16;
 
 /// How elements are combined.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]

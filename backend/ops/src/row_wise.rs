@@ -9,7 +9,7 @@ use tremula_graph::ElementType::Float;
 use tremula_graph::{Result, Tensor, VertexId, ensure};
 
 use crate::neural::innermost;
-use crate::reduce::{LEAST_PAIRED, as_matrix};
+use crate::reduce::as_matrix;
 use crate::{Expr, Ops, Reduction, WORKERS, is_real, kernel, pieces};
 
 const SOURCE: &str = concat!(
@@ -17,6 +17,9 @@ const SOURCE: &str = concat!(
     include_str!("../codelets/reduce.cpp"),
     include_str!("../codelets/row_wise.cpp")
 );
+
+/// If rows are fewer than workers, some tiles get more than their share. This bounds the memory for that.
+const LONGEST_SPARSE_ROW: usize = 2048;
 
 impl Ops<'_, '_> {
     /// The mean of `input` over the dimensions `dims`, and that of its squares as floats.
@@ -85,10 +88,12 @@ impl Ops<'_, '_> {
     }
 
     fn has_short_rows(&self, matrix: &Tensor) -> Result<bool> {
-        let length = matrix.dim(1)?;
+        let (rows, length) = (matrix.dim(0)?, matrix.dim(1)?);
+        // While a third of the workers have a row, the idle ones cost about what splitting the rows would.
+        let keeps_enough_busy = 3 * rows >= self.workers() && length <= LONGEST_SPARSE_ROW;
         Ok(!matrix.is_empty()
             && length.is_multiple_of(2)
-            && (LEAST_PAIRED..=self.reduction_job(matrix)).contains(&length))
+            && (length <= self.reduction_job(matrix) || keeps_enough_busy))
     }
 
     /// Adds a stage of a class template, and returns each vertex with its tile and its rows. A worker takes those

@@ -51,9 +51,10 @@ fn non_linearities_and_their_gradients() {
 /// Short rows of an even length have a vertex of their own, and the others are composed.
 #[test]
 fn softmax_and_moments_of_rows_of_any_length() {
-    for ((element, tolerance), [rows, length]) in [(Float, 1e-5), (Half, 4e-3)]
-        .into_iter()
-        .flat_map(|one| [[1, 16], [13, 18], [53, 130], [5, 33], [3, 300]].map(|shape| (one, shape)))
+    for ((element, tolerance), [rows, length]) in
+        [(Float, 1e-5), (Half, 4e-3)].into_iter().flat_map(|one| {
+            [[1, 2], [7, 10], [53, 130], [5, 33], [1, 300], [13, 700]].map(|shape| (one, shape))
+        })
     {
         let mut rig = Rig::new();
         let values = Vec::from_iter(scrambled(rows * length, -9, 9).into_iter().map(|x| x / 4.0));
