@@ -186,12 +186,12 @@ template <class T> inline T root(T a) {
   return result;
 }
 
-// Two numbers in [0, 1), with 23 random bits each.
+// Two numbers in [-1, 1), with 23 random bits each.
 inline Pair<float> twoUniform() {
   const float2 bits = __builtin_bit_cast(float2, __builtin_ipu_urand64());
   const float mantissa = __builtin_bit_cast(float, 0x7fffff);
   const float2 kept = __builtin_ipu_and_v2f32(bits, float2{mantissa, mantissa});
-  const float2 both = __builtin_ipu_or_v2f32(kept, float2{1, 1}) - 1.0f;
+  const float2 both = __builtin_ipu_or_v2f32(kept, float2{2, 2}) - 3.0f;
   return {both[0], both[1]};
 }
 inline float uniform() { return twoUniform()[0]; }
@@ -217,7 +217,7 @@ inline float normal(float bound) {
     if (fabsf(x) <= bound)
       return x;
   }
-  return bound * (2.0f * uniform() - 1.0f);
+  return bound * uniform();
 }
 
 // Below `range`, or any word if that is zero.

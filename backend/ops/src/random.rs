@@ -29,13 +29,9 @@ pub enum Distribution {
     Normal { mean: f64, deviation: f64, bound: f64 },
 }
 
-fn uniform() -> Expr {
-    Expr::draw(["uniform()", "twoUniform()"], [])
-}
-
 /// Uniform floats from `low` to `high`, even if the difference of those is no float.
 fn between(low: f64, high: f64) -> Expr {
-    (uniform() * 2.0 - 1.0) * ((high - low) / 2.0) + low.midpoint(high)
+    Expr::draw(["uniform()", "twoUniform()"], []) * ((high - low) / 2.0) + low.midpoint(high)
 }
 
 /// `value`, kept so that it lies from `low` to `high` however it is rounded to `element`.
