@@ -2,6 +2,7 @@
 
 use crate::rig::{self, Outcome, Rig, Side, Target};
 use libloading::Library;
+use std::ffi::{CStr, c_char};
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -87,16 +88,18 @@ pub fn measure_products(rig: &mut Rig) -> Outcome {
     const AS_IT_IS: i32 = 111;
     // SAFETY: OpenBLAS may be loaded at any time, and has these functions.
     let library = unsafe { Library::new("libopenblas.so.0") }?;
-    // SAFETY: likewise.
-    let (set_threads, multiply) = unsafe {
+    // SAFETY: likewise. The name is a constant string.
+    let (kernel, set_threads, multiply) = unsafe {
+        let kernel = library.get::<extern "C" fn() -> *const c_char>(b"openblas_get_corename")?;
         (
+            CStr::from_ptr(kernel()).to_string_lossy(),
             library.get::<extern "C" fn(i32)>(b"openblas_set_num_threads")?,
             library.get::<Multiply>(b"cblas_sgemm")?,
         )
     };
     set_threads(1);
     let (program, libraries) = build(rig)?;
-    rig.heading(&format!("matMul of {libraries} over OpenBLAS's sgemm"));
+    rig.heading(&format!("matMul of {libraries} over OpenBLAS's sgemm for {kernel}"));
     for element in ["float", "half"] {
         run_in_lockstep(&program, &[element, "256"])?;
         for (n, target) in [(256, 25.0), (1024, 10.0), (2048, 10.0)] {
