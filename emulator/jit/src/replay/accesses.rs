@@ -12,20 +12,6 @@ use tremula_isa::packed::{self, ADDRESS_MASK};
 use tremula_isa::{Instruction, Op, Traits};
 use tremula_tile::{Cpu, Thread};
 
-/// The pair of registers to which `main` gives packed addresses, as a set.
-pub fn packed_registers(main: &Instruction) -> u32 {
-    match packed::accesses(main.op()) {
-        Some(_) => 3 << main.register(main.form.operands.len() - 3),
-        None if main.op() == Op::Tapack => 3 << main.register(0),
-        None => 0,
-    }
-}
-
-/// Those of the registers that `main` `reads` whose bits it needs, and not just the addresses in them.
-pub fn plainly_read(main: &Instruction, reads: u32) -> u32 {
-    packed::accesses(main.op()).map_or(reads, |_| 1 << main.register(main.form.operands.len() - 2))
-}
-
 impl Recording {
     /// Notes an access, unless it is invalid or a fetch might meet it. Returns its address in this run.
     fn reach(

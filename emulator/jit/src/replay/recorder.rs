@@ -2,7 +2,6 @@
 //!
 //! Data becomes a graph. What steers the phase is *demanded* of that graph, and becomes a number.
 
-use super::accesses::{packed_registers, plainly_read};
 use super::areas::Areas;
 use super::input::{CONTEXTS, Input, WEIGHT_ADDRESS, WEIGHTS, in_context};
 use super::listing::{Position, first_alike, is_of_code};
@@ -113,6 +112,20 @@ impl Engine for Recorder<'_> {
             _ => Stop::Halt,
         })
     }
+}
+
+/// The pair of registers to which `main` gives packed addresses, as a set.
+fn packed_registers(main: &Instruction) -> u32 {
+    match packed::accesses(main.op()) {
+        Some(_) => 3 << main.register(main.form.operands.len() - 3),
+        None if main.op() == Op::Tapack => 3 << main.register(0),
+        None => 0,
+    }
+}
+
+/// Those of the registers that `main` `reads` whose bits it needs, and not just the addresses in them.
+fn plainly_read(main: &Instruction, reads: u32) -> u32 {
+    packed::accesses(main.op()).map_or(reads, |_| 1 << main.register(main.form.operands.len() - 2))
 }
 
 impl Recording {
