@@ -281,6 +281,10 @@ fn run_here(setting: &Setting, work: &[impl Borrow<TileWork>], tiles: Tiles) -> 
     let Tiles { first, slots, memory, .. } = tiles;
     let (_mode, mut summary) = (DefaultFloatMode::enter(), Summary::default());
     for (index, own) in work.iter().enumerate() {
+        // The launches say what else to ask for.
+        if let Some(later) = work.get(index + 4).map(Borrow::borrow) {
+            prefetch::line(later.launches.as_ptr());
+        }
         if let Some(later) = work.get(index + 2).map(Borrow::borrow) {
             let position = (later.tile - first) as usize;
             prefetch::start(later, &slots[position], memory, position);

@@ -1,11 +1,10 @@
 //! The memory of all tiles, in one range that the host commits as it is touched.
 
 use tremula_image::Region;
-use tremula_isa::memory_map::{BASE, SIZE};
+use tremula_isa::memory_map::BASE;
 use tremula_tile::Bytes;
 
-/// Skewed, so that one address on many tiles does not fall into one set of the host's caches.
-pub const STRIDE: usize = SIZE as usize + 4096 + 64;
+pub use tremula_tile::STRIDE;
 
 /// Where `address` of `tile` lies in the range.
 pub fn offset(tile: u32, address: u32) -> usize {

@@ -7,15 +7,7 @@ use tremula_image::{LaunchKind, TileWork};
 use tremula_isa::memory_map::BASE;
 use tremula_tile::Tile;
 
-#[inline(always)]
-#[allow(unused_variables, reason = "only x86 hosts prefetch")]
-pub fn line<T>(place: *const T) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: a prefetch of any address is harmless, and every x86-64 host has the instruction.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place.cast())
-    }
-}
+pub use tremula_tile::prefetch_line as line;
 
 #[inline(always)]
 pub fn whole<T>(value: &T) {

@@ -28,7 +28,7 @@ pub use cpu::{Cpu, Stop};
 pub use exception::{Exception, Unmodelled};
 pub use footprints::{Accesses, Footprints, marks};
 pub use interpreter::{Engine, Interpreter, Transfer};
-pub use memory::{Bytes, Memory, Overwritten, word_at};
+pub use memory::{Bytes, Memory, Overwritten, STRIDE, prefetch_line, word_at};
 pub use patches::Patches;
 pub use phase::{Cause, Fault, Order, Outcome, Phase};
 pub use port::{Burst, Event, Origin, Port, PortRegisters, Setting, Wait};

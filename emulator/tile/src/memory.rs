@@ -8,6 +8,21 @@ use tremula_isa::memory_map::{self, BASE, END, INTERLEAVED_BASE, SIZE};
 /// The content of a tile's memory, from [`BASE`].
 pub type Bytes = [u8; SIZE as usize];
 
+/// How far apart the memories of neighbouring tiles lie on the host. It is skewed, so that one address
+/// on many tiles does not fall into one set of the host's caches.
+pub const STRIDE: usize = SIZE as usize + 4096 + 64;
+
+/// Asks the host to fetch the cache line of `place`, which need not be valid.
+#[inline(always)]
+#[allow(unused_variables, reason = "only x86 hosts prefetch")]
+pub fn prefetch_line<T>(place: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch of any address is harmless, and every x86-64 host has the instruction.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(place.cast())
+    }
+}
+
 /// The word at `address`, if that is in memory.
 pub fn word_at(bytes: &Bytes, address: u32) -> Option<u32> {
     let word = bytes.get(address.checked_sub(BASE)? as usize..)?.first_chunk()?;

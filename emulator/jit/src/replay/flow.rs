@@ -7,10 +7,9 @@ use crate::vector::column::Column;
 use crate::vector::matrix;
 use crate::vector::random::Drawn;
 use crate::widen::graph::Operation;
-use crate::widen::sweep::prefetch_line;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
 use tremula_isa::WORKERS;
-use tremula_tile::Tile;
+use tremula_tile::{Tile, prefetch_line};
 
 #[derive(Clone, Copy)]
 pub struct Operand {

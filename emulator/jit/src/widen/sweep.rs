@@ -2,6 +2,7 @@
 
 use crate::vector::column::{SAFE_TO_SUM, is_below};
 use crate::vector::repair;
+use tremula_tile::prefetch_line;
 
 /// The offset of each pass's value.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -123,15 +124,6 @@ pub fn prefetch(bytes: &[u8], sweep: Sweep, passes: usize) {
     let lines =
         (sweep.start.min(last)..sweep.start.max(last)).step_by(sweep.stride.unsigned_abs().max(64));
     lines.for_each(|offset| prefetch_line(&bytes[offset as usize]));
-}
-
-#[inline(always)]
-pub fn prefetch_line(_address: *const u8) {
-    // SAFETY: every x86-64 host has this, and it is harmless at any address.
-    #[cfg(target_arch = "x86_64")]
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast())
-    };
 }
 
 /// The f32s of a sweep.

@@ -235,13 +235,16 @@ impl Tracks {
     }
 
     /// Moves the pointers on by a vector. A worker's share of a tensor is short and that of the next
-    /// follows it, so the host is told what comes.
+    /// follows it, and the next tile mostly has its own at the same address. So the host is told what comes.
     pub fn step(&self, code: &mut Assembler) {
         for (pointer, register) in
             self.pointers.iter().zip(POINTERS).filter(|one| one.0.stride != 0)
         {
             if pointer.memory.is_some() {
-                emit!(code; prefetcht0 [Rq(register) + AHEAD * pointer.stride.signum()]);
+                emit!(code
+                    ; prefetcht0 [Rq(register) + AHEAD * pointer.stride.signum()]
+                    ; prefetcht0 [Rq(register) + tremula_tile::STRIDE as i32]
+                );
             }
             emit!(code; add Rq(register), pointer.stride * self.passes);
         }
