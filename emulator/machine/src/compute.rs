@@ -1,7 +1,7 @@
 //! Compute phases: the tiles that have work, spread over the host's threads.
 
 use crate::clock::{Clock, Finishers};
-use crate::memory::{self, STRIDE};
+use crate::memory;
 use crate::network::{Findings, Station, Stations, Wires};
 use crate::{Engine, Options, prefetch};
 use std::borrow::Borrow;
@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use tremula_image::{Executable, Geometry, Image, Seat, Segment, TileWork};
 use tremula_jit::{DefaultFloatMode, Jit, Lockstep, Tapes};
 use tremula_observe::{Fault, Observers, Task};
-use tremula_tile::{Bytes, Code, Interpreter, Order, Outcome, Phase, Tile};
+use tremula_tile::{Bytes, Code, Interpreter, Order, Outcome, Phase, STRIDE, Tile, prefetch_line};
 
 /// About how many guest cycles make a task that is worth handing to another thread.
 const TASK_CYCLES: u64 = 100_000;
@@ -283,7 +283,7 @@ fn run_here(setting: &Setting, work: &[impl Borrow<TileWork>], tiles: Tiles) -> 
     for (index, own) in work.iter().enumerate() {
         // The launches say what else to ask for.
         if let Some(later) = work.get(index + 4).map(Borrow::borrow) {
-            prefetch::line(later.launches.as_ptr());
+            prefetch_line(later.launches.as_ptr());
         }
         if let Some(later) = work.get(index + 2).map(Borrow::borrow) {
             let position = (later.tile - first) as usize;

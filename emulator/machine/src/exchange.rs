@@ -2,12 +2,12 @@
 
 use crate::fabric::{self, Cost};
 use crate::gather::Gathers;
-use crate::memory::{self, STRIDE};
-use crate::prefetch;
+use crate::memory;
 use crate::ranks::{Border, Peers};
 use rayon::prelude::*;
 use std::ops::Range;
 use tremula_image::{Exchange, Executable};
+use tremula_tile::{STRIDE, prefetch_line};
 
 /// Words move between so many tiles and so many others at a time, whose pages the host's caches hold.
 const BLOCK_BYTES: usize = 16 * STRIDE;
@@ -152,7 +152,7 @@ impl Task {
         for (index, &Move { from, to, bytes, staged }) in self.moves.iter().enumerate() {
             if let Some(later) = self.moves.get(index + MOVES_AHEAD) {
                 let lines = (0..(later.bytes as usize).min(BYTES_AHEAD)).step_by(64);
-                lines.for_each(|offset| prefetch::line(memory.wrapping_add(later.to + offset)));
+                lines.for_each(|offset| prefetch_line(memory.wrapping_add(later.to + offset)));
             }
             let from = if staged { staging.as_ptr() } else { *memory }.wrapping_add(from);
             copy(from, to, bytes as usize);

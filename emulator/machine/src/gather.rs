@@ -1,10 +1,11 @@
 //! The gathers of an exchange. Their sources are first laid out in one piece.
 
-use crate::memory::{self, STRIDE};
+use crate::memory;
 use crate::ranks::Border;
 use rayon::prelude::*;
 use std::ops::Range;
 use tremula_image::{Exchange, Gather, Location, Stride};
+use tremula_tile::STRIDE;
 
 #[derive(Default)]
 pub struct Gathers {

@@ -1,7 +1,7 @@
 //! Makes the memory of a device, holding each image as few times as it can.
 
 use crate::Error;
-use crate::memory::{STRIDE, offset};
+use crate::memory::offset;
 use memmap2::{Advice, MmapMut, MmapOptions};
 use rustc_hash::FxHashMap;
 use rustix::fs::{MemfdFlags, memfd_create};
@@ -12,7 +12,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use tremula_image::{Executable, Image, TileMemory};
 use tremula_isa::memory_map::BASE;
-use tremula_tile::Tile;
+use tremula_tile::{STRIDE, Tile};
 
 /// A workload that needs less is not worth the time of asking the host.
 const TRIFLE: u64 = 32 << 20;

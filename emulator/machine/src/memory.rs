@@ -2,9 +2,7 @@
 
 use tremula_image::Region;
 use tremula_isa::memory_map::BASE;
-use tremula_tile::Bytes;
-
-pub use tremula_tile::STRIDE;
+use tremula_tile::{Bytes, STRIDE};
 
 /// Where `address` of `tile` lies in the range.
 pub fn offset(tile: u32, address: u32) -> usize {

@@ -2,23 +2,22 @@
 //! pages of their own, which a short piece of work would wait for.
 
 use crate::compute::Slot;
-use crate::memory::STRIDE;
 use tremula_image::{LaunchKind, TileWork};
 use tremula_isa::memory_map::BASE;
-use tremula_tile::Tile;
-
-pub use tremula_tile::prefetch_line as line;
+use tremula_tile::{STRIDE, Tile, prefetch_line};
 
 #[inline(always)]
 pub fn whole<T>(value: &T) {
     let start = (&raw const *value).cast::<u8>();
-    (0..size_of::<T>()).step_by(64).for_each(|offset| line(start.wrapping_add(offset)));
+    (0..size_of::<T>()).step_by(64).for_each(|offset| prefetch_line(start.wrapping_add(offset)));
 }
 
 /// Any `address` of the tile that is so many after the first of `memory`.
 #[inline(always)]
 pub fn address(memory: &[u8], position: usize, address: u32) {
-    line(memory.as_ptr().wrapping_add(position * STRIDE + address.wrapping_sub(BASE) as usize));
+    prefetch_line(
+        memory.as_ptr().wrapping_add(position * STRIDE + address.wrapping_sub(BASE) as usize),
+    );
 }
 
 /// For a tile that is about to start `work`.
@@ -26,9 +25,9 @@ pub fn address(memory: &[u8], position: usize, address: u32) {
 pub fn start(work: &TileWork, slot: &Slot, memory: &[u8], position: usize) {
     if let Some(launch) = work.launches.first() {
         address(memory, position, launch.state);
-        slot.tile.iter().flat_map(|tile| tile.first_touched()).for_each(line);
+        slot.tile.iter().flat_map(|tile| tile.first_touched()).for_each(prefetch_line);
         if launch.kind != LaunchKind::Worker || work.launches.len() > 1 {
-            slot.tile.iter().for_each(|tile| tile.concurrent_state().for_each(line));
+            slot.tile.iter().for_each(|tile| tile.concurrent_state().for_each(prefetch_line));
         }
     }
 }
@@ -36,9 +35,9 @@ pub fn start(work: &TileWork, slot: &Slot, memory: &[u8], position: usize) {
 /// For one that has paused.
 #[inline]
 pub fn state(work: &TileWork, slot: &Slot) {
-    line(work.launches.as_ptr());
+    prefetch_line(work.launches.as_ptr());
     if let Some(tile) = &slot.tile {
-        tile.resumed_state().into_iter().for_each(line);
+        tile.resumed_state().into_iter().for_each(prefetch_line);
     }
 }
 

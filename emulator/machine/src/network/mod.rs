@@ -21,7 +21,6 @@ pub use station::{Findings, Station, Stations};
 pub use wires::Wires;
 
 use crate::compute::Slot;
-use crate::memory::STRIDE;
 use packets::HostLink;
 use receiver::Receiver;
 use routine::Routines;
@@ -30,7 +29,7 @@ use station::Standing;
 use std::ops::Range;
 use tremula_image::{Executable, Geometry, Region, Seat};
 use tremula_observe::{FaultKind, Hazard, Observers};
-use tremula_tile::{Event, Origin, Port, Setting, Tile, Wait};
+use tremula_tile::{Event, Origin, Port, STRIDE, Setting, Tile, Wait};
 
 /// A tile leads once so many have had to wait for it in one round.
 const AUDIENCE: usize = 4;
